@@ -1,0 +1,1 @@
+"""Implementations of the ports, one family per package. Only the container imports them."""

@@ -1,0 +1,40 @@
+"""Errors that cross ports. Each message names the cause and, where there is one, the fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class AgentdError(Exception):
+    """An expected failure. Anything else that is raised is a bug."""
+
+
+class UsageError(AgentdError):
+    """A request or a setting cannot be honoured."""
+
+
+class NotFound(AgentdError):
+    """No session, turn or approval has that id."""
+
+
+class Conflict(AgentdError):
+    """The request contradicts what is stored."""
+
+
+class Overloaded(AgentdError):
+    """A bounded queue is full. The same request may succeed later."""
+
+
+class StorageError(AgentdError):
+    """The journal could not be read or written."""
+
+
+class OwnershipLost(StorageError):
+    """Another process owns the session now, so nothing was appended."""
+
+
+def suggestion(name: str, valid: Iterable[str]) -> str:
+    """The end of an "unknown name" message: the nearest valid name, or else all of them."""
+    names = sorted(valid)
+    if nearest := difflib.get_close_matches(name, names, n=1):
+        return f"did you mean {nearest[0]!r}?"
+    return f"choose from {', '.join(names)}" if names else "there are none"

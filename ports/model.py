@@ -1,0 +1,83 @@
+"""The model port: one streamed attempt at one reply. Retries and fallback belong to the loop."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, TypeAlias
+
+from ports.errors import AgentdError
+from ports.messages import AssistantMessage, Message
+from ports.tools import ToolSpec
+from ports.usage import Usage
+from ports.values import Value
+
+Effort: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
+StopReason: TypeAlias = Literal["end", "length", "refusal"]
+OnDelta: TypeAlias = Callable[[Literal["text", "reasoning"], str], None]
+
+ModelErrorKind: TypeAlias = Literal[
+    "auth",  # the key is missing, wrong or not permitted
+    "model_not_found",
+    "bad_request",  # the same request would be refused again
+    "context_overflow",
+    "quota",  # a spent daily or monthly allowance, or no credit
+    "refusal",  # the provider blocked the prompt or the reply
+    "rate_limit",
+    "unavailable",  # overload, a 5xx, a failed connection, or a stream that broke off
+    "timeout",  # the stream went silent
+    "empty_reply",  # the stream ended with neither text nor a call
+    "bad_generation",  # the provider rejected the model's own call; feedback helps
+    "stale_signature",  # replayed reasoning was refused; dropping it helps
+]
+
+
+class ModelChoice(Value, frozen=True):
+    name: str  # provider/model
+    effort: Effort | None = None
+
+
+class ModelInfo(Value, frozen=True):
+    choice: ModelChoice
+    priced: bool
+
+
+@dataclass(frozen=True, slots=True)
+class ModelRequest:
+    model: ModelChoice
+    system: str
+    tools: Sequence[ToolSpec]  # sorted by name
+    messages: Sequence[Message]  # starts with a user message, and never ends with an assistant's
+    # Replies before this index were signed under another prefix: their `native` is not sent.
+    signed_from: int = 0
+    session_id: str = ""
+    # The adapter's own scratch space, for history it has already encoded. While the same dict
+    # comes back, model name, system, tools and signed_from are unchanged and messages only grow.
+    memo: dict[str, Any] = field(default_factory=dict)
+
+
+class Reply(Value, frozen=True):
+    message: AssistantMessage
+    usage: Usage
+    stop: StopReason = "end"  # says nothing about calls: the loop goes on if and only if there are some
+
+
+class ModelError(AgentdError):
+    def __init__(
+        self,
+        kind: ModelErrorKind,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        usage: Usage | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.retry_after = retry_after  # seconds, where the provider said
+        self.usage = usage  # what the failed attempt cost, where the provider said
+
+
+class Model(Protocol):
+    async def describe(self, name: str, cwd: str) -> ModelInfo:
+        """Resolve `provider/model[/effort]` without a request. Raises UsageError if it is unusable."""
+
+    async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
+        """Make exactly one attempt. Raises ModelError."""
