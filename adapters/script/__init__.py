@@ -1,0 +1,1 @@
+"""The `script` provider: a model that plays a file, in this process."""
