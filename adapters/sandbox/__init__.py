@@ -1,0 +1,1 @@
+"""Sandboxes: how a command becomes a process, and what that process can reach."""

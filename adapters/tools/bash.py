@@ -1,0 +1,90 @@
+"""The `bash` tool."""
+
+import os
+from functools import cache
+from typing import Annotated
+
+from msgspec import Meta
+
+from adapters.common.programs import find_program
+from adapters.tools.arguments import UNADVERTISED
+from adapters.tools.base import CoreTool
+from adapters.tools.capture import Capture
+from ports.sandbox import Command, Workspace
+from ports.tools import Action, ToolContext, ToolError, ToolOutput
+from ports.values import Value
+
+DEFAULT_SECONDS = 120
+MAX_SECONDS = 3600
+MAX_COMMAND_BYTES = 128 * 1024 - 1  # Linux's limit on one argument
+
+_UNATTENDED = {
+    **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
+    **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
+    "DEBIAN_FRONTEND": "noninteractive",
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_TERMINAL_PROMPT": "0",
+    "NO_COLOR": "1",
+    "PIP_NO_INPUT": "1",
+    "PYTHONUNBUFFERED": "1",  # or a timeout would lose what the program had printed
+}
+
+
+class BashArguments(Value, frozen=True):
+    command: Annotated[str, Meta(description="The command line")]
+    timeout: Annotated[
+        float,
+        Meta(ge=0, le=MAX_SECONDS, description=f"Seconds. Default {DEFAULT_SECONDS}, at most {MAX_SECONDS}"),
+    ] = DEFAULT_SECONDS
+    background: Annotated[bool, UNADVERTISED] = False
+
+
+class Bash(CoreTool[BashArguments]):
+    def __init__(self) -> None:
+        super().__init__(
+            "bash",
+            "Run a command with bash and get its output. Each call starts afresh in the working directory, "
+            "with no terminal or input, and whatever it leaves running is killed. "
+            "To read, search or edit files, prefer the other tools.",
+            BashArguments,
+        )
+
+    def describe(self, arguments: BashArguments, workspace: Workspace) -> Action:
+        if arguments.background:
+            raise ToolError(
+                "This version has no background commands. Run it in the foreground with a longer timeout, "
+                "or start it with & and use it within the same command."
+            )
+        if not arguments.command.strip():
+            raise ToolError("'command' is empty.")
+        if len(arguments.command.encode()) > MAX_COMMAND_BYTES:
+            raise ToolError(
+                f"'command' is longer than {MAX_COMMAND_BYTES} bytes. Save it with write_file and run that."
+            )
+        return Action(self.spec.name, command=arguments.command)
+
+    async def perform(self, arguments: BashArguments, action: Action, context: ToolContext) -> ToolOutput:
+        argv = (_shell(), "--norc", "-c", "--", arguments.command, "bash")
+        timeout = arguments.timeout or DEFAULT_SECONDS
+        capture = Capture(context.on_output)
+        command = Command(argv, context.workspace, {**_UNATTENDED, **context.env}, timeout)
+        ended = await context.sandbox.run(command, capture.feed)
+
+        output = capture.finish().removesuffix("\n")
+        if ended.timed_out:
+            verdict = (
+                f"[Timed out after {timeout:g} seconds and was killed. 'timeout' can be up to {MAX_SECONDS}.]"
+            )
+        elif ended.code:
+            verdict = f"[Exit code {ended.code}]"
+        else:
+            return ToolOutput(output if output.strip() else "[Exit code 0, no output]")
+        return ToolOutput(f"{output}\n{verdict}" if output else verdict, is_error=True)
+
+
+@cache
+def _shell() -> str:
+    """Never from the turn's PATH, which may lack it or lead into the workspace."""
+    if shell := "/bin/bash" if os.access("/bin/bash", os.X_OK) else find_program("bash"):
+        return shell
+    raise ToolError("bash is not installed on this machine.")

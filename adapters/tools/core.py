@@ -1,0 +1,13 @@
+"""The tools that every agent has."""
+
+from adapters.tools.bash import Bash
+from adapters.tools.edit_file import EditFile
+from adapters.tools.grep import Grep
+from adapters.tools.list_files import ListFiles
+from adapters.tools.read_file import ReadFile
+from adapters.tools.write_file import WriteFile
+from ports.tools import Tool
+
+
+def core_tools() -> list[Tool]:
+    return [Bash(), EditFile(), Grep(), ListFiles(), ReadFile(), WriteFile()]

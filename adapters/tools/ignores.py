@@ -1,0 +1,80 @@
+"""Which paths git would ignore."""
+
+import os
+import re
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import PurePath
+
+from adapters.common.paths import is_within
+from adapters.tools.globs import PathPattern
+from adapters.tools.opening import open_regular
+from adapters.tools.paths import relative
+
+_MAX_FILE_BYTES = 1 << 18
+_MAX_PATTERN_CHARACTERS = 1000
+
+
+class _IgnoreFile:
+    def __init__(self, directory: str, patterns: list[PathPattern]) -> None:
+        self._directory = directory
+        self._patterns = patterns
+        # Most names match no pattern, and one search settles that.
+        self._any_name = re.compile("|".join(pattern.name_regex for pattern in patterns))
+
+    def verdict(self, path: str, is_directory: bool) -> bool | None:
+        if self._any_name.match(os.path.basename(path)):
+            names = relative(path, self._directory).split("/")
+            for pattern in reversed(self._patterns):
+                if pattern.matches(names, is_directory):
+                    return not pattern.negated
+        return None
+
+
+@dataclass(frozen=True, slots=True)
+class Ignores:
+    files: tuple[_IgnoreFile, ...] = ()  # innermost first
+
+    @classmethod
+    def above(cls, start: str, root: str) -> "Ignores":
+        """What `start` inherits. Nothing, if it is itself ignored: whoever names it wants to see it."""
+        lineage: list[str] = []
+        for directory in map(str, (start, *PurePath(start).parents)):
+            lineage.insert(0, directory)
+            if os.path.lexists(os.path.join(directory, ".git", "HEAD")) or os.path.isfile(
+                f"{directory}/.git"
+            ):
+                break
+        else:
+            lineage = [directory for directory in lineage if is_within(directory, root)]
+        ignores = cls()
+        for parent, child in pairwise(lineage):
+            ignores = ignores.entering(parent)
+            if ignores.covers(child, is_directory=True):
+                return cls()
+        return ignores
+
+    def entering(self, directory: str) -> "Ignores":
+        patterns = _read(os.path.join(directory, ".git/info/exclude")) + _read(
+            os.path.join(directory, ".gitignore")
+        )
+        return Ignores((_IgnoreFile(directory, patterns), *self.files)) if patterns else self
+
+    def covers(self, path: str, is_directory: bool) -> bool:
+        for file in self.files:
+            if (verdict := file.verdict(path, is_directory)) is not None:
+                return verdict
+        return False
+
+
+def _read(path: str) -> list[PathPattern]:
+    if not os.access(path, os.R_OK):
+        return []
+    try:
+        with open_regular(path) as file:
+            lines = os.fsdecode(file.read(_MAX_FILE_BYTES)).removeprefix("\ufeff").split("\n")
+    except OSError:
+        return []
+    trimmed = (line.removesuffix("\r") for line in lines if len(line) <= _MAX_PATTERN_CHARACTERS)
+    texts = (line if line.endswith("\\ ") else line.rstrip(" ") for line in trimmed)
+    return [PathPattern(text) for text in texts if text and not text.startswith("#")]
