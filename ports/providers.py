@@ -2,9 +2,12 @@
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, PositiveFloat, PositiveInt
+from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
+
+from ports.model import Effort
 
 Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
+CallIdStyle: TypeAlias = Literal["any", "plain", "nine"]
 
 
 class Table(BaseModel):
@@ -12,14 +15,39 @@ class Table(BaseModel):
 
 
 class ProviderSettings(Table):
-    """For a built-in provider, a key that is left out keeps its built-in value."""
+    """A key that is left out keeps its built-in value, or the one that suits the base URL's host."""
 
     api: Api | None = None
     base_url: str | None = None
-    api_key_env: str | None = None
+    api_key_env: str | None = None  # "" makes a built-in provider keyless
+    api_key_header: str | None = None  # carries the bare key, in place of the API's usual header
     idle_timeout: PositiveFloat = 300
+    headers: dict[str, str] = {}
+    extra_body: dict[str, JsonValue] = {}
+    priced_as: str | None = None  # a genai-prices provider id; "" for none
+    cache_ttl: Literal["5m", "1h", "off"] | None = None
+    prompt_cache_key: bool = False
+
+    # The ways in which openai-chat servers differ.
+    reasoning_field: Literal["auto", "reasoning_content", "reasoning", "reasoning_details", "none"] = "auto"
+    call_ids: CallIdStyle = "any"
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    effort_field: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
+    stream_usage: bool = True
+    alternate_roles: bool = False
 
 
 class ModelSettings(Table):
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
+    images: bool = True
+    efforts: tuple[Effort, ...] = ()  # the levels that the model accepts, where its name does not tell
+    thinking: Literal["adaptive", "budget"] | None = None
+    system_role: Literal["system", "developer", "user"] | None = None
+    extra_body: dict[str, JsonValue] = {}
+
+    # US dollars for a million tokens.
+    input_price: NonNegativeFloat | None = None
+    output_price: NonNegativeFloat | None = None
+    cache_read_price: NonNegativeFloat | None = None
+    cache_write_price: NonNegativeFloat | None = None

@@ -1,0 +1,48 @@
+"""Output limits and thinking, which differ between generations of Claude."""
+
+from dataclasses import dataclass
+
+from adapters.models.efforts import THINKING_BUDGETS, between, generation
+from adapters.models.target import Target
+from ports.model import Effort
+from ports.values import JsonObject
+
+_MIN_BUDGET = 1024
+_LATEST = (99, 0)
+_OUTPUT_LIMITS = (((4, 5), 64000), ((3, 7), 32000), ((3, 5), 8192), ((0, 0), 4096))
+_OTHER_MODELS_LIMIT = 16384
+
+
+@dataclass(frozen=True, slots=True)
+class Abilities:
+    is_claude: bool
+    adaptive: bool
+    levels: tuple[Effort, ...]
+    max_tokens: int
+
+    def thinking(self, effort: Effort, *, may_budget: bool) -> JsonObject:
+        if self.adaptive:
+            return {
+                "thinking": {"type": "adaptive", "display": "summarized"},
+                "output_config": {"effort": effort},
+            }
+        budget = min(THINKING_BUDGETS[effort], self.max_tokens * 3 // 4)  # the answer needs room too
+        if not may_budget or budget < _MIN_BUDGET:
+            return {}
+        return {"thinking": {"type": "enabled", "budget_tokens": budget}}
+
+
+def abilities(target: Target) -> Abilities:
+    settings = target.settings
+    is_claude = "claude" in target.model.lower()
+    version = generation("claude", target.model) or _LATEST
+    adaptive = settings.thinking == "adaptive" if settings.thinking else is_claude and version >= (4, 6)
+    levels = between("low" if adaptive else "minimal", "max")
+    if adaptive and version == (4, 6):
+        levels = tuple(level for level in levels if level != "xhigh")
+    limit = (
+        next(size for since, size in _OUTPUT_LIMITS if version >= since) if is_claude else _OTHER_MODELS_LIMIT
+    )
+    if settings.context_window:
+        limit = min(limit, max(settings.context_window // 4, 1))
+    return Abilities(is_claude, adaptive, levels, settings.max_output_tokens or limit)

@@ -1,0 +1,45 @@
+"""One request and its streamed response, under the idle timeout."""
+
+import time
+
+import anyio
+
+from adapters.models.reader import Reader
+from adapters.models.target import Target
+from adapters.models.transports.base import Disconnected, Transport
+from ports.model import ModelError
+
+USAGE_PATIENCE = 5.0  # for the usage that may follow a whole reply
+CLOSE_PATIENCE = 0.25  # for the end of the response, without which the connection cannot be used again
+
+
+async def exchange(transport: Transport, target: Target, body: bytes, reader: Reader) -> None:
+    """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
+    idle_timeout = target.provider.settings.idle_timeout
+    slack = idle_timeout / 50  # moving a deadline costs more than reading a delta, so it moves in steps
+    answered = closing = False
+    try:
+        with anyio.move_on_after(idle_timeout + slack) as silence:
+            async with transport.post(target.model, body) as chunks:
+                answered = True
+                move_at = 0.0
+                async for chunk in chunks:
+                    reader.feed(chunk)
+                    if reader.ended:
+                        if not closing:
+                            closing = True
+                            silence.deadline = anyio.current_time() + CLOSE_PATIENCE
+                    elif reader.complete:
+                        silence.deadline = anyio.current_time() + min(idle_timeout, USAGE_PATIENCE)
+                    elif (now := time.monotonic()) >= move_at:
+                        move_at = now + slack
+                        silence.deadline = anyio.current_time() + idle_timeout + slack
+    except Disconnected as cause:
+        if not answered:
+            raise ModelError("unavailable", f"no answer from {target.provider.address} ({cause})") from None
+        if not reader.complete:
+            reader.raise_stray_error()
+            raise ModelError("unavailable", f"the connection broke during the reply ({cause})") from None
+    if silence.cancelled_caught and not (reader.complete or reader.ended):
+        waited_for = "the rest of the reply" if answered else f"an answer from {target.provider.address}"
+        raise ModelError("timeout", f"nothing came for {idle_timeout:g} s while waiting for {waited_for}")

@@ -1,0 +1,53 @@
+"""The message that a person reads: which model, the cause, the fix, and no secret."""
+
+import re
+from urllib.parse import quote
+
+from adapters.models.provider import Provider
+from adapters.models.target import Target
+from ports.model import ModelError, ModelErrorKind
+from ports.values import well_formed
+
+_MAX_CAUSE_LENGTH = 700
+_LONG_SECRET = 8
+
+
+def explain(target: Target, error: ModelError) -> str:
+    # Secrets go before the text is shortened, or the cut could leave half of one behind.
+    cause = _without_secrets(target.provider, str(error))
+    shown = " ".join(re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", cause[:_MAX_CAUSE_LENGTH]).split())
+    if len(cause) > _MAX_CAUSE_LENGTH:
+        shown += "…"
+    fix = _fix(target, error.kind)
+    return well_formed(f"{target.name}: {shown.rstrip('.')}. {fix}" if fix else f"{target.name}: {shown}")
+
+
+def _without_secrets(provider: Provider, text: str) -> str:
+    headers = [word for value in provider.settings.headers.values() for word in value.split()]
+    query = [pair.partition("=")[2] for pair in provider.base_url.partition("?")[2].split("&")]
+    for secret in (provider.key, quote(provider.key, safe=""), *headers, *query):
+        if len(secret) >= _LONG_SECRET:
+            text = text.replace(secret, "[hidden]")
+    if provider.key:  # a very short key may also be part of an ordinary word
+        text = re.sub(rf"(?<!\w){re.escape(provider.key)}(?!\w)", "[hidden]", text)
+    return re.sub(r"(?<=://)[^/@\s]{1,500}@", "", text)  # a proxy's password
+
+
+def _fix(target: Target, kind: ModelErrorKind) -> str:
+    provider = target.provider
+    table = f"[providers.{provider.name}]"
+    match kind:
+        case "auth" if variable := provider.settings.api_key_env:
+            return f"Check the key in {variable}, and that it may use this model."
+        case "auth":
+            return f"No key was sent; set api_key_env in {table} to the variable that holds one."
+        case "model_not_found":
+            return f"Check the model's name, and that {provider.address} is the right base URL."
+        case "context_overflow":
+            return "Start a new session, or choose a model with a larger context window."
+        case "quota":
+            return f"Add credit or quota at {provider.name}, or choose another provider."
+        case "timeout":
+            return f"If the model is merely slow, raise idle_timeout in {table}."
+        case _:
+            return ""

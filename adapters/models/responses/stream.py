@@ -1,0 +1,118 @@
+"""Responses streams. Deltas are for subscribers; a finished item is the authority on its content."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+
+from adapters.models.classify import classify
+from adapters.models.reader import Channel, Reader, joined, present
+from adapters.models.tokens import Tokens, openai_tokens
+from adapters.models.wire_json import storable
+from ports.messages import Opaque, Reasoning, ReplyPart, Text
+from ports.model import OnDelta
+from ports.values import JsonObject
+
+_DELTAS: dict[str, tuple[str, Channel | None]] = {
+    "response.output_text.delta": ("message", "text"),
+    "response.refusal.delta": ("message", "text"),
+    "response.reasoning_summary_text.delta": ("reasoning", "reasoning"),
+    "response.reasoning_text.delta": ("reasoning", "reasoning"),
+    "response.function_call_arguments.delta": ("function_call", None),
+}
+_CHANNELS: dict[str, Channel] = {"message": "text", "reasoning": "reasoning"}
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+@dataclass(slots=True)
+class _Output:
+    item: JsonObject
+    pieces: list[str] = field(default_factory=list)
+    done: bool = False
+
+
+class ResponsesReader(Reader):
+    def __init__(self, tool_names: Mapping[str, str], on_delta: OnDelta) -> None:
+        super().__init__(tool_names, on_delta)
+        self._outputs: list[_Output] = []
+        self._by_key: dict[int | str | None, _Output] = {}
+
+    def tokens(self) -> Tokens:
+        return openai_tokens(self._usage, "input_tokens", "output_tokens")
+
+    def _read(self, event: JsonObject) -> None:
+        kind = event.get("type", "")
+        if delta := _DELTAS.get(kind):
+            item_type, channel = delta
+            output = self._output(event.get("output_index"), event.get("item_id"), item_type)
+            if channel:
+                self._say(channel, output.pieces, event["delta"])
+            else:
+                output.pieces.append(event["delta"])
+        elif kind in ("response.output_item.added", "response.output_item.done"):
+            item = event["item"]
+            output = self._output(event.get("output_index"), _item_id(item), item["type"])
+            output.item = item
+            if kind.endswith("done"):
+                self._settle(output, item)
+        elif kind in _ENDINGS:
+            self._read_ending(kind, event["response"])
+        elif kind == "error":
+            raise classify(None, event)
+
+    def _output(self, index: int | None, item_id: str | None, item_type: str) -> _Output:
+        output = self._by_key.get(item_id if index is None else index)
+        if output is None or output.done or output.item["type"] != item_type:
+            output = self._by_key.get(item_id) if item_id else None
+        if output is None or output.item["type"] != item_type or (output.done and index is not None):
+            output = self._by_key[index] = self._by_key[item_id] = _Output({"type": item_type})
+            self._outputs.append(output)
+        return output
+
+    def _settle(self, output: _Output, item: JsonObject) -> None:
+        output.item, output.done = item, True
+        if not output.pieces and (channel := _CHANNELS.get(item["type"])):
+            self._say(channel, output.pieces, _text_of(item))
+
+    def _read_ending(self, kind: str, response: JsonObject) -> None:
+        self._note_usage(response.get("usage"))
+        if kind == "response.failed" or response.get("status") == "failed":
+            raise classify(None, response.get("error") or "the response failed")
+        self.complete = self.ended = True
+        if kind == "response.incomplete" or response.get("status") == "incomplete":
+            reason = (response.get("incomplete_details") or {}).get("reason")
+            self.stop = "refusal" if reason == "content_filter" else "length"
+        streamed = bool(self._outputs)
+        for index, item in enumerate(response.get("output") or ()):
+            output = self._by_key.get(_item_id(item)) if streamed else self._output(index, None, item["type"])
+            if output and not output.done and output.item["type"] == item["type"]:
+                self._settle(output, item)
+
+    def _parts(self) -> Iterator[ReplyPart]:
+        for output in self._outputs:
+            item, streamed = output.item, joined(output.pieces)
+            if item["type"] == "function_call":
+                arguments = (item.get("arguments") or streamed) if output.done else streamed
+                native, last = present(item, "id", "namespace"), output is self._outputs[-1]
+                yield self._call(item.get("call_id"), item.get("name"), arguments, native, last=last)
+            elif item["type"] == "message":
+                if any(block.get("type") == "refusal" for block in item.get("content") or ()):
+                    self.stop = "refusal"
+                text = _text_of(item) if output.done else ""
+                yield Text(text or streamed, storable(present(item, "id", "phase")) or None)
+            elif item["type"] == "reasoning":
+                kept = {
+                    "summary": [],
+                    **present(item, "type", "id", "summary", "content", "encrypted_content"),
+                }
+                # Before the item is done, its encrypted content may be only a part.
+                yield Reasoning(streamed, storable(kept) if output.done else None)
+            elif output.done:
+                yield Opaque(storable(item))
+
+
+def _item_id(item: JsonObject) -> str | None:
+    return item.get("id") or item.get("call_id")
+
+
+def _text_of(item: JsonObject) -> str:
+    blocks = item.get("summary") or item.get("content") or ()
+    return joined(block.get("text") or block.get("refusal") or "" for block in blocks)

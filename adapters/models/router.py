@@ -1,0 +1,101 @@
+"""The model port: sends each request to the provider that its model's name picks."""
+
+from collections.abc import Mapping
+
+from adapters.models.known_providers import BUILT_IN, DEFAULT_MODELS
+from adapters.models.pricing import find_price
+from adapters.models.provider import check_extra_body, resolve_provider
+from adapters.models.remote_model import RemoteModel
+from adapters.models.target import Target, parse_choice
+from adapters.models.transports.pool import TransportPool
+from ports.errors import UsageError, suggestion
+from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.providers import ModelSettings, ProviderSettings
+
+_MAX_REMEMBERED_MODELS = 256
+
+
+class ModelRouter:
+    """`extra` names providers that another Model serves. Construction does no I/O and imports no SDK."""
+
+    def __init__(
+        self,
+        providers: Mapping[str, ProviderSettings],
+        models: Mapping[str, ModelSettings],
+        environ: Mapping[str, str],
+        extra: Mapping[str, Model],
+    ) -> None:
+        if taken := sorted(providers.keys() & extra.keys()):
+            raise UsageError(f"[providers.{taken[0]}] names a provider that takes no settings; rename it")
+        self._providers = {
+            name: resolve_provider(name, providers.get(name), environ) for name in (*BUILT_IN, *providers)
+        }
+        self._settings = models
+        self._extra = extra
+        self._transports = TransportPool()
+        self._models: dict[str, RemoteModel] = {}
+        for name, settings in models.items():
+            self._check_model_table(name, settings)
+
+    def default_model(self) -> str | None:
+        for provider, model in DEFAULT_MODELS.items():
+            if self._providers[provider].key:
+                return f"{provider}/{model}"
+        return None
+
+    def key_variables(self) -> set[str]:
+        """Every variable that may hold a model's key, and so must be kept from tools."""
+        configured = (provider.settings.api_key_env for provider in self._providers.values())
+        usual = (table.get("api_key_env") for table in BUILT_IN.values())
+        return {variable for variable in (*configured, *usual) if variable}
+
+    async def describe(self, name: str, cwd: str) -> ModelInfo:
+        if other := self._extra.get(name.partition("/")[0]):
+            return await other.describe(name, cwd)
+        choice = parse_choice(name)
+        return ModelInfo(choice, priced=(await self._model(choice.name)).price.known)
+
+    async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
+        name = request.model.name
+        if (model := self._extra.get(name.partition("/")[0])) is not None:
+            return await model.reply(request, on_delta)
+        try:
+            remote = await self._model(name)
+        except UsageError as error:  # a turn can outlive the config that it was accepted under
+            known = name.partition("/")[0] in self._providers
+            raise ModelError("auth" if known else "model_not_found", str(error)) from None
+        return await remote.reply(request, on_delta)
+
+    async def aclose(self) -> None:
+        await self._transports.aclose()
+
+    async def _model(self, name: str) -> RemoteModel:
+        if model := self._models.get(name):
+            return model
+        self._check_provider(name)
+        provider, _, wire_name = name.partition("/")
+        self._providers[provider].check()
+        target = Target(self._providers[provider], wire_name, self._settings.get(name) or ModelSettings())
+        model = self._models[name] = RemoteModel(target, await find_price(target), self._transports)
+        if len(self._models) > _MAX_REMEMBERED_MODELS:
+            del self._models[next(iter(self._models))]
+        return model
+
+    def _check_provider(self, name: str) -> None:
+        provider = name.partition("/")[0]
+        if provider not in self._providers and provider not in self._extra:
+            raise UsageError(
+                f"{name!r} names an unknown provider. Add a [providers.{provider}] table, or else: "
+                + suggestion(provider, [*self._providers, *self._extra])
+            )
+
+    def _check_model_table(self, name: str, settings: ModelSettings) -> None:
+        where = f'[models."{name}"]'
+        try:
+            self._check_provider(name)
+            choice = parse_choice(name) if name.partition("/")[0] not in self._extra else None
+        except UsageError as error:
+            raise UsageError(f"{where}: {error}") from None
+        if choice and choice.effort:
+            raise UsageError(f'{where} holds an effort; name the table [models."{choice.name}"]')
+        check_extra_body(where, settings.extra_body)

@@ -1,0 +1,37 @@
+"""One model at one provider, and the `provider/model[/effort]` name that picks it."""
+
+from dataclasses import dataclass
+
+from adapters.models.efforts import LEVELS
+from adapters.models.provider import Provider
+from ports.errors import UsageError
+from ports.messages import Origin
+from ports.model import ModelChoice
+from ports.providers import ModelSettings
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    provider: Provider
+    model: str  # as the provider spells it
+    settings: ModelSettings
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.provider.api, self.provider.name, self.model)
+
+    @property
+    def name(self) -> str:
+        return f"{self.provider.name}/{self.model}"
+
+
+def parse_choice(name: str) -> ModelChoice:
+    segments = name.split("/")
+    if len(segments) < 2 or not all(segments) or not name.isprintable() or name != name.strip():
+        raise UsageError(
+            f"{name!r} is not a model name; write provider/model[/effort], like ollama/qwen3/high"
+        )
+    for level in LEVELS:
+        if len(segments) > 2 and segments[-1].lower() == level:
+            return ModelChoice("/".join(segments[:-1]), level)
+    return ModelChoice(name)

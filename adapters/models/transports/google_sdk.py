@@ -1,0 +1,122 @@
+"""Gemini, through the `google-genai` package.
+
+The SDK has no route for encoded bytes, and converts the whole history on each request. So it is asked
+to send a stub. An aiohttp middleware puts the real body in its place and hands the response out unread.
+"""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from contextvars import ContextVar
+
+import aiohttp
+import anyio
+import anyio.to_thread
+from google import genai
+from google.genai import types
+
+from adapters.models.provider import Provider
+from adapters.models.transports.base import (
+    KEEP_ALIVE,
+    MAX_CONNECTIONS,
+    Disconnected,
+    Transport,
+    refusal,
+    request_headers,
+)
+from adapters.models.transports.network import proxy_url, ssl_context
+from ports.model import ModelError
+
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_STUB = types.Content(role="user", parts=[types.Part(text="-")])
+_ONE_PLAIN_REQUEST = types.GenerateContentConfig(
+    automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
+    automatic_continuation=False,
+)
+
+_body: ContextVar[bytes] = ContextVar("gemini_request_body")
+
+
+class _Answered(BaseException):
+    """Carries the response out through the SDK. No `except Exception` may take it for a failure."""
+
+    def __init__(self, response: aiohttp.ClientResponse) -> None:
+        self.response = response
+
+
+class _MiddlewareRoute:
+    def __init__(self, session: aiohttp.ClientSession, client: genai.Client) -> None:
+        self._session = session
+        self._client = client
+
+    @asynccontextmanager
+    async def post(self, model: str, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
+        try:
+            response = await self._send(model, body)
+            try:
+                if not 200 <= response.status < 300:
+                    raise await refusal(response.status, response.headers, response.content.iter_any())
+                yield response.content.iter_any()
+            finally:
+                response.release()
+        except _BROKEN as error:
+            raise Disconnected(error) from None
+
+    async def _send(self, model: str, body: bytes) -> aiohttp.ClientResponse:
+        token = _body.set(body)
+        try:
+            models = self._client.aio.models
+            await anext(
+                await models.generate_content_stream(model=model, contents=_STUB, config=_ONE_PLAIN_REQUEST)
+            )
+        except _Answered as answered:
+            answered.__traceback__ = None  # frees the SDK's frames, and the body, without the cycle collector
+            return answered.response
+        except ValueError as error:  # the SDK checks the model's name, which goes in the URL
+            raise ModelError("model_not_found", str(error)) from None
+        finally:
+            _body.reset(token)
+        raise RuntimeError("google-genai sent a request without using the aiohttp session it was given")
+
+    async def aclose(self) -> None:
+        await self._client.aio.aclose()
+        await self._session.close()
+
+
+async def connect(provider: Provider) -> Transport:
+    headers = request_headers(provider, {"x-goog-api-key": provider.key})
+
+    async def swap_body(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        request.headers.popall("x-goog-api-key", None)
+        request.headers.update(headers)
+        await request.update_body(_body.get())
+        raise _Answered(await send(request))
+
+    proxy = proxy_url(provider)
+    context = await anyio.to_thread.run_sync(ssl_context, provider)
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, keepalive_timeout=KEEP_ALIVE, ssl=context),
+        middlewares=(swap_body,),
+        cookie_jar=aiohttp.DummyCookieJar(),
+        proxy=proxy,
+    )
+    try:
+        return _MiddlewareRoute(session, await anyio.to_thread.run_sync(_client, provider, session, context))
+    except BaseException:
+        with anyio.CancelScope(shield=True):
+            await session.close()
+        raise
+
+
+def _client(provider: Provider, session: aiohttp.ClientSession, context: ssl.SSLContext) -> genai.Client:
+    options = types.HttpOptions(
+        base_url=provider.base_url,
+        aiohttp_client=session,
+        retry_options=types.HttpRetryOptions(attempts=1),  # with none at all, it retries a failed connection
+        client_args={"verify": context, "trust_env": False},
+        async_client_args={"verify": context, "ssl": context, "trust_env": False},
+    )
+    # The middleware sends the real key. Given none here, the SDK would look for the operator's.
+    return genai.Client(vertexai=False, api_key="unused", http_options=options)
