@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import resource
 import signal
 import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -25,6 +26,7 @@ class Launch:
     pass_fds: Sequence[int] = ()
     # The first process only supervises the rest. It is spared TERM, as its death would cut their grace.
     supervised: bool = False
+    max_heap_bytes: int | None = None  # applied just after the start: a guard against accidents only
 
 
 async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
@@ -34,12 +36,17 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         reader, writer = os.pipe()
         stack.callback(os.close, reader)
         try:
-            process = await _start(launch, writer)
+            # A cancel in the middle would kill the child, but not what it has started.
+            with anyio.CancelScope(shield=True):
+                process = await _start(launch, writer)
         finally:
             os.close(writer)
         output = _Output(reader, on_output)
         try:
             stack.enter_context(_killed_with_daemon(process.pid))
+            if heap := launch.max_heap_bytes:
+                with suppress(ProcessLookupError, PermissionError):  # already gone, or already lower
+                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (heap, heap))
             with anyio.move_on_after(timeout) as deadline:
                 await output.forward_until_exit(process)
         finally:
@@ -49,18 +56,16 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
 
 
 async def _start(launch: Launch, output: int) -> Process:
-    # Shielded, because a cancel in the middle would kill the child but not what it has started.
-    with anyio.CancelScope(shield=True):
-        return await anyio.open_process(
-            launch.argv,
-            stdin=subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            cwd=launch.cwd,
-            env=launch.env,
-            pass_fds=launch.pass_fds,
-            start_new_session=True,
-        )
+    return await anyio.open_process(
+        launch.argv,
+        stdin=subprocess.DEVNULL,
+        stdout=output,
+        stderr=output,
+        cwd=launch.cwd,
+        env=launch.env,
+        pass_fds=launch.pass_fds,
+        start_new_session=True,
+    )
 
 
 class _Output:

@@ -26,11 +26,12 @@ from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import Value
 
+MAX_ENGINE_BYTES = 512 << 20  # an engine holds a whole line, and a file may be one endless line
 _BATCH_BYTES = 80_000  # of paths in one argv; Linux allows at least 128 KiB
 
 # Each engine takes the pattern and then the files. One thread keeps ripgrep's output in their order.
 _RIPGREP_OPTIONS = (
-    *("--no-config", "--no-messages", "--threads=1", "--text", "--crlf", "--color=never"),
+    *("--no-config", "--no-messages", "--no-mmap", "--threads=1", "--text", "--crlf", "--color=never"),
     *("--no-heading", "--with-filename", "--null", "--line-number", "--"),
 )
 _PYTHON_ENGINE = (
@@ -100,9 +101,12 @@ async def _search(argv: tuple[str, ...], report: MatchReport) -> str | None:
             if report.full:
                 enough.cancel()
 
-        ended = await run_process(Launch(argv, env={}), math.inf, on_output)
+        ended = await run_process(Launch(argv, env={}, max_heap_bytes=MAX_ENGINE_BYTES), math.inf, on_output)
         if ended.code > 2 and not report.full:
-            raise ToolError(f"The search failed with exit code {ended.code}. Narrow it and try again.")
+            raise ToolError(
+                f"The search crashed (exit code {ended.code}), perhaps on a file with an enormous line. "
+                "Narrow it with path or glob."
+            )
         if ended.code:
             return parser.unparsed() or None
     return None

@@ -54,6 +54,8 @@ def main(pattern: str, *paths: str) -> None:
             _search(expression, path)
         except OSError:  # it has gone since it was listed
             continue
+        except MemoryError:
+            sys.exit(3)  # as with ripgrep, any code above 2 is a crash
 
 
 if __name__ == "__main__":
