@@ -1,0 +1,89 @@
+import pytest
+
+from adapters.sandbox.choose import choose_sandbox
+from adapters.tools.bash import MAX_COMMAND_BYTES
+from adapters.tools.capture import Capture
+from ports.tools import ToolOutput
+from tests.sandbox.support import processes_with, unique_sleep, working_sandbox
+
+
+@pytest.mark.parametrize("kind", ["off", "bubblewrap"])
+@pytest.mark.parametrize(
+    ("command", "output"),
+    [
+        ("[[ a == a ]] && echo out; echo err >&2", ToolOutput("out\nerr")),
+        ("true", ToolOutput("[Exit code 0, no output]")),
+        ("echo no; exit 3", ToolOutput("no\n[Exit code 3]", is_error=True)),
+        (r"printf 'a\xffb\xc3'", ToolOutput("a\ufffdb\ufffd")),
+        ("echo fits #".ljust(MAX_COMMAND_BYTES, "x"), ToolOutput("fits")),
+    ],
+    ids=["output", "silent", "failure", "not-utf8", "longest"],
+)
+async def test_output_and_exit_code_are_reported(bench, kind, command, output):
+    bench.sandbox = await working_sandbox(kind)
+    assert await bench.call("bash", command=command) == output
+
+
+async def test_a_leading_dash_is_a_command_and_not_an_option(bench):
+    assert (await bench.call("bash", command="--version")).text.endswith("not found\n[Exit code 127]")
+
+
+async def test_a_timeout_is_an_error_and_kills_the_pipeline(bench):
+    sleep = unique_sleep()
+    output = await bench.call("bash", command=f"{sleep} | cat", timeout=0.2)
+    assert output.is_error
+    assert "Timed out after 0.2 seconds" in output.text
+    assert processes_with(sleep) == []
+
+
+async def test_no_editor_or_pager_waits_for_a_person(bench):
+    bench.put("file")
+    await bench.text("bash", command="git init -q; git add file; git config core.editor 'sleep 300'")
+    output = await bench.call("bash", command="git -c user.name=A -c user.email=a@example.com commit")
+    assert "empty commit message" in output.text
+    assert await bench.text("bash", command="git var GIT_PAGER; echo $GIT_TERMINAL_PROMPT") == "cat\n0"
+
+
+async def test_granted_variables_win_and_any_path_finds_the_shell(bench):
+    bench.env = {"PATH": "/nonexistent", "PAGER": "mine"}
+    assert await bench.text("bash", command="echo $PAGER $PATH") == "mine /nonexistent"
+
+
+async def test_a_flood_keeps_its_head_and_tail_and_is_all_streamed(bench):
+    streamed = 0
+
+    def count(text):
+        nonlocal streamed
+        streamed += len(text)
+
+    bench.on_output = count
+    text = await bench.text("bash", command="echo first; yes | head -c 500000000; echo last")
+    assert text.startswith("first\ny\n")
+    assert text.endswith("y\nlast")
+    assert f"[{500_000_011 - 30_000} bytes cut" in text
+    assert len(text) < 30_200
+    assert streamed == 500_000_011
+
+
+async def test_output_is_streamed_before_the_command_ends(bench):
+    bench.on_output = lambda text: bench.put("seen")
+    assert await bench.text("bash", command="echo early; until test -e seen; do sleep 0.01; done") == "early"
+
+
+@pytest.mark.parametrize("count", [10_000, 20_000])
+def test_no_chunk_boundary_or_cut_divides_a_character(count):
+    pieces = []
+    capture = Capture(pieces.append)
+    data = "€".encode() * count
+    for start in range(0, len(data), 1001):
+        capture.feed(data[start : start + 1001])
+    text = capture.finish()
+    assert "".join(pieces) == "€" * count
+    assert "\ufffd" not in text
+    assert text.count("€") == count or f"[{3 * (count - text.count('€'))} bytes cut" in text
+
+
+async def test_a_command_that_cannot_start_is_a_plain_error(bench, monkeypatch):
+    monkeypatch.setenv("PATH", "/nonexistent")
+    bench.sandbox = choose_sandbox("auto", network=False)
+    assert "could not start: Commands cannot be sandboxed" in await bench.error("bash", command="true")
