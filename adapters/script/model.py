@@ -48,7 +48,7 @@ class ScriptModel:
 
         await _stream(reply, on_delta)
         if failure := error_for(reply):
-            cursor.failures += 1
+            cursor.failed.append(reply)
             raise failure
         return Reply(
             AssistantMessage(tuple(_parts(reply)), cursor.origin), reply.usage_for(cursor.size), reply.stop

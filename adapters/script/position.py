@@ -5,12 +5,12 @@ run of faults. The way through that run is counted in the request's memo.
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from adapters.script.faults import error_for
 from ports.messages import AssistantMessage, Message, Origin, ToolResults, UserMessage
 from ports.model import ModelRequest
-from ports.script import Script
+from ports.script import Script, ScriptedReply
 
 
 class Playlist:
@@ -49,7 +49,7 @@ class Cursor:
     size: int  # characters of input so far
     read: int = 0
     successes: int = 0
-    failures: int = 0  # since the last success
+    failed: list[ScriptedReply] = field(default_factory=list)  # since the last success
     newest_from: int = 0  # the index after the last whole reply
 
     def catch_up(self, request: ModelRequest) -> None:
@@ -60,15 +60,19 @@ class Cursor:
                 self.newest_from = index + 1
                 if message.origin == self.origin:
                     self.successes += 1
-                    self.failures = 0
+                    self.failed.clear()
         self.read = len(request.messages)
 
     def position(self, playlist: Playlist, request: ModelRequest) -> int:
-        start = playlist.position_after(self.successes)
+        script, position = playlist.script, playlist.position_after(self.successes)
         # Dropping signatures starts a new memo, which has forgotten the fault that called for it.
-        if request.signed_from > self.newest_from:
-            start = playlist.past_stale_signatures(start)
-        return start + self.failures
+        if request.signed_from > self.newest_from > 0:
+            position = playlist.past_stale_signatures(position)
+        for reply in self.failed:
+            # An edit may have removed the fault since it was played.
+            if position < script.length and script.replies[script.index_at(position)] == reply:
+                position += 1
+        return position
 
     def newest_input(self, request: ModelRequest) -> list[str]:
         newest = request.messages[self.newest_from :]

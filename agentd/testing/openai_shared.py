@@ -85,7 +85,7 @@ def check_parameters(body: Node, own: frozenset[str], flavors: frozenset[str] | 
     body["top_p"].within(0, 1)
     if effort:
         effort.one_of(_EFFORTS)
-    if body["stream_options"] and not body["stream"].value:
+    if body["stream_options"] and body["stream_options"].object() and not body["stream"].value:
         message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         raise Failure(message, param="stream_options")
 

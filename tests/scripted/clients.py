@@ -8,8 +8,9 @@ import openai
 from google import genai
 from google.genai import types
 
+from tests.scripted.wire import SCHEMA
+
 APIS = ["openai-chat", "openai-responses", "anthropic", "gemini"]
-SCHEMA = {"type": "object", "properties": {"command": {"type": "string"}}}
 SDK_ERRORS = (openai.APIError, anthropic.APIError, genai.errors.APIError)
 
 
