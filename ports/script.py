@@ -160,7 +160,8 @@ def load_script(path: str | os.PathLike[str]) -> Script:
         raise UsageError(f"{source}: byte {error.start} is not valid text; save the file as UTF-8") from None
     except json.JSONDecodeError as error:
         place = f"line {error.lineno}, column {error.colno}"
-        raise UsageError(f"{source}: {place}: not valid JSON: {error.msg}") from None
+        hint = "comments and trailing commas are not allowed" if error.doc.strip() else "the file is empty"
+        raise UsageError(f"{source}: {place}: not valid JSON: {error.msg} ({hint})") from None
     except (ValueError, RecursionError) as error:
         raise UsageError(f"{source}: {error}") from None
     return parse_script(document, source)

@@ -16,7 +16,8 @@ def test_files_load_as_editors_save_them(tmp_path, document, encoding):
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (b"", "line 1, column 1: not valid JSON"),
+        (b"", "the file is empty"),
+        (b'["a",]', "trailing commas"),
         (b'[\n"a"\n"b"]', "line 3, column 1: not valid JSON"),
         (b'["caf\xe9"]', "save the file as UTF-8"),
         (b'"a"', "must be a list of replies"),
