@@ -10,6 +10,7 @@ import anyio.to_thread
 
 from adapters.models.provider import Provider
 from adapters.models.transports.base import Transport
+from adapters.models.transports.keep_alive import KeepAlive
 from ports.providers import Api
 
 _MODULES: dict[Api, str] = {
@@ -35,7 +36,7 @@ class TransportPool:
                 if provider.name not in self._open:
                     # An SDK takes seconds to import. That must hold up neither the loop nor a cancel.
                     module = await anyio.to_thread.run_sync(_load, provider.api, abandon_on_cancel=True)
-                    self._open[provider.name] = await module.connect(provider)
+                    self._open[provider.name] = KeepAlive(await module.connect(provider))
         return self._open[provider.name]
 
     async def aclose(self) -> None:
