@@ -32,6 +32,13 @@ class OwnershipLost(StorageError):
     """Another process owns the session now, so nothing was appended."""
 
 
+def root_cause(error: Exception) -> Exception:
+    """The error itself, out of the groups that task groups wrap it in."""
+    while isinstance(error, ExceptionGroup):
+        error = error.exceptions[0]
+    return error
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The end of an "unknown name" message: the nearest valid name, or else all of them."""
     names = sorted(valid)

@@ -1,0 +1,33 @@
+"""Everything that the loop needs from the world, in one value."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from ports.answers import AnswerReader
+from ports.approver import Approver
+from ports.clock import Clock
+from ports.feed import Feed
+from ports.hooks import Hook
+from ports.journal import Journal
+from ports.model import Model
+from ports.policy import Policy
+from ports.prompt import Prompter
+from ports.reminders import Reminder
+from ports.sandbox import Sandbox
+from ports.toolbox import Toolbox
+
+
+@dataclass(frozen=True, slots=True)
+class Ports:
+    journal: Journal
+    feed: Feed
+    clock: Clock
+    model: Model
+    prompter: Prompter
+    toolbox: Toolbox
+    sandbox: Sandbox
+    policy: Policy
+    approvers: Mapping[str, Approver]
+    answers: AnswerReader
+    reminders: Sequence[Reminder]
+    hooks: Sequence[Hook]

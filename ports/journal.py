@@ -1,0 +1,125 @@
+"""The journal port. Every write returns only once it is synced, and raises StorageError otherwise."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from typing import Literal, Protocol, TypeAlias
+
+from ports.bell import Bell
+from ports.events import ApprovalDecided, Mail, TurnAccepted
+from ports.records import Record
+from ports.turns import Result, Status, TurnSettings
+from ports.values import JsonObject, Value
+
+Progress: TypeAlias = Literal["queued", "running"] | Status
+
+
+class Submission(Value, frozen=True):
+    session_id: str
+    accepted: TurnAccepted
+    fingerprint: str  # of the client's request, to tell a repeat from a conflict
+    grants: Mapping[str, str] = {}  # kept apart from the events, and erased when the turn ends
+    beside: str | None = None  # a turn whose runner and grants this one shares
+
+
+class TurnInfo(Value, frozen=True):
+    turn_id: str
+    session_id: str
+    fingerprint: str
+    after: int  # all of its events have a higher seq
+    status: Progress
+    runner: Literal["here", "elsewhere", "gone"]  # the process that is to run it
+    by_daemon: bool  # a daemon answers for it, and resumes it unasked
+    joined: str | None  # for a steer that was taken in: its host, whose status and result these are
+    result: Result | None  # once it has ended, or while it is parked
+
+
+class SessionInfo(Value, frozen=True):
+    session_id: str
+    created_at: datetime
+    updated_at: datetime
+    title: str
+    cwd: str
+    turns: int
+    status: Progress  # of its first unfinished turn, or else of its last
+    last_seq: int
+
+
+class Approval(Value, frozen=True):
+    approval_id: str
+    session_id: str
+    turn_id: str
+    tool: str
+    arguments: JsonObject
+    reason: str
+
+
+class Lease(Protocol):
+    """The right to append to one session."""
+
+    async def append(self, records: Sequence[Record], consumed: Sequence[int] = ()) -> None:
+        """Append the records and remove that mail, atomically. Raises OwnershipLost."""
+
+    async def inbox(self) -> list[tuple[int, Mail]]:
+        """Waiting mail with its ids, oldest first. Cheap when there is none."""
+
+    async def wait_for_mail(self) -> None: ...
+
+    async def release(self) -> bool:
+        """Give the session up, unless mail is waiting: its sender counts on the owner to read it."""
+
+    async def abandon(self) -> None:
+        """Give the session up in any case. Never raises."""
+
+
+class Journal(Protocol):
+    async def submit(self, submission: Submission) -> TurnInfo | None:
+        """Put a turn in the inbox, for this process to run. Raises Overloaded.
+
+        If its id is taken, store nothing and return the turn that has it.
+        """
+
+    async def request_cancel(self, turn_id: str) -> None:
+        """Does nothing for a turn that has ended or was already asked to."""
+
+    async def decide(self, decided: ApprovalDecided) -> ApprovalDecided:
+        """Return the decision that stands, which is the first. Raises Conflict if the turn has ended."""
+
+    async def adopt(self, turn_id: str) -> bool:
+        """Become the runner of a turn whose runner is gone."""
+
+    async def claim(self, session_id: str) -> Lease | None:
+        """None while a living process, this one included, owns the session."""
+
+    def watch(self, session_id: str) -> AbstractContextManager[Bell]:
+        """Rings for mail, a release, a change in a turn's status, and any write by another process."""
+
+    async def read(self, session_id: str, after: int, limit: int = ...) -> list[Record]:
+        """The next page of records, bounded in count and bytes. Raises NotFound."""
+
+    async def turn(self, turn_id: str) -> TurnInfo | None: ...
+
+    async def open_turns(self, session_id: str) -> list[TurnInfo]:
+        """The session's unfinished turns, in the order in which they run."""
+
+    async def settings_of(self, turn_id: str) -> TurnSettings: ...
+
+    async def grants(self, turn_id: str) -> Mapping[str, str]: ...
+
+    async def session(self, session_id: str) -> SessionInfo:
+        """Raises NotFound."""
+
+    async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
+        """Newest first, starting after the session `before`."""
+
+    async def daemon_sessions(self) -> list[str]:
+        """Sessions with a turn that a daemon answers for and that can go on, oldest first."""
+
+    async def approvals(self, session_id: str | None) -> list[Approval]:
+        """Those that still wait for a decision."""
+
+    async def approval(self, approval_id: str) -> Approval:
+        """Raises NotFound."""
+
+    async def counts(self) -> Mapping[str, int]:
+        """Of sessions, and of queued, running and parked turns."""

@@ -1,0 +1,70 @@
+"""What a turn is asked to do, and how it came out."""
+
+from typing import Any, Literal, TypeAlias
+
+from msgspec import UNSET, UnsetType
+
+from ports.model import ModelChoice
+from ports.usage import Usage
+from ports.values import JsonObject, Value
+
+Mode: TypeAlias = Literal["readonly", "standard", "auto"]
+Delivery: TypeAlias = Literal["queue", "steer"]
+Status: TypeAlias = Literal["completed", "failed", "stopped", "blocked", "limit", "parked", "cancelled"]
+
+
+class Limits(Value, frozen=True):
+    max_steps: int
+    max_reworks: int  # how often a finished answer may be sent back
+    max_tokens: int | None = None
+    max_cost: float | None = None
+    timeout: float | None = None
+
+
+class Retry(Value, frozen=True):
+    """Bounds on one step's attempts at one model."""
+
+    max_attempts: int
+    initial_delay: float
+    max_wait: float
+
+
+class TurnSettings(Value, frozen=True):
+    """Fixed when the turn is accepted, so that it resumes as it began."""
+
+    cwd: str
+    models: tuple[ModelChoice, ...]  # the first choice, then the fallbacks
+    mode: Mode
+    approver: str
+    limits: Limits
+    retry: Retry
+    search_path: str  # PATH for commands
+    granted: tuple[str, ...] = ()  # variables for commands; their values are never in an event
+    use_tools: bool = True
+    schema: JsonObject | None = None
+
+
+class Denial(Value, frozen=True):
+    tool: str
+    arguments: JsonObject
+    outcome: Literal["denied", "rejected", "blocked"]
+    by: str
+    reason: str
+
+
+class Failure(Value, frozen=True):
+    kind: str
+    message: str
+
+
+class Result(Value, frozen=True, tag="result"):
+    session_id: str
+    turn_id: str
+    status: Status
+    text: str
+    steps: int
+    usage: Usage
+    denials: tuple[Denial, ...]
+    error: Failure | None
+    output: Any | UnsetType = UNSET  # the validated answer, when the turn has a schema
+    joined: str | UnsetType = UNSET  # for a steer: the turn that took it in, whose outcome this is

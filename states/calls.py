@@ -1,0 +1,77 @@
+"""Running one decided call, and answering one that did not finish."""
+
+import anyio
+import structlog
+
+from ports.events import ToolFinished, ToolStarted
+from ports.feed import Delta
+from ports.messages import ToolResult
+from ports.tools import ToolContext, ToolError, ToolOutput
+from ports.values import well_formed
+from states import gate
+from states.projection import Call
+from states.session import Session
+
+log = structlog.get_logger()
+
+_KEPT_OUTPUT = 8_000  # characters, from the end, for the result of an interrupted call
+
+
+async def run_call(session: Session, call: Call) -> None:
+    """Give the call its result, running it at most once unless it only reads."""
+    if call.started and not call.read_only:
+        answer_unfinished(session, call)
+        return
+    if call.outcome == "allowed":
+        await gate.confirm(session, call)
+    assert call.verdict is not None
+    if call.verdict.outcome != "allowed":
+        _finish(session, call, ToolOutput(gate.refusal(call.verdict), is_error=True))
+        return
+    await anyio.lowlevel.checkpoint_if_cancelled()
+    session.record(ToolStarted(session.turn.id, call.request.id))
+    await session.commit()  # the batch's verdicts and this intent are on disk before any effect
+    _finish(session, call, await _invoke(session, call))
+    await session.commit()
+
+
+def answer_unfinished(session: Session, call: Call, output: str = "") -> None:
+    """Providers refuse a history with an unanswered call, so every call gets a result."""
+    if not call.started:
+        text = "Not run: the turn ended before this call started."
+    else:
+        text = "Interrupted, outcome unknown: the call may have had its effect. Check before repeating it."
+        if output:
+            text += f"\nOutput so far:\n{output}"
+    _finish(session, call, ToolOutput(text, is_error=True))
+
+
+async def _invoke(session: Session, call: Call) -> ToolOutput:
+    kit, request, turn_id = session.kit, call.request, session.turn.id
+    assert call.action is not None
+    tail, after = "", session.state.seq
+
+    def on_output(text: str) -> None:
+        nonlocal tail
+        tail = (tail + text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
+        session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
+
+    context = ToolContext(kit.rules.workspace, kit.env, session.ports.sandbox, kit.rules.may_read, on_output)
+    try:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        return await kit.tools[request.name].run(request.arguments, call.action, context)
+    except ToolError as error:
+        return ToolOutput(str(error), is_error=True)
+    except Exception as error:
+        log.error("tool failed", session_id=session.id, tool=request.name, exc_info=error)
+        return ToolOutput(f"The tool failed unexpectedly: {type(error).__name__}: {error}", is_error=True)
+    except anyio.get_cancelled_exc_class():
+        if not call.read_only:  # a suspended read stays open, and runs again
+            answer_unfinished(session, call, tail)
+        raise
+
+
+def _finish(session: Session, call: Call, output: ToolOutput) -> None:
+    request = call.request
+    result = ToolResult(request.id, request.name, well_formed(output.text), output.is_error, output.images)
+    session.record(ToolFinished(session.turn.id, result))

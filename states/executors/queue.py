@@ -1,0 +1,89 @@
+"""The states that decide what comes next: which turn, and which step of it."""
+
+from typing import Literal
+
+import anyio
+
+from ports.events import PromptDelivered, TurnResumed, TurnStarted
+from ports.turns import Failure
+from states.kit import gather_kit
+from states.limits import limit_reached
+from states.points import reach
+from states.projection import SessionState, Turn
+from states.session import Run, Session
+from states.table import Trigger
+
+_INTERRUPTED = Failure("interrupted", "its process was killed, and a newer turn on the session closed it")
+_REJECTED = Failure("rejected", "a person rejected a call")
+
+
+async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger.CANCEL, Trigger.FAIL]:
+    state = session.state
+    session.run = Run()
+    await session.commit()
+    while True:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        await session.drain_inbox()
+        if state.turn and state.turn.cancelled:
+            return Trigger.CANCEL
+        turn = _next_turn(state)
+        if turn is None:
+            return Trigger.REST
+        admission = await session.admit(turn)
+        if not turn.cancelled:  # which it may have been meanwhile
+            break
+    if admission == "leave":
+        return Trigger.REST
+    if state.turn is None:
+        session.record(TurnStarted(turn.id))
+    elif admission == "run":
+        session.record(TurnResumed(turn.id))
+    if admission == "close":
+        session.run.failure = _INTERRUPTED
+        return Trigger.FAIL
+    if timeout := turn.settings.limits.timeout:
+        session.run.deadline = anyio.current_time() + timeout - turn.elapsed
+    return Trigger.START
+
+
+def _next_turn(state: SessionState) -> Turn | None:
+    if state.turn is None:
+        return next(iter(state.queue.values()), None)
+    decided = any(call.outcome == "ask" and call.decision for call in state.open_calls)
+    return state.turn if decided or not state.turn.parked else None
+
+
+async def checking_queue(
+    session: Session,
+) -> Literal[Trigger.CALL_MODEL, Trigger.EVALUATE, Trigger.COMPLETE, Trigger.STOP]:
+    state, turn, run = session.state, session.turn, session.run
+    run.kit = run.kit or await gather_kit(session.ports, turn)
+    if state.open_calls:
+        return Trigger.EVALUATE  # resuming after a crash or a decision
+    if not turn.delivered:
+        await reach(session, "pre_session")
+    await session.drain_inbox()
+    if not turn.delivered or can_take_steers(session):
+        await _deliver_prompts(session)
+    if turn.rejected:
+        run.failure = _REJECTED
+        return Trigger.STOP
+    if not state.awaits_model:
+        return Trigger.COMPLETE
+    run.failure = limit_reached(turn, run.deadline)
+    return Trigger.STOP if run.failure else Trigger.CALL_MODEL
+
+
+def can_take_steers(session: Session) -> bool:
+    """A steer that this turn could never answer stays queued, and runs as a turn of its own."""
+    return bool(session.state.steers) and limit_reached(session.turn, session.run.deadline) is None
+
+
+async def _deliver_prompts(session: Session) -> None:
+    turn = session.turn
+    await reach(session, "pre_queue_drain")
+    if not turn.delivered:
+        session.record(PromptDelivered(turn.id, turn.id))
+    for steer in session.state.steers:
+        session.record(PromptDelivered(turn.id, steer.id))
+    await reach(session, "post_queue_drain")

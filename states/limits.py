@@ -1,0 +1,37 @@
+"""A turn's limits on steps, tokens, cost and time."""
+
+import anyio
+
+from ports.turns import Failure
+from states.projection import Turn
+
+
+def limit_reached(turn: Turn, deadline: float) -> Failure | None:
+    """The limit that forbids another model call, if any."""
+    limits, usage = turn.settings.limits, turn.usage
+    if turn.steps >= limits.max_steps:
+        return Failure("max_steps", f"the turn used all of its {limits.max_steps} steps (limits.max_steps)")
+    if anyio.current_time() >= deadline:
+        return out_of_time(turn)
+    if usage is None:
+        return None
+    tokens = usage.input_tokens + usage.output_tokens
+    if limits.max_tokens is not None:
+        if tokens >= limits.max_tokens:
+            return Failure(
+                "max_tokens", f"the turn used {tokens} of {limits.max_tokens} tokens (limits.max_tokens)"
+            )
+        if tokens == 0:
+            return Failure("max_tokens", "the provider reports no usage, so limits.max_tokens cannot be kept")
+    if limits.max_cost is not None:
+        if usage.cost_usd is None:
+            return Failure("max_cost", "a step's cost is unknown, so limits.max_cost cannot be kept")
+        if usage.cost_usd >= limits.max_cost:
+            return Failure(
+                "max_cost", f"the turn cost ${usage.cost_usd:g} of ${limits.max_cost:g} (limits.max_cost)"
+            )
+    return None
+
+
+def out_of_time(turn: Turn) -> Failure:
+    return Failure("timeout", f"the turn used all of its {turn.settings.limits.timeout:g} s (limits.timeout)")

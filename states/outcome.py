@@ -1,0 +1,18 @@
+"""A turn's result, from its state."""
+
+from typing import Any
+
+from msgspec import UNSET
+
+from ports.turns import Failure, Result, Status
+from ports.usage import Usage
+from states.projection import Turn
+
+
+def result_of(
+    session_id: str, turn: Turn, status: Status, error: Failure | None = None, output: Any = UNSET
+) -> Result:
+    usage = turn.usage or Usage()
+    return Result(
+        session_id, turn.id, status, turn.text, turn.steps, usage, tuple(turn.denials), error, output
+    )

@@ -1,0 +1,91 @@
+"""What is known about a session. Only the fold writes to it."""
+
+from dataclasses import dataclass, field
+
+from ports.events import ApprovalDecided, ContextChanged
+from ports.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from ports.model import ModelChoice, StopReason
+from ports.policy import Outcome, Verdict
+from ports.tools import Action
+from ports.turns import Delivery, Denial, TurnSettings
+from ports.usage import Usage
+
+
+@dataclass(slots=True)
+class Call:
+    request: ToolCall
+    verdict: Verdict | None = None
+    action: Action | None = None
+    approved: bool = False  # allowed by an approver, where the policy asked
+    approval_id: str | None = None
+    decision: ApprovalDecided | None = None
+    started: bool = False
+    result: ToolResult | None = None
+
+    @property
+    def outcome(self) -> Outcome | None:
+        return self.verdict.outcome if self.verdict else None
+
+    @property
+    def read_only(self) -> bool:
+        return self.action is not None and self.action.read_only
+
+
+@dataclass(slots=True)
+class Turn:
+    id: str
+    prompt: UserMessage
+    settings: TurnSettings
+    delivery: Delivery
+    delivered: bool = False
+    steers: set[str] = field(default_factory=set)  # ids of those that it took in
+    cancelled: bool = False
+    parked: bool = False
+    rejected: bool = False  # a person refused a call, and has said nothing since
+
+    steps: int = 0
+    usage: Usage | None = None  # None until something is spent
+    elapsed: float = 0  # seconds of work, without the time parked or suspended
+    worked_at: float = 0
+    reworks: int = 0
+
+    model_index: int = 0
+    failures: int = 0  # of this step, on this model
+    waited: float = 0
+
+    text: str = ""
+    stop: StopReason = "end"
+    denials: list[Denial] = field(default_factory=list)
+
+    @property
+    def model(self) -> ModelChoice:
+        return self.settings.models[self.model_index]
+
+
+@dataclass(slots=True)
+class SessionState:
+    seq: int = 0
+    turn: Turn | None = None
+    queue: dict[str, Turn] = field(default_factory=dict)  # accepted and not begun, oldest first
+
+    messages: list[Message] = field(default_factory=list)  # only ever grows
+    batch: dict[str, Call] = field(default_factory=dict)  # the last reply's calls, in order
+    held: list[UserMessage] = field(default_factory=list)  # notes that must follow the batch's results
+    context: ContextChanged | None = None
+    signed_from: int = 0
+
+    first_intent: str = ""
+    latest_intent: str = ""
+    last_said: dict[str, str] = field(default_factory=dict)  # by the source of a note
+
+    @property
+    def open_calls(self) -> list[Call]:
+        return [call for call in self.batch.values() if call.result is None]
+
+    @property
+    def awaits_model(self) -> bool:
+        return bool(self.messages) and not isinstance(self.messages[-1], AssistantMessage)
+
+    @property
+    def steers(self) -> list[Turn]:
+        return [turn for turn in self.queue.values() if turn.delivery == "steer" and not turn.cancelled]

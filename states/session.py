@@ -1,0 +1,117 @@
+"""A session while this process owns it: its state, and the only way to change that state."""
+
+import math
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+import anyio
+
+from ports.bundle import Ports
+from ports.events import Event, TurnEnded
+from ports.journal import Journal, Lease
+from ports.records import Record
+from ports.turns import Failure
+from states import fold
+from states.kit import Kit
+from states.outcome import result_of
+from states.projection import SessionState, Turn
+from states.table import State
+
+# What this process does with the turn at the head of the queue: run it, leave it to its own
+# runner, or close it because its runner was killed and a newer turn is waiting.
+Admission: TypeAlias = Literal["run", "leave", "close"]
+Admit: TypeAlias = Callable[[Turn], Awaitable[Admission]]
+
+
+@dataclass(slots=True)
+class Memory:
+    """What is worth keeping between turns. It can always be rebuilt from the journal."""
+
+    state: SessionState = field(default_factory=SessionState)
+    memo: dict[str, Any] = field(default_factory=dict)
+    memo_context: object = None  # the context that `memo` was filled under
+
+    async def catch_up(self, journal: Journal, session_id: str) -> None:
+        while page := await journal.read(session_id, self.state.seq):
+            for record in page:
+                fold.apply(self.state, record)
+
+
+@dataclass(slots=True)
+class Run:
+    """The current turn's passing state, which a crash may lose."""
+
+    deadline: float = math.inf
+    kit: Kit | None = None
+    partial_text: list[str] = field(default_factory=list)  # of the reply being streamed
+    failure: Failure | None = None  # why the turn is going to Error or Stopped
+
+
+class Session:
+    def __init__(self, session_id: str, memory: Memory, lease: Lease, ports: Ports, admit: Admit) -> None:
+        self.id = session_id
+        self.memory = memory
+        self.state = memory.state
+        self.lease = lease
+        self.ports = ports
+        self.admit = admit
+        self.phase = State.IDLE
+        self.run = Run()
+        self.interruptible: anyio.CancelScope | None = None
+        # After a failed write the state is ahead of the journal, so nothing more may be written.
+        self.write_error: Exception | None = None
+        self._unwritten: list[Record] = []
+        self._writing = anyio.Lock(fast_acquire=True)
+
+    @property
+    def turn(self) -> Turn:
+        assert self.state.turn is not None, f"no turn in {self.phase}"
+        return self.state.turn
+
+    @property
+    def kit(self) -> Kit:
+        assert self.run.kit is not None, f"no kit in {self.phase}"
+        return self.run.kit
+
+    def record(self, event: Event) -> None:
+        """Apply an event now. Events recorded with no await between them reach the disk together."""
+        record = Record.of(self.state.seq + 1, self.ports.clock.now(), event)
+        fold.apply(self.state, record)
+        self._unwritten.append(record)
+
+    async def commit(self) -> None:
+        """Return once everything recorded so far is on disk. A cancel cannot tear the write."""
+        with anyio.CancelScope(shield=True):
+            async with self._writing:
+                await self._write()
+
+    async def drain_inbox(self) -> None:
+        """Move waiting prompts, cancels and decisions into the journal, and act on the cancels."""
+        with anyio.CancelScope(shield=True):
+            async with self._writing:
+                while mail := await self.lease.inbox():
+                    for _, event in mail:
+                        self.record(event)
+                    self._honour_cancels()
+                    await self._write(tuple(mail_id for mail_id, _ in mail))
+
+    def _honour_cancels(self) -> None:
+        for queued in [turn for turn in self.state.queue.values() if turn.cancelled]:
+            self.record(TurnEnded(queued.id, result_of(self.id, queued, "cancelled")))
+        if self.state.turn and self.state.turn.cancelled and self.interruptible:
+            self.interruptible.cancel()
+
+    async def _write(self, consumed: tuple[int, ...] = ()) -> None:
+        if self.write_error:
+            raise self.write_error
+        records, self._unwritten = self._unwritten, []
+        if not records:
+            return
+        try:
+            await self.lease.append(records, consumed)
+        except Exception as error:
+            self.write_error = error
+            raise
+        for record in records:
+            self.ports.feed.publish(self.id, record)
