@@ -1,0 +1,1 @@
+"""The journal on SQLite, shared safely by every agentd process on the host."""

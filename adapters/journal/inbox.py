@@ -1,0 +1,81 @@
+"""The changes that anyone may make: each puts mail in a session's inbox."""
+
+import time
+from sqlite3 import Connection
+
+import msgspec
+
+from ports.errors import Conflict, Overloaded
+from ports.events import ApprovalDecided, CancelRequested, Mail
+from ports.journal import Submission
+
+_TITLE_LENGTH = 80
+
+
+def submit(
+    db: Connection, submission: Submission, runner: tuple[int, bool], grants: str | None, capacity: int
+) -> None:
+    accepted, session_id = submission.accepted, submission.session_id
+    [(unfinished,)] = db.execute("SELECT count(*) FROM turns INDEXED BY open_turns WHERE open")
+    if unfinished >= capacity:
+        raise Overloaded(f"{unfinished} turns are unfinished (limits.max_open_turns); try again later")
+    if submission.beside:
+        [runner] = db.execute("SELECT runner, by_daemon FROM turns WHERE id = ?", (submission.beside,))
+    title = " ".join(accepted.prompt.text[:1000].split())[:_TITLE_LENGTH]
+    db.execute(
+        "INSERT INTO sessions (id, created_at, updated_at, title, cwd) VALUES (?1, ?2, ?2, ?3, ?4)"
+        " ON CONFLICT (id) DO UPDATE SET cwd = ?4",
+        (session_id, time.time(), title, accepted.settings.cwd),
+    )
+    db.execute(
+        "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, after_seq)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, last_seq FROM sessions WHERE id = ?2",
+        (accepted.turn_id, session_id, submission.fingerprint, *runner, grants, as_text(accepted.settings)),
+    )
+    _post(db, session_id, accepted)
+
+
+def request_cancel(db: Connection, turn_id: str) -> str:
+    """Returns the session's id."""
+    [(session_id, target)] = db.execute(
+        "SELECT session, coalesce(joined, id) FROM turns WHERE id = ?", (turn_id,)
+    )
+    marked = db.execute(
+        "UPDATE turns SET cancel_requested = 1 WHERE id = ? AND open AND NOT cancel_requested", (target,)
+    )
+    if marked.rowcount:
+        _post(db, session_id, CancelRequested(target))
+    return str(session_id)
+
+
+def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecided]:
+    """Returns the session's id, and the decision that stands."""
+    [(session_id, is_open, earlier)] = db.execute(
+        "SELECT session, open, decision FROM approvals WHERE id = ?", (decided.approval_id,)
+    )
+    if earlier:
+        return session_id, msgspec.json.decode(earlier, type=ApprovalDecided)
+    if not is_open:
+        raise Conflict(f"approval {decided.approval_id} no longer waits: its turn has ended")
+    db.execute(
+        "UPDATE approvals SET open = 0, decision = ? WHERE id = ?", (as_text(decided), decided.approval_id)
+    )
+    _post(db, session_id, decided)
+    return session_id, decided
+
+
+def as_text(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _post(db: Connection, session_id: str, mail: Mail) -> None:
+    db.execute(
+        "INSERT INTO inbox (session, turn, type, version, data) VALUES (?, ?, ?, ?, ?)",
+        (session_id, mail.turn_id, mail.type, mail.version, as_text(mail)),
+    )
+    # Mail for a parked turn wakes it, so whoever waits next must not be told that it is parked.
+    db.execute(
+        "UPDATE turns SET status = 'queued', result = NULL WHERE id = ? AND status = 'parked'",
+        (mail.turn_id,),
+    )
+    db.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (session_id,))

@@ -1,0 +1,114 @@
+"""The changes that concern a session's owner and a turn's runner."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from sqlite3 import Connection
+
+from adapters.journal import queries
+from adapters.journal.inbox import as_text
+from adapters.journal.presence import Presence
+from ports import events
+from ports.errors import OwnershipLost
+from ports.journal import Approval
+from ports.records import Record
+
+
+@dataclass(slots=True)
+class Appended:
+    has_mail: bool = False
+    status_changed: bool = False
+    spent_grants: list[str] = field(default_factory=list)
+
+
+def claim(db: Connection, presence: Presence, session_id: str) -> int | None:
+    """The new epoch, or None if another living process owns the session."""
+    [(owner, epoch)] = db.execute(
+        "SELECT owner, epoch FROM sessions WHERE n = ?", (queries.require_session(db, session_id),)
+    )
+    if owner not in (None, presence.id) and presence.is_alive(owner):
+        return None
+    db.execute("UPDATE sessions SET owner = ?, epoch = ? WHERE id = ?", (presence.id, epoch + 1, session_id))
+    return int(epoch + 1)
+
+
+def release(db: Connection, session_id: str, epoch: int, *, force: bool) -> bool:
+    if not force and queries.has_mail(db, session_id):
+        return False
+    db.execute(
+        "UPDATE sessions SET owner = NULL, revision = revision + 1 WHERE id = ? AND epoch = ?",
+        (session_id, epoch),
+    )
+    return True
+
+
+def adopt(db: Connection, presence: Presence, turn_id: str, *, as_daemon: bool) -> bool:
+    [(runner,)] = db.execute("SELECT runner FROM turns WHERE id = ?", (turn_id,))
+    if runner != presence.id and presence.is_alive(runner):
+        return False
+    db.execute(
+        "UPDATE turns SET runner = ?, by_daemon = by_daemon OR ? WHERE id = ?",
+        (presence.id, as_daemon, turn_id),
+    )
+    return True
+
+
+def append(
+    db: Connection, session_id: str, epoch: int, records: Sequence[Record], consumed: Sequence[int]
+) -> Appended:
+    fence = db.execute(
+        "UPDATE sessions SET last_seq = ?, updated_at = ?, revision = revision + 1"
+        " WHERE id = ? AND epoch = ? AND owner IS NOT NULL AND last_seq = ?",
+        (records[-1].seq, records[-1].at, session_id, epoch, records[0].seq - 1),
+    )
+    if not fence.rowcount:
+        raise OwnershipLost(f"session {session_id} has passed to another owner")
+    db.executemany(
+        "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
+        [(session_id, r.seq, r.at, r.type, r.version, r.data) for r in records],
+    )
+    db.executemany("DELETE FROM inbox WHERE n = ?", [(n,) for n in consumed])
+    appended = Appended(has_mail=queries.has_mail(db, session_id))
+    for record in records:
+        _index(db, session_id, record.event, appended)
+    return appended
+
+
+def _index(db: Connection, session_id: str, event: events.Event, appended: Appended) -> None:
+    turn_id = event.turn_id
+    match event:
+        case events.TurnStarted() | events.TurnResumed():
+            db.execute("UPDATE turns SET status = 'running', result = NULL WHERE id = ?", (turn_id,))
+        case events.PromptDelivered() if event.accepted_as != turn_id:
+            db.execute("UPDATE turns SET joined = ? WHERE id = ?", (turn_id, event.accepted_as))
+            _close(db, event.accepted_as, appended)
+        case events.ApprovalRequested():
+            approval = Approval(
+                event.approval_id, session_id, turn_id, event.tool, event.arguments, event.reason
+            )
+            db.execute(
+                "INSERT INTO approvals (id, session, turn, data) VALUES (?, ?, ?, ?)",
+                (event.approval_id, session_id, turn_id, as_text(approval)),
+            )
+        case events.TurnParked():
+            # With a decision or a cancel already waiting, the turn is about to go on.
+            db.execute(
+                "UPDATE turns SET status = 'parked', result = ?1 WHERE id = ?2"
+                " AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?3 AND turn = ?2)",
+                (as_text(event.result), turn_id, session_id),
+            )
+            appended.status_changed = True
+        case events.TurnEnded():
+            result = event.result
+            db.execute(
+                "UPDATE turns SET status = ?, result = ? WHERE id = ?",
+                (result.status, as_text(result), turn_id),
+            )
+            db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (turn_id,))
+            _close(db, turn_id, appended)
+
+
+def _close(db: Connection, turn_id: str, appended: Appended) -> None:
+    if grants := queries.grants_of(db, turn_id):
+        appended.spent_grants.append(grants)
+    db.execute("UPDATE turns SET open = 0, grants = NULL WHERE id = ?", (turn_id,))
+    appended.status_changed = True

@@ -1,0 +1,49 @@
+"""Which agentd processes are alive.
+
+Each holds a lock on one byte of a shared file, at an offset that is also its id. The kernel drops
+the lock however the process dies, so there is no heartbeat, no stale file and no reused pid.
+"""
+
+import fcntl
+import os
+import secrets
+import struct
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+_FLOCK = struct.Struct("hhqqi4x")
+_OPENING_BYTE, _DAEMON_BYTE, _FIRST_ID = 0, 1, 2
+
+
+class Presence:
+    def __init__(self, path: Path) -> None:
+        self._fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
+        self.id = _FIRST_ID + secrets.randbits(62)
+        self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, self.id)
+
+    def is_alive(self, process: int) -> bool:
+        return process == self.id or self._lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, process) != fcntl.F_UNLCK
+
+    def become_daemon(self) -> bool:
+        try:
+            self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, _DAEMON_BYTE)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
+
+    @contextmanager
+    def opening(self) -> Iterator[None]:
+        """One process at a time creates or upgrades the journal. Blocks."""
+        self._lock(fcntl.F_OFD_SETLKW, fcntl.F_WRLCK, _OPENING_BYTE)
+        try:
+            yield
+        finally:
+            self._lock(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, _OPENING_BYTE)
+
+    def close(self) -> None:
+        os.close(self._fd)
+
+    def _lock(self, command: int, kind: int, offset: int) -> int:
+        answer = fcntl.fcntl(self._fd, command, _FLOCK.pack(kind, os.SEEK_SET, offset, 1, 0))
+        return int(_FLOCK.unpack(answer)[0])

@@ -1,0 +1,163 @@
+"""Everything that is asked of the tables."""
+
+from datetime import UTC, datetime
+from sqlite3 import Connection
+from typing import Any, Literal, cast
+
+import msgspec
+
+from adapters.journal.presence import Presence
+from ports.errors import NotFound
+from ports.events import Mail
+from ports.journal import Approval, SessionInfo, TurnInfo
+from ports.records import Record, decode_event
+from ports.turns import Result, TurnSettings
+
+_PAGE_BYTES = 4 << 20  # a page ends with the row that passes this
+
+_TURNS = """
+SELECT t.id, t.session, t.fingerprint, t.after_seq, t.joined,
+    host.status, host.runner, host.by_daemon, host.result
+FROM turns t JOIN turns host ON host.id = coalesce(t.joined, t.id)
+"""
+_SESSIONS = """
+SELECT id, created_at, updated_at, title, cwd,
+    (SELECT count(*) FROM turns WHERE session = s.id AND joined IS NULL),
+    coalesce(
+        (SELECT status FROM turns WHERE session = s.id AND open ORDER BY n LIMIT 1),
+        (SELECT status FROM turns WHERE session = s.id AND joined IS NULL ORDER BY n DESC LIMIT 1)
+    ),
+    last_seq
+FROM sessions s
+"""
+
+
+def records(db: Connection, session_id: str, after: int, limit: int) -> list[Record]:
+    rows = db.execute(
+        "SELECT seq, at, type, version, CAST(data AS BLOB) FROM events"
+        " WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?",
+        (session_id, after, limit),
+    )
+    page = [Record(*row) for row in _bounded(rows)]
+    if not page:
+        require_session(db, session_id)
+    return page
+
+
+def inbox(db: Connection, session_id: str) -> list[tuple[int, Mail]]:
+    rows = db.execute(
+        "SELECT n, type, version, CAST(data AS BLOB) FROM inbox WHERE session = ? ORDER BY n", (session_id,)
+    )
+    return [(n, cast(Mail, decode_event(*stored))) for n, *stored in _bounded(rows)]
+
+
+def has_mail(db: Connection, session_id: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM inbox WHERE session = ? LIMIT 1", (session_id,)).fetchall())
+
+
+def turn(db: Connection, presence: Presence, turn_id: str) -> TurnInfo | None:
+    rows = db.execute(f"{_TURNS} WHERE t.id = ?", (turn_id,)).fetchall()
+    return _turn_info(rows[0], presence) if rows else None
+
+
+def open_turns(db: Connection, presence: Presence, session_id: str) -> list[TurnInfo]:
+    rows = db.execute(f"{_TURNS} WHERE t.session = ? AND t.open ORDER BY t.n", (session_id,))
+    return [_turn_info(row, presence) for row in rows]
+
+
+def settings_of(db: Connection, turn_id: str) -> TurnSettings:
+    [(settings,)] = db.execute("SELECT settings FROM turns WHERE id = ?", (turn_id,))
+    return msgspec.json.decode(settings, type=TurnSettings)
+
+
+def grants_of(db: Connection, turn_id: str) -> str | None:
+    [(name,)] = db.execute("SELECT grants FROM turns WHERE id = ?", (turn_id,))
+    return cast(str | None, name)
+
+
+def grants_in_use(db: Connection) -> set[str]:
+    return {name for (name,) in db.execute("SELECT grants FROM turns WHERE open AND grants IS NOT NULL")}
+
+
+def require_session(db: Connection, session_id: str) -> int:
+    rows = db.execute("SELECT n FROM sessions WHERE id = ?", (session_id,)).fetchall()
+    if not rows:
+        raise NotFound(f"there is no session {session_id!r}; `agentd sessions` lists them")
+    return int(rows[0][0])
+
+
+def session(db: Connection, session_id: str) -> SessionInfo:
+    [row] = db.execute(f"{_SESSIONS} WHERE n = ?", (require_session(db, session_id),))
+    return _session_info(*row)
+
+
+def sessions(db: Connection, before: str | None, limit: int) -> list[SessionInfo]:
+    end = 2**63 - 1 if before is None else require_session(db, before)
+    return [
+        _session_info(*row)
+        for row in db.execute(f"{_SESSIONS} WHERE n < ? ORDER BY n DESC LIMIT ?", (end, limit))
+    ]
+
+
+def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
+    query = "SELECT id, revision FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
+    return db.execute(query, (msgspec.json.encode(session_ids).decode(),)).fetchall()
+
+
+def daemon_sessions(db: Connection) -> list[str]:
+    query = (
+        "SELECT session FROM turns INDEXED BY open_turns WHERE open AND by_daemon AND status != 'parked'"
+        " GROUP BY session ORDER BY min(n)"
+    )
+    return [session_id for (session_id,) in db.execute(query)]
+
+
+def approvals(db: Connection, session_id: str | None) -> list[Approval]:
+    if session_id is not None:
+        require_session(db, session_id)
+    query = (
+        "SELECT data FROM approvals INDEXED BY open_approvals WHERE open AND session = coalesce(?, session)"
+    )
+    rows = db.execute(f"{query} ORDER BY n", (session_id,))
+    return [msgspec.json.decode(data, type=Approval) for (data,) in _bounded(rows)]
+
+
+def approval(db: Connection, approval_id: str) -> Approval:
+    rows = db.execute("SELECT data FROM approvals WHERE id = ?", (approval_id,)).fetchall()
+    if not rows:
+        raise NotFound(f"there is no approval {approval_id!r}; `agentd approvals` lists those that wait")
+    return msgspec.json.decode(rows[0][0], type=Approval)
+
+
+def counts(db: Connection) -> dict[str, int]:
+    [(sessions,)] = db.execute("SELECT count(*) FROM sessions")
+    turns = db.execute("SELECT status, count(*) FROM turns INDEXED BY open_turns WHERE open GROUP BY status")
+    return {"sessions": sessions, "queued": 0, "running": 0, "parked": 0, **dict(turns)}
+
+
+def _bounded(rows: Any) -> list[Any]:
+    """The rows, whose last column is their data, up to a page's worth of bytes."""
+    page, size = [], 0
+    for row in rows:
+        page.append(row)
+        size += len(row[-1])
+        if size >= _PAGE_BYTES:
+            break
+    rows.close()  # an unfinished statement would pin the connection to an old snapshot
+    return page
+
+
+def _session_info(session_id: str, created_at: float, updated_at: float, *rest: Any) -> SessionInfo:
+    return SessionInfo(
+        session_id, datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC), *rest
+    )
+
+
+def _turn_info(row: Any, presence: Presence) -> TurnInfo:
+    turn_id, session_id, fingerprint, after, joined, status, process, by_daemon, stored = row
+    runner: Literal["here", "elsewhere", "gone"]
+    runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
+    result = msgspec.json.decode(stored, type=Result) if stored else None
+    if result and joined:
+        result = msgspec.structs.replace(result, turn_id=turn_id, joined=joined)
+    return TurnInfo(turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), joined, result)

@@ -1,0 +1,166 @@
+"""The journal port, on the tables, locks and files under one home directory."""
+
+import sqlite3
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from adapters.journal import inbox, ownership, queries
+from adapters.journal.database import Database
+from adapters.journal.grants import GrantFiles
+from adapters.journal.lease import SqliteLease
+from adapters.journal.presence import Presence
+from adapters.journal.watchers import Watchers
+from ports.bell import Bell
+from ports.errors import StorageError, UsageError
+from ports.events import ApprovalDecided
+from ports.journal import Approval, Lease, SessionInfo, Submission, TurnInfo
+from ports.records import Record
+from ports.turns import TurnSettings
+
+
+@asynccontextmanager
+async def open_journal(home: Path, *, as_daemon: bool, capacity: int) -> AsyncIterator["SqliteJournal"]:
+    """`capacity` bounds the unfinished turns. Only one daemon at a time can open a home."""
+    resources = ExitStack()
+    try:
+        presence, database, grants = await to_thread.run_sync(_open, resources, home, as_daemon)
+        watchers = Watchers(database)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(watchers.poll)
+            yield SqliteJournal(database, presence, grants, watchers, as_daemon, capacity)
+            tasks.cancel_scope.cancel()
+    finally:
+        with anyio.CancelScope(shield=True):
+            await to_thread.run_sync(resources.close)
+
+
+def _open(resources: ExitStack, home: Path, as_daemon: bool) -> tuple[Presence, Database, GrantFiles]:
+    path = home / "journal.db"
+    try:
+        home.mkdir(mode=0o700, parents=True, exist_ok=True)
+        presence = Presence(home / "journal.lock")
+        resources.callback(presence.close)
+        if as_daemon and not presence.become_daemon():
+            raise UsageError(f"another daemon is serving {home}; stop it, or set AGENTD_HOME elsewhere")
+        with presence.opening():
+            writer, reader = Database.connect(path)
+        database = Database(path, writer, reader)
+        resources.callback(database.close)
+        grants = GrantFiles(home / "grants", presence.id)
+        grants.sweep(presence.is_alive, lambda: queries.grants_in_use(reader))
+    except (OSError, sqlite3.Error) as error:
+        raise StorageError(f"cannot open the journal {path}: {error}; check AGENTD_HOME") from error
+    return presence, database, grants
+
+
+class SqliteJournal:
+    def __init__(
+        self,
+        database: Database,
+        presence: Presence,
+        grants: GrantFiles,
+        watchers: Watchers,
+        as_daemon: bool,
+        capacity: int,
+    ) -> None:
+        self._database, self._presence, self._grants, self._watchers = database, presence, grants, watchers
+        self._as_daemon, self._capacity = as_daemon, capacity
+        self._held: set[str] = set()
+
+    async def submit(self, submission: Submission) -> TurnInfo | None:
+        values = await self.grants(submission.beside) if submission.beside else submission.grants
+        runner, grants = (self._presence.id, self._as_daemon), None
+
+        def store(db: sqlite3.Connection) -> TurnInfo | None:
+            existing = queries.turn(db, self._presence, submission.accepted.turn_id)
+            if existing is None:
+                inbox.submit(db, submission, runner, grants, self._capacity)
+            return existing
+
+        with anyio.CancelScope(shield=True):
+            if values:
+                grants = await to_thread.run_sync(self._grants.store, values)
+            try:
+                existing = await self._database.write(store)
+                if existing is None:
+                    grants = None  # now the turn's
+                    self._watchers.notify(submission.session_id)
+            finally:
+                if grants:
+                    await to_thread.run_sync(self._grants.erase, grants)
+        return existing
+
+    async def request_cancel(self, turn_id: str) -> None:
+        self._watchers.notify(await self._database.write(lambda db: inbox.request_cancel(db, turn_id)))
+
+    async def decide(self, decided: ApprovalDecided) -> ApprovalDecided:
+        session_id, standing = await self._database.write(lambda db: inbox.decide(db, decided))
+        self._watchers.notify(session_id)
+        return standing
+
+    async def adopt(self, turn_id: str) -> bool:
+        return await self._database.write(
+            lambda db: ownership.adopt(db, self._presence, turn_id, as_daemon=self._as_daemon)
+        )
+
+    async def claim(self, session_id: str) -> Lease | None:
+        if session_id in self._held:
+            return None
+        self._held.add(session_id)
+        epoch = None
+        try:
+            epoch = await self._database.write(lambda db: ownership.claim(db, self._presence, session_id))
+        finally:
+            if epoch is None:
+                self._held.discard(session_id)
+        if epoch is None:
+            return None
+        return SqliteLease(
+            session_id,
+            epoch,
+            self._database,
+            self._watchers,
+            self._grants,
+            lambda: self._held.discard(session_id),
+        )
+
+    def watch(self, session_id: str) -> AbstractContextManager[Bell]:
+        return self._watchers.watch(session_id)
+
+    async def read(self, session_id: str, after: int, limit: int = 1000) -> list[Record]:
+        return await self._database.read(lambda db: queries.records(db, session_id, after, limit))
+
+    async def turn(self, turn_id: str) -> TurnInfo | None:
+        return await self._database.read(lambda db: queries.turn(db, self._presence, turn_id))
+
+    async def open_turns(self, session_id: str) -> list[TurnInfo]:
+        return await self._database.read(lambda db: queries.open_turns(db, self._presence, session_id))
+
+    async def settings_of(self, turn_id: str) -> TurnSettings:
+        return await self._database.read(lambda db: queries.settings_of(db, turn_id))
+
+    async def grants(self, turn_id: str) -> Mapping[str, str]:
+        name = await self._database.read(lambda db: queries.grants_of(db, turn_id))
+        return await to_thread.run_sync(self._grants.load, name) if name else {}
+
+    async def session(self, session_id: str) -> SessionInfo:
+        return await self._database.read(lambda db: queries.session(db, session_id))
+
+    async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
+        return await self._database.read(lambda db: queries.sessions(db, before, limit))
+
+    async def daemon_sessions(self) -> list[str]:
+        return await self._database.read(queries.daemon_sessions)
+
+    async def approvals(self, session_id: str | None) -> list[Approval]:
+        return await self._database.read(lambda db: queries.approvals(db, session_id))
+
+    async def approval(self, approval_id: str) -> Approval:
+        return await self._database.read(lambda db: queries.approval(db, approval_id))
+
+    async def counts(self) -> Mapping[str, int]:
+        return await self._database.read(queries.counts)
