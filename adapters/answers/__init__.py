@@ -1,0 +1,1 @@
+"""Reading a final answer as JSON that fits a schema."""

@@ -1,0 +1,1 @@
+"""The approval policy: modes, the operator's rules, and what is never allowed."""

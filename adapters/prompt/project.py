@@ -1,0 +1,48 @@
+"""The prompt port: the base prompt, then the project's AGENTS.md files."""
+
+import codecs
+import functools
+import os
+from importlib import resources
+from pathlib import Path
+
+from anyio import to_thread
+
+from adapters.common.paths import is_within
+from adapters.common.repository import read_regular, repository_root
+from ports.policy import Rules
+from ports.values import well_formed
+
+_FILE_BYTES = 64 << 10
+
+
+class ProjectPrompter:
+    async def system_prompt(self, rules: Rules) -> str:
+        return await to_thread.run_sync(_assemble, rules)
+
+
+def _assemble(rules: Rules) -> str:
+    cwd = Path(rules.workspace.root)
+    top = repository_root(cwd) or cwd
+    sections = [_base_prompt()]
+    for folder in reversed([cwd, *cwd.parents][: len(cwd.parts) - len(top.parts) + 1]):
+        path = folder / "AGENTS.md"
+        target = os.path.realpath(path)
+        # The checkout is untrusted: its AGENTS.md may be a link to a secret.
+        if not is_within(target, str(top)) or not rules.may_read(target):
+            continue
+        if text := _read(Path(target)):
+            sections.append(f"# Project instructions, from {well_formed(os.path.relpath(path, cwd))}\n{text}")
+    return "\n\n".join(sections)
+
+
+@functools.cache
+def _base_prompt() -> str:
+    return resources.files("adapters.prompt").joinpath("base.md").read_text("utf-8").strip()
+
+
+def _read(path: Path) -> str:
+    data = read_regular(path, _FILE_BYTES + 1) or b""
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    text = data[:_FILE_BYTES].decode(encoding, errors="replace").replace("\r\n", "\n").strip()
+    return text + "\n[The file goes on; read it for the rest.]" if len(data) > _FILE_BYTES else text
