@@ -1,0 +1,75 @@
+"""The commands that act on the service: serve, cancel, steer, approve and deny."""
+
+from argparse import Namespace
+from typing import Literal
+
+from agentd.cli import exits, terminal
+from agentd.cli.link import Link, open_link
+from agentd.cli.request import read_prompt
+from agentd.client import RpcError
+from agentd.client._wire import Json
+
+
+def serve(arguments: Namespace) -> int:
+    from agentd import daemon
+
+    with exits.in_this_process():
+        daemon.serve()
+    return 0
+
+
+def cancel(arguments: Namespace) -> int:
+    with open_link() as link:
+        session_id, turn_id = find(link, arguments.id, prefer="turn")
+        if turn_id is None:
+            open_turns = link.call("session/get", session_id=session_id)["open_turns"]
+            if not open_turns:
+                terminal.progress(f"Session {session_id} has no unfinished turn.")
+                return 0
+            turn_id = open_turns[0]["turn_id"]
+        link.call("turn/cancel", turn_id=turn_id)
+        result = link.call("turn/wait", turn_id=turn_id)
+    ended = "cancelled" if result["status"] == "cancelled" else f"had already ended: {result['status']}"
+    return _confirm(arguments, result, f"turn {turn_id} {ended}")
+
+
+def steer(arguments: Namespace) -> int:
+    prompt = read_prompt(arguments.prompt)
+    with open_link() as link:
+        session_id, _ = find(link, arguments.id, prefer="session")
+        started = link.call("session/steer", session_id=session_id, prompt=prompt)
+    return _confirm(arguments, started, started["turn_id"])
+
+
+def decide(arguments: Namespace) -> int:
+    with open_link() as link:
+        standing = link.call(
+            "approval/decide",
+            approval_id=arguments.approval_id,
+            decision=arguments.decision,
+            message=arguments.message,
+        )
+    if standing["decision"] != arguments.decision:
+        raise exits.Exit(f"{standing['by']} had already decided to {standing['decision']} it", exits.FAILED)
+    return _confirm(arguments, standing, f"recorded; `agentd wait {standing['turn_id']}` follows the turn")
+
+
+def find(link: Link, name: str, prefer: Literal["session", "turn"]) -> tuple[str, str | None]:
+    """The session and, if `name` is a turn's id, that turn."""
+    for kind in ("session", "turn") if prefer == "session" else ("turn", "session"):
+        try:
+            if kind == "turn":
+                return link.call("turn/get", turn_id=name)["session_id"], name
+            return link.call("session/get", session_id=name)["session"]["session_id"], None
+        except RpcError as error:
+            if error.kind != "not_found":
+                raise
+    raise exits.Exit(f"there is no session or turn {name!r}; `agentd sessions` lists the sessions")
+
+
+def _confirm(arguments: Namespace, value: Json, text: str) -> int:
+    if arguments.output == "json":
+        terminal.show_json(value)
+    else:
+        terminal.show(text)
+    return 0

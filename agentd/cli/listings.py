@@ -1,0 +1,149 @@
+"""The commands that only look: status, sessions, show, approvals and schema."""
+
+import json
+from argparse import Namespace
+from collections.abc import Iterator, Sequence
+
+from agentd.cli import terminal
+from agentd.cli.control import find
+from agentd.cli.link import Link, open_link
+from agentd.cli.render import Narrator, summary, text_of
+from agentd.client import Client
+from agentd.client._wire import Json
+
+
+def status(arguments: Namespace) -> int:
+    daemon = Client().status()
+    if arguments.output == "json":
+        terminal.show_json(daemon)
+        return 0
+    sandbox = daemon["sandbox"]
+    _table(
+        [
+            ("daemon", f"agentd {daemon['version']}, protocol {daemon['protocol']}, pid {daemon['pid']}"),
+            ("config", daemon["config"] or "none"),
+            ("model", daemon["model"] or "none"),
+            ("sandbox", sandbox["problem"] or sandbox["kind"]),
+            ("sessions", str(daemon["sessions"])),
+            ("turns", ", ".join(f"{daemon[state]} {state}" for state in ("running", "queued", "parked"))),
+        ]
+    )
+    return 0
+
+
+def sessions(arguments: Namespace) -> int:
+    found: list[Json] = []
+    cursor = arguments.cursor
+    with open_link() as link:
+        while len(found) < arguments.limit:
+            page = link.call("session/list", cursor=cursor, limit=min(arguments.limit - len(found), 1000))
+            found += page["sessions"]
+            if (cursor := page["next_cursor"]) is None:
+                break
+    if arguments.output == "json":
+        terminal.show_json({"sessions": found, "next_cursor": cursor})
+    elif found:
+        rows = [
+            (s["session_id"], s["status"], str(s["turns"]), _when(s["updated_at"]), s["title"]) for s in found
+        ]
+        _table([("SESSION", "STATUS", "TURNS", "UPDATED (UTC)", "FIRST PROMPT"), *rows])
+        if cursor:
+            terminal.progress(f"There are more: add --cursor {cursor}")
+    else:
+        terminal.progress("There are no sessions.")
+    return 0
+
+
+def show(arguments: Namespace) -> int:
+    with open_link() as link:
+        session_id, turn_id = find(link, arguments.id, prefer="session")
+        events = (e for e in _events(link, session_id) if turn_id in (None, e["data"]["turn_id"]))
+        if arguments.output == "json":
+            terminal.show_json({**link.call("session/get", session_id=session_id), "events": list(events)})
+        elif arguments.output == "jsonl":
+            for event in events:
+                terminal.show_json(event)
+        else:
+            for line in _transcript(events):
+                terminal.show(line)
+            for turn in link.call("session/get", session_id=session_id)["open_turns"]:
+                terminal.show(f"turn {turn['turn_id']} is {turn['status']}")
+    return 0
+
+
+def approvals(arguments: Namespace) -> int:
+    with open_link() as link:
+        listed = link.call("approval/list", session_id=arguments.session)
+    if arguments.output == "json":
+        terminal.show_json(listed)
+        return 0
+    for approval in listed["approvals"]:
+        terminal.show(
+            f"{approval['approval_id']}  session {approval['session_id']}  turn {approval['turn_id']}"
+        )
+        terminal.show(
+            f"  {approval['tool']} {json.dumps(approval['arguments'])}"
+        )  # whole, and with nothing hidden
+    if not listed["approvals"]:
+        terminal.progress("No call is waiting for approval.")
+    return 0
+
+
+def schema(arguments: Namespace) -> int:
+    from agentd.rpc.schema import protocol_schema
+
+    terminal.show_json(protocol_schema(), indent=2)
+    return 0
+
+
+def _events(link: Link, session_id: str) -> Iterator[Json]:
+    after = 0
+    while (page := link.call("session/events", session_id=session_id, after=after))["events"]:
+        yield from page["events"]
+        after = page["next_after"]
+
+
+def _transcript(events: Iterator[Json]) -> Iterator[str]:
+    narrator, prompts = Narrator(), {}
+    for event in events:
+        data = event["data"]
+        match event["type"]:
+            case "turn.accepted":
+                prompts[data["turn_id"]] = text_of(data["prompt"])
+            case "turn.started":
+                yield f"== turn {data['turn_id']}, {_when(event['at'])} UTC"
+                yield _said("user", prompts.pop(data["turn_id"]))
+            case "prompt.delivered" if data["accepted_as"] != data["turn_id"]:
+                yield _said(
+                    "user (steering)", prompts.pop(data["accepted_as"], f"see turn {data['accepted_as']}")
+                )
+            case "model.replied":
+                if text := text_of(data["message"]).strip():
+                    yield _said("agent", text)
+                narrator.lines(event)
+            case "model.interrupted":
+                yield _said("agent (cut short)", data["text"])
+            case "tool.finished":
+                yield f"  {terminal.one_line(data['result']['text'])}"
+            case "turn.ended" | "turn.parked":
+                if unstarted := prompts.pop(data["turn_id"], None):
+                    yield f"== turn {data['turn_id']}, never started"
+                    yield _said("user", unstarted)
+                yield summary(data["result"])
+            case _:
+                yield from narrator.lines(event)
+
+
+def _said(who: str, text: str) -> str:
+    """Indented, so that no line of it can pass for one of ours."""
+    return f"{who}: " + text.replace("\n", "\n    ")
+
+
+def _when(timestamp: str) -> str:
+    return timestamp[:19].replace("T", " ")
+
+
+def _table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        terminal.show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -1,0 +1,79 @@
+"""Events and results as lines for a person."""
+
+import json
+
+from agentd.cli.terminal import one_line
+from agentd.client._wire import Json
+
+_MAIN_ARGUMENTS = ("command", "pattern", "path")
+
+
+def describe_call(name: str, arguments: Json) -> str:
+    main = next((arguments[key] for key in _MAIN_ARGUMENTS if isinstance(arguments.get(key), str)), None)
+    return one_line(f"{name} {json.dumps(arguments, ensure_ascii=False) if main is None else main}")
+
+
+def text_of(message: Json) -> str:
+    return "".join(part["text"] for part in message["parts"] if part["type"] == "text")
+
+
+def summary(result: Json) -> str:
+    usage, steps = result["usage"], result["steps"]
+    facts = [
+        f"{steps} step{'' if steps == 1 else 's'}",
+        f"{usage['input_tokens']} tokens in ({usage['cached_tokens']} cached), {usage['output_tokens']} out",
+    ]
+    if usage["cost_usd"] is not None:
+        facts.append(f"${usage['cost_usd']:.4f}")
+    if result["denials"]:
+        facts.append(f"{len(result['denials'])} refused")
+    line = f"{result['status']}: {', '.join(facts)}"
+    return f"{line}\n  {result['error']['message']}" if result["error"] else line
+
+
+class Narrator:
+    """Tells what a turn is doing. It remembers the last reply's calls, which later events refer to."""
+
+    def __init__(self) -> None:
+        self._calls: dict[str, str] = {}
+        self._refused: set[str] = set()
+
+    def lines(self, event: Json) -> list[str]:
+        data = event["data"]
+        match event["type"]:
+            case "model.replied":
+                return self._replied(data["message"])
+            case "model.failed" if data["next"] != "give_up":
+                then = f"retrying in {data['wait']:g} s" if data["next"] == "retry" else "falling back"
+                return [f"! {one_line(data['message'], 300)} ({then})"]
+            case "tool.decided" if data["verdict"]["outcome"] not in ("allowed", "ask"):
+                self._refused.add(data["call_id"])
+                verdict = data["verdict"]
+                return [
+                    f"x {self._call(data)}",
+                    f"  {verdict['outcome']}: {one_line(verdict['reason'], 400)}",
+                ]
+            case "approval.requested":
+                return [f"? {self._call(data)}", f"  waits for `agentd approve {data['approval_id']}`"]
+            case "tool.started":
+                return [f"> {self._call(data)}"]
+            case "tool.finished" if (
+                data["result"]["is_error"] and data["result"]["call_id"] not in self._refused
+            ):
+                last_line = data["result"]["text"].strip().rpartition("\n")[2]
+                return [f"  failed: {one_line(last_line)}"]
+            case "answer.refused":
+                return [f"! sent back by {data['source']}: {one_line(data['feedback'], 300)}"]
+            case "turn.resumed":
+                return ["resumed"]
+        return []
+
+    def _call(self, data: Json) -> str:
+        return self._calls.get(data["call_id"], "a call")  # a steer can join after the reply that made it
+
+    def _replied(self, message: Json) -> list[str]:
+        calls = [part for part in message["parts"] if part["type"] == "tool_call"]
+        self._calls = {call["id"]: describe_call(call["name"], call["arguments"]) for call in calls}
+        self._refused.clear()
+        remark = one_line(text_of(message), 300)
+        return [f"- {remark}"] if calls and remark else []

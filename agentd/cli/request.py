@@ -1,0 +1,130 @@
+"""From `agentd run`'s flags, input and environment to the parameters of turn/start."""
+
+import json
+import math
+import os
+import sys
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import Any
+
+from agentd.cli.exits import Exit
+from agentd.client._wire import Json
+
+_LONGEST_PROMPT = 15 << 20  # leaves room in a 16 MiB line
+
+
+def count(text: str) -> int:
+    if not text.isascii() or not text.isdigit() or int(text) < 1:
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def amount(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        value = math.nan
+    if not 0 < value < math.inf:
+        raise ArgumentTypeError(f"{text!r} is not a plain number above 0")
+    return value
+
+
+# Variables that have a flag travel as that flag, so that they also hold through a daemon.
+_FLAG_VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "AGENTD_MODEL": ("model", str),
+    "AGENTD_POLICY__MODE": ("mode", str),
+    "AGENTD_POLICY__APPROVER": ("approver", str),
+    "AGENTD_LIMITS__MAX_STEPS": ("max_steps", count),
+    "AGENTD_LIMITS__MAX_TOKENS": ("max_tokens", count),
+    "AGENTD_LIMITS__MAX_COST": ("max_cost", amount),
+    "AGENTD_LIMITS__TIMEOUT": ("timeout", amount),
+}
+
+
+def start_params(arguments: Namespace) -> Json:
+    chosen = _flags_and_variables(arguments)
+    limits = {name: chosen.pop(name, None) for name in ("max_steps", "max_tokens", "max_cost", "timeout")}
+    return {
+        **chosen,
+        "cwd": _cwd(arguments.cwd),
+        "env": _environment(arguments.env),
+        "schema": _schema(arguments.schema) if arguments.schema is not None else None,
+        "prompt": read_prompt(arguments.prompt),
+        "session_id": arguments.session,
+        "turn_id": arguments.turn_id,
+        "agent": arguments.agent,
+        "limits": {name: value for name, value in limits.items() if value is not None},
+        "tools": not arguments.no_tools,
+    }
+
+
+def assumed_settings() -> dict[str, str]:
+    """This shell's other settings. A daemon cannot take them on, so it must already have them."""
+    return {
+        name: value
+        for name, value in os.environ.items()
+        if name.startswith("AGENTD_") and ("__" in name or name == "AGENTD_FALLBACK_MODELS")
+        if value and name not in _FLAG_VARIABLES and not name.startswith("AGENTD_LOG__")
+    }
+
+
+def read_prompt(argument: str | None) -> str:
+    if argument not in (None, "-"):
+        return os.fsencode(argument or "").decode(errors="replace")
+    if sys.stdin is None or (argument is None and sys.stdin.isatty()):
+        raise Exit("there is no prompt; give it as an argument, or on stdin")
+    data = sys.stdin.buffer.read(_LONGEST_PROMPT + 1)
+    if len(data) > _LONGEST_PROMPT:
+        raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent to read")
+    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+
+
+def _flags_and_variables(arguments: Namespace) -> Json:
+    chosen = {}
+    for variable, (name, convert) in _FLAG_VARIABLES.items():
+        chosen[name] = getattr(arguments, name)
+        if chosen[name] is None and (text := os.environ.get(variable)):
+            try:
+                chosen[name] = convert(text)
+            except ArgumentTypeError as error:
+                raise Exit(f"{variable}: {error}") from None
+    return chosen
+
+
+def _cwd(argument: str) -> str:
+    try:
+        return _text(os.path.realpath(argument), "the path of --cwd")
+    except OSError:
+        raise Exit("the current directory no longer exists; change to another, or pass --cwd") from None
+
+
+def _environment(names: list[str]) -> dict[str, str]:
+    for name in names:
+        if "=" in name:
+            raise Exit("--env takes only a name, since arguments are public; export the value first")
+        if name not in os.environ:
+            raise Exit(f"--env {name}: that variable is not set; export it first")
+    return {name: _text(os.environ[name], name) for name in ("PATH", *names) if name in os.environ}
+
+
+def _schema(path: str) -> Json:
+    try:
+        with open(path, "rb") as file:
+            schema = json.load(file)
+        json.dumps(schema, allow_nan=False)
+    except OSError as error:
+        raise Exit(f"--schema: cannot read {path}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise Exit(f"--schema: {path} is not JSON: {error}") from None
+    if not isinstance(schema, dict):
+        raise Exit(f'--schema: {path} must hold a JSON Schema object, such as {{"type": "object"}}')
+    return schema
+
+
+def _text(value: str, what: str) -> str:
+    try:
+        value.encode()
+    except UnicodeEncodeError:
+        raise Exit(f"{what} is not UTF-8, which agentd needs") from None
+    return value

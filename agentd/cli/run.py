@@ -1,0 +1,132 @@
+"""`agentd run` and `agentd wait`: see one turn through, and report it honestly."""
+
+import json
+import os
+from argparse import Namespace
+from contextlib import suppress
+from functools import partial
+
+from agentd.cli import exits, terminal
+from agentd.cli.link import Link, open_link
+from agentd.cli.render import Narrator, summary
+from agentd.cli.request import assumed_settings, start_params
+from agentd.cli.signals import Interrupted, Signals
+from agentd.client import Disconnected, RpcError
+from agentd.client._wire import Json
+
+_NO_USAGE = {
+    "input_tokens": 0,
+    "cached_tokens": 0,
+    "output_tokens": 0,
+    "reasoning_tokens": 0,
+    "cost_usd": None,
+}
+_UNBLOCK = "  To let it run, add an `allow` rule to the policy, or use --mode auto or --approver park."
+
+
+def run(arguments: Namespace) -> int:
+    signals = Signals()
+    turn = {"session_id": arguments.session, "turn_id": arguments.turn_id}
+    try:
+        with signals.interruptible():
+            params = start_params(arguments)
+        needs_daemon = "--detach" if arguments.detach else None
+        with open_link(standalone=arguments.standalone, needs_daemon=needs_daemon) as link:
+            with signals.interruptible():
+                if link.to_daemon:
+                    params["assume"] = assumed_settings()
+                    _mention_other_config(link)
+            turn = link.call(
+                "turn/start", **params, follow=not arguments.detach, deltas=arguments.output == "jsonl"
+            )
+            if arguments.detach:
+                return _report_detached(turn, arguments)
+            with signals.calling(partial(link.channel.notify, "turn/cancel", {"turn_id": turn["turn_id"]})):
+                result = _follow(link, turn, arguments)
+            signals.settled()
+            code = _report(result, arguments, signals.received)
+            if link.until_idle:  # a steer that came too late to join runs next, and only we can run it
+                with suppress(Interrupted), signals.interruptible():
+                    link.until_idle()
+            return code
+    except Interrupted:
+        message = "the cancel was not confirmed; check with `agentd sessions`" if "replayed" in turn else ""
+        return _report(_local_result(turn, "cancelled", "interrupted", message), arguments, signals.received)
+    finally:
+        signals.settled()
+
+
+def wait(arguments: Namespace) -> int:
+    with open_link(standalone=arguments.standalone) as link:
+        turn = link.call("turn/follow", turn_id=arguments.turn_id, deltas=arguments.output == "jsonl")
+        return _report(_follow(link, turn, arguments), arguments, None)
+
+
+def _follow(link: Link, turn: Json, arguments: Namespace) -> Json:
+    narrator, narrating = Narrator(), not arguments.quiet and arguments.output != "jsonl"
+    if narrating:
+        terminal.progress(f"session {turn['session_id']}, turn {turn['turn_id']}")
+    try:
+        for item in link.channel.items():
+            if item["type"] == "result":
+                break
+            if arguments.output == "jsonl":
+                terminal.show_json(item)
+            elif narrating:
+                for line in narrator.lines(item):
+                    terminal.progress(line)
+    except (Disconnected, RpcError) as error:
+        message = f"{error}. The turn is stored: `agentd wait {turn['turn_id']}` picks it up"
+        return _local_result(
+            turn, "failed", error.kind if isinstance(error, RpcError) else "disconnected", message
+        )
+    return item
+
+
+def _report(result: Json, arguments: Namespace, signal_number: int | None) -> int:
+    status = result["status"]
+    if arguments.output != "text":
+        terminal.show_json(result)
+    elif "output" in result:
+        terminal.answer(json.dumps(result["output"], ensure_ascii=False))
+    elif result["text"] and status in ("completed", "blocked", "limit"):
+        terminal.answer(result["text"])
+    if status != "completed" or not (arguments.quiet or arguments.output == "jsonl"):
+        terminal.progress(summary(result))
+    if any(denial["outcome"] == "blocked" and denial["by"] == "approver" for denial in result["denials"]):
+        terminal.progress(_UNBLOCK)
+    if status == "parked":
+        terminal.progress(f"  See `agentd approvals`, decide, then `agentd wait {result['turn_id']}`.")
+    if status == "cancelled" and signal_number:
+        return 128 + signal_number
+    return 0 if status == "blocked" and arguments.allow_blocked else exits.BY_STATUS[status]
+
+
+def _report_detached(turn: Json, arguments: Namespace) -> int:
+    if arguments.output == "text":
+        terminal.show(turn["turn_id"])
+    else:
+        terminal.show_json(turn)
+    return 0
+
+
+def _local_result(turn: Json, status: str, kind: str, message: str) -> Json:
+    """The closing frame for when the service gave none. Its counts say only that nothing is known here."""
+    return {
+        "type": "result",
+        "session_id": turn["session_id"],
+        "turn_id": turn["turn_id"],
+        "status": status,
+        "text": "",
+        "steps": 0,
+        "usage": _NO_USAGE,
+        "denials": [],
+        "error": {"kind": kind, "message": message} if message else None,
+    }
+
+
+def _mention_other_config(link: Link) -> None:
+    if ours := os.environ.get("AGENTD_CONFIG"):
+        theirs = link.call("daemon/status")["config"]
+        if theirs is None or os.path.realpath(theirs) != os.path.realpath(os.path.expanduser(ours)):
+            terminal.progress(f"agentd: the daemon's config applies, not {ours}; --standalone would use it")

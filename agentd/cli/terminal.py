@@ -1,0 +1,65 @@
+"""Writing to stdout and stderr. A model's text stays text, and a closed pipe does not end a turn."""
+
+import io
+import json
+import os
+import re
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+# Control characters, and those that reorder what is shown.
+_UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_lost: list[OSError] = []
+
+
+def prepare() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=stream.encoding if stream.isatty() else "utf-8", errors="replace")
+
+
+def answer(text: str) -> None:
+    """Exact for a program, and harmless for a terminal."""
+    _write(sys.stdout, harmless(text) if sys.stdout and sys.stdout.isatty() else text)
+
+
+def show(text: str) -> None:
+    _write(sys.stdout, harmless(text))
+
+
+def show_json(value: object, indent: int | None = None) -> None:
+    _write(sys.stdout, json.dumps(value, indent=indent))
+
+
+def progress(text: str) -> None:
+    _write(sys.stderr, harmless(text))
+
+
+def harmless(text: str) -> str:
+    return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
+
+
+def one_line(text: str, width: int = 120) -> str:
+    line = " ".join(text[: width * 4].split())
+    return line if len(line) <= width and len(text) <= width * 4 else line[: width - 3] + "..."
+
+
+def output_arrived() -> bool:
+    """False, with a message, if stdout failed for any reason but its reader having had enough."""
+    for error in _lost:
+        progress(f"agentd: cannot write the output: {error.strerror}")
+    return not _lost
+
+
+def _write(stream: TextIO | None, text: str) -> None:
+    if stream is None:
+        return
+    try:
+        stream.write(text if text.endswith("\n") else text + "\n")
+        stream.flush()
+    except OSError as error:
+        if stream is sys.stdout and not isinstance(error, BrokenPipeError):
+            _lost.append(error)
+        with suppress(OSError), open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())

@@ -1,0 +1,61 @@
+"""The protocol's methods, once for both clients."""
+
+import os
+from abc import ABC, abstractmethod
+from typing import Any, Generic, Literal, TypeVar
+
+from agentd.client._wire import Json
+
+R = TypeVar("R")  # a result, or an awaitable of one
+S = TypeVar("S")  # an iterator, plain or async
+
+
+class Methods(ABC, Generic[R, S]):
+    @abstractmethod
+    def call(self, method: str, **params: Any) -> R:
+        """Any method of the protocol. Raises RpcError or Disconnected."""
+
+    @abstractmethod
+    def _stream(self, method: str, params: Json) -> S: ...
+
+    def status(self) -> R:
+        return self.call("daemon/status")
+
+    def start(self, prompt: str, cwd: str | os.PathLike[str] = ".", **options: Any) -> R:
+        """Returns once the turn is on disk. `options` are those of turn/start."""
+        return self.call("turn/start", prompt=prompt, cwd=os.path.abspath(cwd), **options)
+
+    def turn(self, turn_id: str) -> R:
+        return self.call("turn/get", turn_id=turn_id)
+
+    def wait(self, turn_id: str) -> R:
+        return self.call("turn/wait", turn_id=turn_id)
+
+    def cancel(self, turn_id: str) -> R:
+        return self.call("turn/cancel", turn_id=turn_id)
+
+    def steer(self, session_id: str, prompt: str) -> R:
+        return self.call("session/steer", session_id=session_id, prompt=prompt)
+
+    def sessions(self, cursor: str | None = None, limit: int | None = None) -> R:
+        return self.call("session/list", cursor=cursor, limit=limit)
+
+    def session(self, session_id: str) -> R:
+        return self.call("session/get", session_id=session_id)
+
+    def events(self, session_id: str, after: int = 0) -> R:
+        return self.call("session/events", session_id=session_id, after=after)
+
+    def approvals(self, session_id: str | None = None) -> R:
+        return self.call("approval/list", session_id=session_id)
+
+    def decide(self, approval_id: str, decision: Literal["allow", "deny"], message: str = "") -> R:
+        return self.call("approval/decide", approval_id=approval_id, decision=decision, message=message)
+
+    def follow(self, turn_id: str, *, deltas: bool = True) -> S:
+        """The turn's events and deltas, and last its result."""
+        return self._stream("turn/follow", {"turn_id": turn_id, "deltas": deltas})
+
+    def subscribe(self, session_id: str, after: int = 0, *, deltas: bool = True) -> S:
+        """The session's events after that seq, and its deltas, without end."""
+        return self._stream("session/subscribe", {"session_id": session_id, "after": after, "deltas": deltas})

@@ -1,0 +1,128 @@
+"""Each method, as a translation onto the service. A method `a/b` is handled by `a_b`."""
+
+import os
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+
+from agentd import __version__
+from agentd.config import check_assumptions
+from agentd.rpc import messages
+from agentd.rpc import protocol as wire
+from agentd.rpc.lines import Lines
+from agentd.service.feed import Item, Subscription
+from agentd.service.service import Service, Started
+from ports.errors import Conflict, NotFound, UsageError
+from ports.events import ApprovalDecided
+from ports.feed import Delta
+from ports.journal import TurnInfo
+from ports.values import JsonObject
+
+
+@dataclass(frozen=True, slots=True)
+class Later:
+    """An answer that takes long, so the connection reads on meanwhile."""
+
+    result: Callable[[], Awaitable[object]]
+
+
+@dataclass(frozen=True, slots=True)
+class Streaming:
+    """An answer that notifications follow."""
+
+    result: object
+    subscription: Subscription
+    stream: Callable[[], Awaitable[None]]
+
+
+class Methods:
+    def __init__(self, service: Service, lines: Lines, peer: str, config: str | None) -> None:
+        self._service, self._lines, self._peer, self._config = service, lines, peer, config
+
+    async def daemon_status(self, params: wire.NoParams) -> wire.DaemonStatus:
+        counts, sandbox = await self._service.status()
+        model = self._service.settings.model
+        return wire.DaemonStatus(
+            __version__, wire.PROTOCOL_VERSION, os.getpid(), self._config, model, sandbox, **counts
+        )
+
+    async def turn_start(self, params: wire.StartParams) -> Started | Streaming:
+        check_assumptions(self._service.settings, params.assume)
+        started = await self._service.start(params)
+        return self._following(started, started, params.deltas) if params.follow else started
+
+    async def turn_get(self, params: wire.TurnParams) -> wire.TurnState:
+        return _state(await self._service.turn(params.turn_id))
+
+    async def turn_wait(self, params: wire.TurnParams) -> Later:
+        return Later(partial(self._service.wait, params.turn_id))
+
+    async def turn_follow(self, params: wire.FollowParams) -> Streaming:
+        turn = await self._service.turn(params.turn_id)
+        return self._following(turn, _state(turn), params.deltas)
+
+    async def turn_cancel(self, params: wire.TurnParams) -> wire.TurnState:
+        return _state(await self._service.cancel(params.turn_id))
+
+    async def session_steer(self, params: wire.SteerParams) -> Started:
+        return await self._service.steer(params.session_id, params.prompt)
+
+    async def session_list(self, params: wire.ListParams) -> wire.SessionPage:
+        page = await self._service.sessions(params.cursor, params.limit + 1)
+        return wire.SessionPage(
+            page[: params.limit], page[-2].session_id if len(page) > params.limit else None
+        )
+
+    async def session_get(self, params: wire.SessionParams) -> wire.SessionDetail:
+        session, turns = await self._service.session(params.session_id)
+        return wire.SessionDetail(session, [_state(turn) for turn in turns])
+
+    async def session_events(self, params: wire.EventsParams) -> wire.EventPage:
+        records = await self._service.events(params.session_id, params.after, params.limit)
+        events = [wire.WireEvent.of(params.session_id, record) for record in records]
+        return wire.EventPage(events, records[-1].seq if records else params.after)
+
+    async def session_subscribe(self, params: wire.SubscribeParams) -> Streaming:
+        await self._service.session(params.session_id)
+        subscription = self._service.subscribe(params.session_id, deltas=params.deltas)
+        stream = partial(subscription.pump, params.after, partial(self._notify, params.session_id))
+        return Streaming(wire.Subscribed(params.session_id, params.after), subscription, stream)
+
+    async def approval_list(self, params: wire.ApprovalsParams) -> wire.ApprovalList:
+        return wire.ApprovalList(await self._service.approvals(params.session_id))
+
+    async def approval_decide(self, params: wire.DecideParams) -> ApprovalDecided:
+        return await self._service.decide(params.approval_id, params.decision, self._peer, params.message)
+
+    async def inject(self, line: JsonObject) -> JsonObject:
+        """A bare `{"prompt", "session_id"}` line, answered as wrappers of agent CLIs expect."""
+        try:
+            await self.session_steer(messages.convert(line, wire.SteerParams, "steer"))
+        except Exception as error:
+            reason = "bad_request" if isinstance(error, UsageError) else "internal"
+            reason = "not_injectable" if isinstance(error, NotFound | Conflict) else reason
+            return {"ok": False, "reason": reason, "error": messages.describe(error)["message"]}
+        return {"ok": True}
+
+    def _following(self, turn: Started | TurnInfo, answer: object, deltas: bool) -> Streaming:
+        subscription = self._service.subscribe(turn.session_id, deltas=deltas)
+
+        async def stream() -> None:
+            result = await self._service.follow(
+                turn.turn_id, subscription, partial(self._notify, turn.session_id)
+            )
+            await self._lines.send([messages.notification("result", result)])
+
+        return Streaming(answer, subscription, stream)
+
+    async def _notify(self, session_id: str, items: Sequence[Item]) -> None:
+        await self._lines.send(
+            messages.notification("delta", item)
+            if isinstance(item, Delta)
+            else messages.notification("event", wire.WireEvent.of(session_id, item))
+            for item in items
+        )
+
+
+def _state(turn: TurnInfo) -> wire.TurnState:
+    return wire.TurnState(turn.session_id, turn.turn_id, turn.status)

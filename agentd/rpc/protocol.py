@@ -1,0 +1,195 @@
+"""The methods' parameters and results. The printed JSON Schema is generated from these."""
+
+import datetime
+from typing import Annotated, Literal, NamedTuple
+
+import msgspec
+from msgspec import Meta
+
+from agentd.service.requests import Id, Request, TurnRequest
+from agentd.service.service import Started
+from ports import errors
+from ports.events import ApprovalDecided
+from ports.feed import Delta
+from ports.journal import Approval, Progress, SessionInfo
+from ports.records import Record
+from ports.sandbox import SandboxStatus
+from ports.turns import Result
+from ports.values import Value
+
+PROTOCOL_VERSION = 1
+LONGEST_LINE = 16 << 20
+DEEPEST_NESTING = 100
+
+Seq = Annotated[int, Meta(ge=0, le=2**53)]
+PageSize = Annotated[int, Meta(ge=1, le=1000)]
+
+
+class ErrorKind(NamedTuple):
+    code: int
+    name: str
+    retryable: bool = False
+
+
+PARSE_ERROR = ErrorKind(-32700, "parse_error")
+INVALID_REQUEST = ErrorKind(-32600, "invalid_request")
+UNKNOWN_METHOD = ErrorKind(-32601, "unknown_method")
+INTERNAL_ERROR = ErrorKind(-32603, "internal")
+SERVICE_ERRORS: dict[type[Exception], ErrorKind] = {
+    errors.UsageError: ErrorKind(-32602, "usage"),
+    errors.NotFound: ErrorKind(-32001, "not_found"),
+    errors.Conflict: ErrorKind(-32002, "conflict"),
+    errors.Overloaded: ErrorKind(-32003, "overloaded", retryable=True),
+    errors.StorageError: ErrorKind(-32004, "storage", retryable=True),
+}
+FORBIDDEN = ErrorKind(-32005, "forbidden")
+
+
+class NoParams(Request, frozen=True):
+    pass
+
+
+class DaemonStatus(Value, frozen=True):
+    version: str
+    protocol: int
+    pid: int
+    config: str | None
+    model: str | None
+    sandbox: SandboxStatus
+    sessions: int
+    queued: int
+    running: int
+    parked: int
+
+
+class StartParams(TurnRequest, frozen=True):
+    follow: bool = False  # as turn/follow, with no delta missed in between
+    deltas: bool = True
+    assume: dict[str, str] = {}  # the client's AGENTD_* variables; refused if the daemon's settings differ
+
+
+class TurnParams(Request, frozen=True):
+    turn_id: Id
+
+
+class FollowParams(TurnParams, frozen=True):
+    deltas: bool = True
+
+
+class TurnState(Value, frozen=True):
+    session_id: str
+    turn_id: str
+    status: Progress
+
+
+class SteerParams(Request, frozen=True):
+    session_id: Id
+    prompt: str
+
+
+class ListParams(Request, frozen=True):
+    cursor: Id | None = None
+    limit: PageSize = 100
+
+
+class SessionPage(Value, frozen=True):
+    sessions: list[SessionInfo]
+    next_cursor: str | None
+
+
+class SessionParams(Request, frozen=True):
+    session_id: Id
+
+
+class SessionDetail(Value, frozen=True):
+    session: SessionInfo
+    open_turns: list[TurnState]
+
+
+class EventsParams(SessionParams, frozen=True):
+    after: Seq = 0
+    limit: PageSize = 1000
+
+
+class WireEvent(Value, frozen=True):
+    session_id: str
+    seq: int
+    type: str
+    at: datetime.datetime
+    data: msgspec.Raw
+
+    @classmethod
+    def of(cls, session_id: str, record: Record) -> "WireEvent":
+        at = datetime.datetime.fromtimestamp(record.at, datetime.UTC)
+        return cls(session_id, record.seq, record.type, at, msgspec.Raw(record.data))
+
+
+class EventPage(Value, frozen=True):
+    events: list[WireEvent]
+    next_after: int
+
+
+class SubscribeParams(SessionParams, frozen=True):
+    after: Seq = 0
+    deltas: bool = True
+
+
+class Subscribed(Value, frozen=True):
+    session_id: str
+    after: int
+
+
+class ApprovalsParams(Request, frozen=True):
+    session_id: Id | None = None
+
+
+class ApprovalList(Value, frozen=True):
+    approvals: list[Approval]
+
+
+class DecideParams(Request, frozen=True):
+    approval_id: Id
+    decision: Literal["allow", "deny"]
+    message: str = ""
+
+
+class StreamFailure(Value, frozen=True):
+    """Ends a subscription or a follow that cannot go on."""
+
+    session_id: str
+    code: int
+    message: str
+    data: dict[str, str | bool]
+
+
+class Signature(NamedTuple):
+    params: type[Request]
+    result: type[Value]
+
+
+METHODS = {
+    "daemon/status": Signature(NoParams, DaemonStatus),
+    "turn/start": Signature(StartParams, Started),
+    "turn/get": Signature(TurnParams, TurnState),
+    "turn/wait": Signature(TurnParams, Result),
+    "turn/follow": Signature(FollowParams, TurnState),
+    "turn/cancel": Signature(TurnParams, TurnState),
+    "session/steer": Signature(SteerParams, Started),
+    "session/list": Signature(ListParams, SessionPage),
+    "session/get": Signature(SessionParams, SessionDetail),
+    "session/events": Signature(EventsParams, EventPage),
+    "session/subscribe": Signature(SubscribeParams, Subscribed),
+    "approval/list": Signature(ApprovalsParams, ApprovalList),
+    "approval/decide": Signature(DecideParams, ApprovalDecided),
+}
+NOTIFICATIONS: dict[str, type[Value]] = {
+    "event": WireEvent,
+    "delta": Delta,
+    "result": Result,
+    "failure": StreamFailure,
+}
+
+
+def stays_open(method: str, params: Request) -> bool:
+    """Whether the request keeps a task beyond the connection's next line."""
+    return method in ("turn/wait", "turn/follow", "session/subscribe") or getattr(params, "follow", False)

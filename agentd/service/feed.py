@@ -1,0 +1,126 @@
+"""Live subscriptions. A slow subscriber loses deltas, never events, and never holds up a turn."""
+
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Self, TypeAlias
+
+from ports.feed import Delta
+from ports.journal import Journal
+from ports.records import Record
+
+Item: TypeAlias = Record | Delta
+Deliver: TypeAlias = Callable[[Sequence[Item]], Awaitable[None]]
+
+_BUFFER_BYTES = 1 << 20
+_ITEM_OVERHEAD = 200
+_QUIET = 0.5  # seconds
+
+
+class Subscription:
+    """Live items come from a bounded buffer. Whatever events that misses are read from the journal.
+
+    It hears deltas from the moment that it is entered.
+    """
+
+    def __init__(self, feed: "LiveFeed", journal: Journal, session_id: str, *, deltas: bool) -> None:
+        self.session_id = session_id
+        self._feed, self._journal, self._deltas = feed, journal, deltas
+        self._cursor = 0
+        self._buffer: list[Item] = []
+        self._buffered_bytes = 0
+        self._finishing = False
+        self._registrations = ExitStack()
+
+    def __enter__(self) -> Self:
+        self._bell = self._registrations.enter_context(self._journal.watch(self.session_id))
+        self._registrations.enter_context(self._feed.feeding(self))
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._registrations.close()
+
+    def offer(self, item: Item) -> None:
+        if isinstance(item, Delta) and not self._deltas:
+            return
+        if self._buffered_bytes > _BUFFER_BYTES:
+            self._take_buffer()
+        self._buffer.append(item)
+        self._buffered_bytes += _ITEM_OVERHEAD + len(item.text if isinstance(item, Delta) else item.data)
+        self._bell.ring()
+
+    def finish(self) -> None:
+        """Make `pump` return once it has delivered what is stored now."""
+        self._finishing = True
+        self._bell.ring()
+
+    async def pump(self, after: int, deliver: Deliver) -> None:
+        """Deliver every event after that seq, once and in order, with deltas in their places."""
+        self._cursor = after
+        while True:
+            finishing = self._finishing
+            await self._catch_up(deliver)
+            if finishing:
+                return
+            await self._bell.wait()
+            # While items keep coming, this process owns the session and the journal has nothing more.
+            while self._buffer and not self._finishing:
+                await self._flush(deliver)
+                await self._bell.wait(_QUIET)
+
+    async def _catch_up(self, deliver: Deliver) -> None:
+        while True:
+            await self._flush(deliver)
+            page = await self._journal.read(self.session_id, self._cursor)
+            if self._buffer:
+                continue  # its deltas may belong before events of this page
+            if not page:
+                return
+            self._cursor = page[-1].seq
+            await deliver(page)
+
+    async def _flush(self, deliver: Deliver) -> None:
+        ready: list[Item] = []
+        for item in self._take_buffer():
+            before = item.after if isinstance(item, Delta) else item.seq - 1
+            if before > self._cursor:
+                await deliver(ready)
+                ready = []
+                await self._fill_gap(before, deliver)
+            if isinstance(item, Delta):
+                ready.append(item)
+            elif item.seq == self._cursor + 1:
+                ready.append(item)
+                self._cursor = item.seq
+        await deliver(ready)
+
+    async def _fill_gap(self, last: int, deliver: Deliver) -> None:
+        while self._cursor < last:
+            page = await self._journal.read(self.session_id, self._cursor, min(last - self._cursor, 1000))
+            if not page:
+                return
+            self._cursor = page[-1].seq
+            await deliver(page)
+
+    def _take_buffer(self) -> list[Item]:
+        items, self._buffer, self._buffered_bytes = self._buffer, [], 0
+        return items
+
+
+class LiveFeed:
+    def __init__(self) -> None:
+        self._subscriptions: dict[str, set[Subscription]] = {}
+
+    def publish(self, session_id: str, item: Item) -> None:
+        for subscription in self._subscriptions.get(session_id, ()):
+            subscription.offer(item)
+
+    @contextmanager
+    def feeding(self, subscription: Subscription) -> Iterator[None]:
+        subscriptions = self._subscriptions.setdefault(subscription.session_id, set())
+        subscriptions.add(subscription)
+        try:
+            yield
+        finally:
+            subscriptions.remove(subscription)
+            if not subscriptions:
+                del self._subscriptions[subscription.session_id]

@@ -1,0 +1,55 @@
+"""What a client may ask of a turn."""
+
+import hashlib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from ports.turns import Delivery
+from ports.values import JsonObject
+
+Id = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*(?![\s\S])")]
+Count = Annotated[int, Meta(gt=0, le=2**53)]
+Amount = Annotated[float, Meta(gt=0)]
+
+
+class Request(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    pass
+
+
+class RequestedLimits(Request, frozen=True):
+    max_steps: Count | None = None
+    max_tokens: Count | None = None
+    max_cost: Amount | None = None
+    timeout: Amount | None = None
+
+
+class Attachment(Request, frozen=True):
+    media_type: str
+    data: str  # base64
+
+
+class TurnRequest(Request, frozen=True):
+    prompt: str
+    cwd: str
+    session_id: Id | None = None
+    turn_id: Id | None = None
+    agent: str | None = None
+    model: str | None = None
+    mode: str | None = None
+    approver: str | None = None
+    delivery: Delivery = "queue"
+    limits: RequestedLimits = RequestedLimits()
+    env: dict[str, str] = {}  # for commands; PATH replaces the daemon's
+    schema: JsonObject | None = None
+    attachments: tuple[Attachment, ...] = ()
+    tools: bool = True
+
+    def fingerprint(self) -> str:
+        """Equal for a repeat of the request, also from a CI job with another PATH and fresh tokens."""
+        fields = {name: getattr(self, name) for name in TurnRequest.__struct_fields__}
+        names = {name: "" for name in self.env if name != "PATH"}
+        fields.update(session_id=None, turn_id=None, env=names)
+        essence = TurnRequest(**fields)  # encoded without defaults, so a new option keeps old fingerprints
+        return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()

@@ -1,0 +1,183 @@
+"""The operations that agentd offers. A front door only translates to and from these."""
+
+from collections.abc import Mapping, Sequence
+from typing import Literal
+
+import anyio
+
+from agentd.service.acceptance import effective_settings, prompt_message
+from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
+from agentd.service.requests import TurnRequest
+from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.settings import Settings
+from ports.bundle import Ports
+from ports.errors import Conflict, NotFound, root_cause
+from ports.events import ApprovalDecided, PromptDelivered, TurnAccepted
+from ports.feed import Delta
+from ports.journal import Approval, SessionInfo, Submission, TurnInfo
+from ports.records import Record
+from ports.sandbox import SandboxStatus
+from ports.turns import Result
+from ports.values import Value, new_id
+
+
+class Started(Value, frozen=True):
+    session_id: str
+    turn_id: str
+    replayed: bool
+
+
+class Service:
+    def __init__(self, settings: Settings, ports: Ports, scheduler: Scheduler, feed: LiveFeed) -> None:
+        self.settings = settings
+        self._ports, self._journal, self._scheduler, self._feed = ports, ports.journal, scheduler, feed
+
+    async def resume_unfinished(self) -> int:
+        """Go on with what earlier daemons left. Returns the number of sessions."""
+        sessions = await self._journal.daemon_sessions()
+        for session_id in sessions:
+            self._scheduler.wake(session_id)
+        return len(sessions)
+
+    async def start(self, request: TurnRequest) -> Started:
+        """Accept a turn. It is on disk when this returns."""
+        # A repeat is looked for first: it must be answered even if its cwd or key is gone by now.
+        earlier = await self._journal.turn(request.turn_id) if request.turn_id else None
+        if earlier is None:
+            prompt = prompt_message(request.prompt, request.attachments)
+            standalone = not self._scheduler.as_daemon
+            settings = await effective_settings(
+                request, self.settings, self._ports, may_raise_limits=standalone
+            )
+            session_id = request.session_id or new_id("session")
+            accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, request.delivery)
+            grants = {name: request.env[name] for name in settings.granted}
+            earlier = await self._submit(Submission(session_id, accepted, request.fingerprint(), grants))
+            if earlier is None:
+                return Started(session_id, accepted.turn_id, replayed=False)
+        if earlier.fingerprint != request.fingerprint() or request.session_id not in (
+            None,
+            earlier.session_id,
+        ):
+            raise Conflict(
+                f"turn {earlier.turn_id!r} exists with another request; repeat it exactly, or use a new id"
+            )
+        await self._see_to(earlier)
+        return Started(earlier.session_id, earlier.turn_id, replayed=True)
+
+    async def steer(self, session_id: str, text: str) -> Started:
+        """Add to the session's unfinished turn. If that ends first, this runs next, with its settings."""
+        prompt = prompt_message(text)
+        await self._journal.session(session_id)
+        turns = await self._journal.open_turns(session_id)
+        if not turns or (
+            turns[0].runner == "gone" and not turns[0].by_daemon and turns[0].status != "parked"
+        ):
+            raise Conflict(
+                f"session {session_id!r} has no running turn; start one with `agentd run --session`"
+            )
+        host = turns[0].turn_id
+        accepted = TurnAccepted(new_id("turn"), prompt, await self._journal.settings_of(host), "steer")
+        await self._submit(Submission(session_id, accepted, fingerprint="", beside=host))
+        return Started(session_id, accepted.turn_id, replayed=False)
+
+    async def wait(self, turn_id: str) -> Result:
+        """The result, once the turn ends or parks. A turn whose process is gone is resumed here."""
+        session_id = (await self.turn(turn_id)).session_id
+        with self._journal.watch(session_id) as changes:
+            while (turn := await self.turn(turn_id)).result is None:
+                self._scheduler.raise_if_failed()
+                await self._see_to(turn)
+                await changes.wait(self._recheck_interval(turn))
+        return turn.result
+
+    async def cancel(self, turn_id: str) -> TurnInfo:
+        """Ask for the turn to end. The request is on disk when this returns."""
+        turn = await self.turn(turn_id)
+        if turn.result is None or turn.status == "parked":
+            await self._journal.request_cancel(turn_id)
+            await self._scheduler.settle(turn.session_id)
+            self._scheduler.wake(turn.session_id)  # for the turns behind it
+        return await self.turn(turn_id)
+
+    async def decide(
+        self, approval_id: str, decision: Literal["allow", "deny"], by: str, message: str = ""
+    ) -> ApprovalDecided:
+        """Returns the decision that stands, which is the first."""
+        approval = await self._journal.approval(approval_id)
+        standing = await self._journal.decide(
+            ApprovalDecided(approval.turn_id, approval_id, decision, by, message)
+        )
+        if self._scheduler.as_daemon:  # a standalone process is about to exit: `wait` resumes the turn
+            await self._see_to(await self.turn(approval.turn_id))
+        return standing
+
+    def subscribe(self, session_id: str, *, deltas: bool = True) -> Subscription:
+        return Subscription(self._feed, self._journal, session_id, deltas=deltas)
+
+    async def follow(self, turn_id: str, subscription: Subscription, deliver: Deliver) -> Result:
+        """Deliver all of one turn's events, with its deltas, and then return its result."""
+        followed, after = {turn_id}, (await self.turn(turn_id)).after
+
+        def is_followed(item: Item) -> bool:
+            event = item if isinstance(item, Delta) else item.event
+            if isinstance(event, PromptDelivered) and event.accepted_as in followed:
+                followed.add(event.turn_id)  # a steer's story goes on in its host
+            return event.turn_id in followed
+
+        async def deliver_followed(items: Sequence[Item]) -> None:
+            await deliver([item for item in items if is_followed(item)])
+
+        try:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(subscription.pump, after, deliver_followed)
+                result = await self.wait(turn_id)
+                subscription.finish()
+        except ExceptionGroup as group:
+            raise root_cause(group) from None
+        return result
+
+    async def turn(self, turn_id: str) -> TurnInfo:
+        turn = await self._journal.turn(turn_id)
+        if turn is None:
+            raise NotFound(f"there is no turn {turn_id!r}; `agentd show SESSION` lists a session's turns")
+        return turn
+
+    async def session(self, session_id: str) -> tuple[SessionInfo, list[TurnInfo]]:
+        """The session, and its unfinished turns."""
+        return await self._journal.session(session_id), await self._journal.open_turns(session_id)
+
+    async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
+        return await self._journal.sessions(before, limit)
+
+    async def events(self, session_id: str, after: int = 0, limit: int = 1000) -> list[Record]:
+        return await self._journal.read(session_id, after, limit)
+
+    async def approvals(self, session_id: str | None = None) -> list[Approval]:
+        return await self._journal.approvals(session_id)
+
+    async def status(self) -> tuple[Mapping[str, int], SandboxStatus]:
+        return await self._journal.counts(), await self._ports.sandbox.status()
+
+    async def until_idle(self) -> None:
+        """Return when this process has nothing left to run."""
+        await self._scheduler.until_idle()
+
+    async def _submit(self, submission: Submission) -> TurnInfo | None:
+        earlier = await self._journal.submit(submission)
+        if earlier is None:
+            self._scheduler.wake(submission.session_id)
+        return earlier
+
+    async def _see_to(self, turn: TurnInfo) -> None:
+        """Make sure that somebody is going to run an unfinished turn."""
+        if turn.result is not None:
+            return
+        if turn.runner == "gone":
+            await self._scheduler.adopt(await self.turn(turn.joined or turn.turn_id))
+        self._scheduler.wake(turn.session_id)
+
+    def _recheck_interval(self, turn: TurnInfo) -> float:
+        """The daemon's own running turns always ring, and there can be thousands of them."""
+        certain = self._scheduler.as_daemon and turn.runner == "here"
+        return 30 * RECHECK if certain else RECHECK

@@ -1,0 +1,37 @@
+"""The service inside a command's own process, for when no daemon answers.
+
+It speaks the same protocol over a socket pair, so that a command has one code path.
+"""
+
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from anyio.from_thread import start_blocking_portal
+
+from agentd.config import config_file, load_settings
+from agentd.container import open_service
+from agentd.logs import configure_logs
+from agentd.rpc.listener import serve_client
+
+
+@contextmanager
+def private_service() -> Iterator[tuple[socket.socket, Callable[[], None]]]:
+    """The client's end, and a function that waits until this process has nothing left to run."""
+    settings = load_settings()
+    # The command's own progress is on stderr too, so the log keeps to what is wrong.
+    configure_logs(settings.log.level if "level" in settings.log.model_fields_set else "warning")
+    ours, theirs = socket.socketpair()
+    with (
+        ours,
+        theirs,
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(open_service(settings)) as service,
+    ):
+        connection = portal.start_task_soon(serve_client, theirs, service, config_file())
+        try:
+            yield ours, partial(portal.call, service.until_idle)
+        finally:
+            ours.shutdown(socket.SHUT_RDWR)
+            connection.result()
