@@ -1,6 +1,6 @@
 """One request and its streamed response, under the idle timeout."""
 
-import time
+import asyncio
 
 import anyio
 
@@ -17,6 +17,7 @@ async def exchange(transport: Transport, target: Target, body: bytes, reader: Re
     """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
     idle_timeout = target.provider.settings.idle_timeout
     slack = idle_timeout / 50  # moving a deadline costs more than reading a delta, so it moves in steps
+    clock = asyncio.get_running_loop().time  # anyio's clock, without looking up its back end each time
     answered = closing = False
     try:
         with anyio.move_on_after(idle_timeout + slack) as silence:
@@ -28,12 +29,12 @@ async def exchange(transport: Transport, target: Target, body: bytes, reader: Re
                     if reader.ended:
                         if not closing:
                             closing = True
-                            silence.deadline = anyio.current_time() + CLOSE_PATIENCE
+                            silence.deadline = clock() + CLOSE_PATIENCE
                     elif reader.complete:
-                        silence.deadline = anyio.current_time() + min(idle_timeout, USAGE_PATIENCE)
-                    elif (now := time.monotonic()) >= move_at:
+                        silence.deadline = clock() + min(idle_timeout, USAGE_PATIENCE)
+                    elif (now := clock()) >= move_at:
                         move_at = now + slack
-                        silence.deadline = anyio.current_time() + idle_timeout + slack
+                        silence.deadline = move_at + idle_timeout
     except Disconnected as cause:
         if not answered:
             raise ModelError("unavailable", f"no answer from {target.provider.address} ({cause})") from None

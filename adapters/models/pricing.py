@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
+from adapters.models.lazy import import_off_loop
 from adapters.models.target import Target
 from adapters.models.tokens import Tokens
+from ports.errors import UsageError, suggestion
 
 if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
@@ -64,6 +66,7 @@ async def find_price(target: Target) -> Price:
     seller = target.provider.settings.priced_as
     listed = None
     if seller or (seller is None and target.provider.base_url.startswith("https:")):
+        await import_off_loop("genai_prices")
         listed = await anyio.to_thread.run_sync(_look_up, target, abandon_on_cancel=True)
     return Price(listed, {key: rate for key, rate in overrides.items() if rate is not None})
 
@@ -73,6 +76,12 @@ def _look_up(target: Target) -> "ModelInfo | None":
     from genai_prices.data_snapshot import get_snapshot
 
     seller = target.provider.settings.priced_as
+    sellers = [provider.id for provider in get_snapshot().providers]
+    if seller and seller not in sellers:
+        raise UsageError(
+            f"[providers.{target.provider.name}] priced_as: genai-prices does not list {seller!r}; "
+            + suggestion(seller, sellers)
+        )
     url = None if seller else target.provider.base_url
     try:
         return get_snapshot().find_provider_model(target.model.removeprefix("models/"), None, seller, url)[1]

@@ -15,6 +15,8 @@ from ports.values import JsonObject, new_id, well_formed
 
 Channel: TypeAlias = Literal["text", "reasoning"]
 
+MAX_TEXT_CHARACTERS = 8_000_000
+
 # What reading an event raises when it does not have its dialect's shape.
 _MISSHAPEN = (AttributeError, LookupError, TypeError, ValueError, RecursionError)
 
@@ -31,6 +33,7 @@ class Reader(ABC):
         self._on_delta = on_delta
         self._framer = Framer()
         self._events = 0
+        self._characters = 0
         self._deltas: list[tuple[Channel, str]] = []
         self._half_pairs: dict[Channel, str] = {}
 
@@ -125,6 +128,9 @@ class Reader(ABC):
     def _say(self, channel: Channel, pieces: list[str], text: str) -> None:
         """Keep a piece of text and pass it on, holding back the first half of a split surrogate pair."""
         pieces.append(text)
+        self._characters += len(text)
+        if self._characters > MAX_TEXT_CHARACTERS:
+            raise ModelError("unavailable", f"the reply grew past {MAX_TEXT_CHARACTERS:,} characters")
         if self._half_pairs or not text.isascii():
             text = self._half_pairs.pop(channel, "") + text
             if "\ud800" <= text[-1:] <= "\udbff":

@@ -86,7 +86,7 @@ class ResponsesEncoder(Encoder):
                 usable = not is_blank(follower) if item.get("encrypted_content") else item.get("content")
                 if not usable:
                     return False
-        ids = [part.native["id"] for part in parts if part.native and "id" in part.native]
+        ids = [str(part.native["id"]) for part in parts if part.native and "id" in part.native]
         if len(set(ids)) < len(ids) or not self._item_ids.isdisjoint(ids):
             return False
         self._item_ids.update(ids)

@@ -59,10 +59,13 @@ class ResponsesReader(Reader):
             raise classify(None, event)
 
     def _output(self, index: int | None, item_id: str | None, item_type: str) -> _Output:
+        """The output that an event is about. Some servers send no index, and some no steady id."""
         output = self._by_key.get(item_id if index is None else index)
-        if output is None or output.done or output.item["type"] != item_type:
-            output = self._by_key.get(item_id) if item_id else None
-        if output is None or output.item["type"] != item_type or (output.done and index is not None):
+        if (
+            output is None
+            or output.item["type"] != item_type
+            or (output.done and _item_id(output.item) != item_id)
+        ):
             output = self._by_key[index] = self._by_key[item_id] = _Output({"type": item_type})
             self._outputs.append(output)
         return output

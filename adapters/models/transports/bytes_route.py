@@ -19,7 +19,7 @@ from adapters.models.transports.base import (
 from adapters.models.transports.network import proxy_url, ssl_context
 from ports.model import ModelError
 
-_BROKEN = (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_BROKEN = (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 
 
 class BytesRoute:
@@ -68,14 +68,14 @@ class BytesRoute:
                 stream=True,
                 options={"headers": self._headers},
             )
-        except self._errors as error:
+        except (*self._errors, httpx2.InvalidURL, OSError, UnicodeError) as error:
             if isinstance(error.__cause__, ModelError):  # Anthropic's SDK wraps what a hook raises
                 raise error.__cause__ from None
             raise Disconnected(error) from None
         try:
             # The stream itself has fewer layers for each chunk to pass, but does not decompress.
             yield response.aiter_bytes() if "content-encoding" in response.headers else aiter(response.stream)
-        except _BROKEN as error:
+        except self._errors as error:
             raise Disconnected(error) from None
         finally:
             with anyio.CancelScope(shield=True):

@@ -27,7 +27,7 @@ from adapters.models.transports.base import (
 from adapters.models.transports.network import proxy_url, ssl_context
 from ports.model import ModelError
 
-_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError)
+_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 _STUB = types.Content(role="user", parts=[types.Part(text="-")])
 _ONE_PLAIN_REQUEST = types.GenerateContentConfig(
     automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
@@ -51,16 +51,15 @@ class _MiddlewareRoute:
 
     @asynccontextmanager
     async def post(self, model: str, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
+        response = await self._send(model, body)
         try:
-            response = await self._send(model, body)
-            try:
-                if not 200 <= response.status < 300:
-                    raise await refusal(response.status, response.headers, response.content.iter_any())
-                yield response.content.iter_any()
-            finally:
-                response.release()
+            if not 200 <= response.status < 300:
+                raise await refusal(response.status, response.headers, response.content.iter_any())
+            yield response.content.iter_any()
         except _BROKEN as error:
             raise Disconnected(error) from None
+        finally:
+            response.release()
 
     async def _send(self, model: str, body: bytes) -> aiohttp.ClientResponse:
         token = _body.set(body)
@@ -72,6 +71,8 @@ class _MiddlewareRoute:
         except _Answered as answered:
             answered.__traceback__ = None  # frees the SDK's frames, and the body, without the cycle collector
             return answered.response
+        except (*_BROKEN, OSError) as error:
+            raise Disconnected(error) from None
         except ValueError as error:  # the SDK checks the model's name, which goes in the URL
             raise ModelError("model_not_found", str(error)) from None
         finally:
