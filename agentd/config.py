@@ -4,6 +4,7 @@ import codecs
 import difflib
 import json
 import os
+import re
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -38,7 +39,9 @@ def load_settings() -> Settings:
         except ValidationError as invalid:
             problems = [_explain(error, path) for error in invalid.errors()]
         except SettingsError as error:
-            problems = [f'{_PREFIX}* variables: {error}; write a list or a table as JSON, like ["a", "b"]']
+            field = re.search(r'field "(\w+)"', str(error))
+            name = _PREFIX + (field[1].upper() if field else "*")
+            problems = [f'{name}: write a list or a table as JSON, like ["a", "b"]']
     raise UsageError("\n".join(problems))
 
 

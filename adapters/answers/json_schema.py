@@ -32,6 +32,8 @@ def _check(schema: JsonObject) -> None:
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012
 
+    if not isinstance(schema.get("$schema", ""), str):
+        raise UsageError("the schema is not valid JSON Schema: $schema must be a URI")
     try:
         _validator_class(schema).check_schema(schema)
         resource = DRAFT202012.detect(schema).create_resource(schema)
@@ -44,8 +46,8 @@ def _check(schema: JsonObject) -> None:
         raise UsageError(
             f"the schema's $ref {error.ref!r} is not inside it; nothing is fetched, so inline it"
         ) from None
-    except RecursionError:
-        raise UsageError("the schema is nested too deeply") from None
+    except (ValueError, RecursionError) as error:  # a malformed URI, or too deep
+        raise UsageError(f"the schema cannot be used: {error}") from None
 
 
 def _resolve_references(resource: Any, resolver: Any) -> None:

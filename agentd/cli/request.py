@@ -74,9 +74,12 @@ def read_prompt(argument: str | None) -> str:
         return os.fsencode(argument or "").decode(errors="replace")
     if sys.stdin is None or (argument is None and sys.stdin.isatty()):
         raise Exit("there is no prompt; give it as an argument, or on stdin")
-    data = sys.stdin.buffer.read(_LONGEST_PROMPT + 1)
-    if len(data) > _LONGEST_PROMPT:
-        raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent to read")
+    data = bytearray()
+    # Not one buffered read, which would hold back a signal until the input ends.
+    while chunk := os.read(sys.stdin.fileno(), 1 << 16):
+        data += chunk
+        if len(data) > _LONGEST_PROMPT:
+            raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent")
     return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
 
 

@@ -89,7 +89,7 @@ def _report(result: Json, arguments: Namespace, signal_number: int | None) -> in
         terminal.show_json(result)
     elif "output" in result:
         terminal.answer(json.dumps(result["output"], ensure_ascii=False))
-    elif result["text"] and status in ("completed", "blocked", "limit"):
+    elif result["text"] and status in ("completed", "blocked"):
         terminal.answer(result["text"])
     if status != "completed" or not (arguments.quiet or arguments.output == "jsonl"):
         terminal.progress(summary(result))

@@ -17,6 +17,7 @@ log = structlog.get_logger()
 R = TypeVar("R", bound=Request)
 
 _UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`(?: - at `\$\.(\w+).*`)?", re.DOTALL)
+_SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _LONGEST_MESSAGE = 2000
 
 
@@ -30,7 +31,10 @@ def parse(line: bytes) -> JsonObject:
     try:
         message = msgspec.json.decode(line)
     except (ValueError, RecursionError) as error:
-        raise Refusal(protocol.PARSE_ERROR, f"send one JSON object per line, in UTF-8: {error}") from None
+        hint = "; check for an unpaired surrogate" if _SURROGATE.search(line) else ""
+        raise Refusal(
+            protocol.PARSE_ERROR, f"send one JSON object per line, in UTF-8: {error}{hint}"
+        ) from None
     if not isinstance(message, dict):
         raise Refusal(protocol.INVALID_REQUEST, "a line must hold one JSON object; batches are not supported")
     if not isinstance(message.get("id"), str | int | float | None):

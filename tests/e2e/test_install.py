@@ -1,0 +1,56 @@
+"""The distribution, installed as users install it and run outside the checkout."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.e2e.test_run import does_the_task
+from tests.support.scripts import APIS
+
+pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
+
+REPOSITORY = Path(__file__).parents[2]
+INSTALLER_ENV = dict(os.environ)  # pip needs the machine's index settings; agentd never sees them
+
+
+def installer(*command):
+    subprocess.run(command, env=INSTALLER_ENV, check=True)
+
+
+@pytest.fixture(scope="module", params=["wheel", "git"])
+def installed(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp(request.param)
+    if request.param == "wheel":  # by way of the source archive, so that is checked too
+        installer(sys.executable, "-m", "build", "--no-isolation", "--outdir", folder, REPOSITORY)
+        [source] = folder.glob("*.whl")
+    else:
+        source = f"git+{REPOSITORY.as_uri()}"
+    installer(sys.executable, "-m", "venv", folder / "venv")
+    installer(
+        folder / "venv/bin/pip", "install", "--quiet", "--constraint", REPOSITORY / "constraints.txt", source
+    )
+    return folder / "venv/bin"
+
+
+def test_a_turn_works_in_every_dialect(installed, site, route):
+    site.command = [str(installed / "agentd")]
+    site.configure(sandbox={"kind": "auto"})
+    for name in ("ports", "states", "adapters", "agentd"):  # a project's own packages must not shadow ours
+        (site.cwd / name).mkdir()
+        (site.cwd / name / "__init__.py").write_text("raise SystemExit('shadowed')")
+    if route == "daemon":
+        site.serve()
+        del site.env["TEST_KEY"]
+    for api in APIS:
+        does_the_task(site, api)
+
+
+def test_the_public_modules_import(installed, tmp_path):
+    program = "import agentd.api, agentd.client, agentd.testing; print(agentd.__file__)"
+    shown = subprocess.run(
+        [installed / "python", "-c", program], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert shown.stdout.startswith(str(installed.parent)), shown.stderr

@@ -1,0 +1,115 @@
+import pytest
+
+from agentd.api import Conflict, Overloaded
+from tests.support.embedded import FunctionHook, FunctionTool, Gate
+from tests.support.scripts import APIS, MODELS, call, calls
+
+HELD = {"text": "First answer.", "hold": True}
+
+
+async def test_queued_turns_run_one_after_another_in_order(rig):
+    async with rig.open(HELD, {"expect": "Two.", "text": "2"}, {"expect": "Three.", "text": "3"}) as agent:
+        turns = [await agent.start(prompt) for prompt in ("One.", "Two.", "Three.")]
+        await rig.requests(1)
+        assert [(await agent.service.turn(turn)).status for turn in turns] == ["running", "queued", "queued"]
+        rig.server.release()
+        assert [(await agent.service.wait(turn)).text for turn in turns] == ["First answer.", "2", "3"]
+
+
+@pytest.mark.parametrize("api", APIS)
+async def test_a_steer_joins_before_the_next_model_call(rig, api):
+    gate = Gate()
+    script = [calls(call("slow")), {"expect": "Also this.", "text": "Both done."}]
+    async with rig.open(*script, tools=[FunctionTool("slow", gate.pass_through)]) as agent:
+        host = await agent.start(model=MODELS[api])
+        await gate.reached.wait()
+        steer = await agent.start("Also this.", delivery="steer")
+        gate.open()
+        result = await agent.service.wait(steer)
+        assert (result.turn_id, result.joined, result.text, result.steps) == (steer, host, "Both done.", 2)
+        assert (await agent.service.wait(host)).text == "Both done."
+    assert rig.server.requests[1].tool_results == ["done"]
+
+
+async def test_a_steer_during_the_last_reply_is_answered_in_the_same_turn(rig):
+    async with rig.open(HELD, {"expect": "More.", "text": "Second answer."}) as agent:
+        host = await agent.start()
+        await rig.requests(1)
+        await agent.service.steer("s", "More.")
+        rig.server.release()
+        assert (await agent.service.wait(host)).text == "Second answer."
+
+
+async def test_a_steer_during_completing_is_not_dropped(rig):
+    gate = Gate()
+    hook = FunctionHook("post_session", lambda _: gate.pass_through())
+    async with rig.open("First.", {"expect": "Late.", "text": "Second."}, hooks=[hook]) as agent:
+        host = await agent.start()
+        await gate.reached.wait()
+        await agent.service.steer("s", "Late.")
+        gate.open()
+        assert (await agent.service.wait(host)).text == "Second."
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "completed"])
+async def test_a_steer_that_its_host_cannot_answer_runs_as_a_turn_of_its_own(rig, ending):
+    async with rig.open(HELD, {"expect": "More.", "text": "Mine."}) as agent:
+        host = await agent.start(limits={"max_steps": 1})
+        await rig.requests(1)
+        steer = (await agent.service.steer("s", "More.")).turn_id
+        if ending == "cancelled":
+            await agent.service.cancel(host)
+        else:
+            rig.server.release()
+        assert (await agent.service.wait(host)).status == ending
+        result = await agent.service.wait(steer)
+        assert (result.status, result.text, result.steps) == ("completed", "Mine.", 1)
+
+
+async def test_steer_delivery_on_an_idle_session_starts_a_turn(rig):
+    assert (await rig.run("Hello.", request={"delivery": "steer"})).text == "Hello."
+
+
+async def test_steering_needs_a_turn_to_steer(rig):
+    async with rig.open("Done.") as agent:
+        await agent.run()
+        with pytest.raises(Conflict, match="no running turn"):
+            await agent.service.steer("s", "More.")
+
+
+async def test_repeating_a_turn_id_replays_it_even_when_its_cwd_is_gone(rig):
+    async with rig.open("Once.") as agent:
+        first = await agent.run(turn_id="t", env={"PATH": "/bin", "TOKEN": "old"})
+        rig.cwd.rmdir()
+        assert await agent.run(turn_id="t", env={"PATH": "/usr/bin", "TOKEN": "new"}) == first
+    assert len(rig.server.requests) == 1
+
+
+@pytest.mark.parametrize("change", [{"prompt": "Other."}, {"session_id": "other"}, {"mode": "readonly"}])
+async def test_a_turn_id_with_another_request_is_a_conflict(rig, change):
+    async with rig.open("Once.") as agent:
+        await agent.run(turn_id="t")
+        with pytest.raises(Conflict, match="'t' exists"):
+            await agent.start(turn_id="t", **change)
+        assert len(await agent.service.sessions(None, 10)) == 1
+
+
+async def test_turns_beyond_the_concurrency_limit_wait_their_turn(rig):
+    config = {"limits": {"max_concurrent_turns": 2}}
+    async with rig.open(HELD, HELD, "Third.", config=config) as agent:
+        turns = [await agent.start(session_id=name) for name in "ab"]
+        await rig.requests(2)
+        turns.append(await agent.start(session_id="c"))
+        counts, _ = await agent.service.status()
+        assert (counts["running"], counts["queued"]) == (2, 1)
+        rig.server.release()
+        assert [(await agent.service.wait(turn)).status for turn in turns] == ["completed"] * 3
+
+
+async def test_a_full_queue_refuses_and_stores_nothing(rig):
+    async with rig.open(HELD, config={"limits": {"max_open_turns": 1}}) as agent:
+        await agent.start()
+        with pytest.raises(Overloaded, match="max_open_turns"):
+            await agent.start(session_id="other", env={"TOKEN": "secret"})
+        assert len(await agent.service.sessions(None, 10)) == 1
+    assert list((rig.home / "grants").iterdir()) == []

@@ -1,0 +1,111 @@
+"""The real container in the test's own process, with a real journal and the scripted server."""
+
+from contextlib import asynccontextmanager
+
+import anyio
+import msgspec
+
+from agentd.api import (
+    Action,
+    Extensions,
+    HookOutcome,
+    Settings,
+    ToolOutput,
+    ToolSpec,
+    TurnRequest,
+    open_service,
+)
+from tests.support.scripts import config_for
+from tests.support.waiting import eventually
+
+
+class Rig:
+    def __init__(self, server, folder):
+        self.server = server
+        self.home = folder / "state"
+        self.cwd = folder / "project"
+        self.cwd.mkdir()
+
+    @asynccontextmanager
+    async def open(self, *replies, config=None, as_daemon=True, **extensions):
+        self.server.add(*replies)
+        settings = Settings(**config_for(self.server, **(config or {})))
+        async with open_service(
+            settings, home=self.home, as_daemon=as_daemon, extensions=Extensions(**extensions)
+        ) as service:
+            yield Agent(service, self.cwd)
+
+    async def run(self, *replies, config=None, request=None, **extensions):
+        async with self.open(*replies, config=config, **extensions) as agent:
+            result = await agent.run(**(request or {}))
+            self.events = await agent.events()
+            return result
+
+    async def requests(self, count):
+        await eventually(lambda: len(self.server.requests) >= count)
+
+    def stored(self, kind):
+        """Events of the last `run`."""
+        return [event for event in self.events if event.type == kind]
+
+
+class Agent:
+    def __init__(self, service, cwd):
+        self.service, self.cwd = service, cwd
+
+    async def start(self, prompt="Go.", **options):
+        fields = {"prompt": prompt, "cwd": str(self.cwd), "session_id": "s", "mode": "auto", **options}
+        return (await self.service.start(msgspec.convert(fields, TurnRequest))).turn_id
+
+    async def run(self, prompt="Go.", **options):
+        return await self.service.wait(await self.start(prompt, **options))
+
+    async def events(self, session_id="s"):
+        records = []
+        while page := await self.service.events(session_id, records[-1].seq if records else 0):
+            records += page
+        return [record.event for record in records]
+
+    async def until_stored(self, kind, session_id="s"):
+        async def found():
+            return [event for event in await self.events(session_id) if event.type == kind]
+
+        return (await eventually(found))[-1]
+
+
+class Gate:
+    """Holds whoever passes, until opened."""
+
+    def __init__(self):
+        self.reached, self._opened = anyio.Event(), anyio.Event()
+
+    async def pass_through(self):
+        self.reached.set()
+        await self._opened.wait()
+
+    def open(self):
+        self._opened.set()
+
+
+class FunctionTool:
+    def __init__(self, name, function, *, read_only=False):
+        self.spec = ToolSpec(name, "For tests.", {"type": "object", "properties": {"id": {"type": "string"}}})
+        self._function, self._read_only = function, read_only
+
+    async def plan(self, arguments, workspace):
+        return Action(self.spec.name, read_only=self._read_only)
+
+    async def run(self, arguments, action, context):
+        return ToolOutput(await self._function(**arguments) or "done")
+
+
+class FunctionHook:
+    name = "test"
+
+    def __init__(self, point, function):
+        self._point, self._function = point, function
+
+    async def fire(self, moment):
+        if self._point in (moment.point, "*"):
+            return HookOutcome(**await self._function(moment) or {})
+        return None
