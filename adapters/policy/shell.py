@@ -6,6 +6,7 @@ redirections, here-documents, control flow) can differ from what bash does.
 
 import functools
 import re
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -14,12 +15,13 @@ if TYPE_CHECKING:
 Words = tuple[str, ...]
 
 _LONGEST_LINE = 10_000
-_GROUPS = ("program", "list", "pipeline", "redirected_statement")
+_GROUPS = ("program", "list", "pipeline", "redirected_statement", "command")
+_WORDS = ("command_name", "word", "number", "string", "raw_string", "concatenation")
 _SEPARATORS = ("&&", "||", "|", ";")
-_DISCARD = re.compile(rb"2>&1|1?>&2|[12&]?> ?/dev/null")
+_DISCARD = re.compile(r"2>&1|1?>&2|[12&]?> ?/dev/null")
 # Nothing in these is expanded: no $, backtick, backslash, glob, brace or tilde prefix.
 _PIECE = re.compile(r"""([\w./:=@%+,^-][\w./:=@%+,^~-]*)|'([^']*)'|"([^"$`\\]*)\"""")
-_UNUSUAL = re.compile(r"[^\S \t\n]|[\x00-\x08\x0e-\x1f\x7f]|\\\n")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f]")
 
 
 class _NotPlain(Exception):
@@ -30,34 +32,43 @@ def plain_commands(line: str) -> list[Words] | None:
     """Each command's words, or None if the line does anything besides running commands with literal words."""
     from tree_sitter import Parser
 
-    if len(line) > _LONGEST_LINE or _UNUSUAL.search(line):
+    if len(line) > _LONGEST_LINE or _CONTROL.search(line):
         return None
-    root = Parser(_bash()).parse(line.encode()).root_node
+    source = line.encode()
+    root = Parser(_bash()).parse(source).root_node
     try:
-        return None if root.has_error else _commands(root) or None
+        return None if root.has_error else _commands(source, _tokens(root)) or None
     except (_NotPlain, RecursionError):
         return None
 
 
-def _commands(node: "Node") -> list[Words]:
+def _tokens(node: "Node") -> Iterator["Node"]:
     if node.type in _GROUPS:
-        return [words for child in node.children for words in _commands(child)]
-    if node.type == "command":
-        text = node.text or b""
-        arguments = [child for child in node.children if not _discards(child)]
-        # The grammar sometimes reads on past a newline, where bash starts another command.
-        if arguments[0].type != "command_name" or text.count(b"\n") != sum(
-            _text(a).count("\n") for a in arguments
-        ):
+        for child in node.children:
+            yield from _tokens(child)
+    else:
+        yield node
+
+
+def _commands(source: bytes, tokens: Iterator["Node"]) -> list[Words]:
+    """The grammar can skip text, such as an escaped space, or read past a newline. So gaps are checked."""
+    commands: list[list[str]] = [[]]
+    end, separated = 0, True
+    for token in tokens:
+        gap, text = source[end : token.start_byte], source[token.start_byte : token.end_byte].decode()
+        separator = token.type in _SEPARATORS
+        if gap.strip() or not (gap or separated or separator):
             raise _NotPlain
-        return [tuple(_literal(_text(argument)) for argument in arguments)]
-    if node.type in _SEPARATORS or _discards(node):
-        return []
-    raise _NotPlain
-
-
-def _discards(node: "Node") -> bool:
-    return node.type == "file_redirect" and _DISCARD.fullmatch(node.text or b"") is not None
+        if separator or b"\n" in gap:
+            commands.append([])
+        if token.type in _WORDS:
+            commands[-1].append(_literal(text))
+        elif not (separator or (token.type == "file_redirect" and _DISCARD.fullmatch(text))):
+            raise _NotPlain
+        end, separated = token.end_byte, separator
+    if source[end:].strip() or any("=" in words[0] for words in commands if words):
+        raise _NotPlain
+    return [tuple(words) for words in commands if words]
 
 
 def _literal(word: str) -> str:
@@ -66,10 +77,6 @@ def _literal(word: str) -> str:
     if "".join(piece[0] for piece in pieces) != word or any(re.search("[=:]~", p[1] or "") for p in pieces):
         raise _NotPlain
     return "".join(piece[1] or piece[2] or piece[3] or "" for piece in pieces)
-
-
-def _text(node: "Node") -> str:
-    return (node.text or b"").decode()
 
 
 @functools.cache

@@ -80,7 +80,9 @@ def read_prompt(argument: str | None) -> str:
         data += chunk
         if len(data) > _LONGEST_PROMPT:
             raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent")
-    return data.decode("utf-16" if data[:2] in (b"\xff\xfe", b"\xfe\xff") else "utf-8-sig", errors="replace")
+    return data.decode(
+        "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace"
+    )
 
 
 def _flags_and_variables(arguments: Namespace) -> Json:

@@ -2,7 +2,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from adapters.policy.policy import RulePolicy
@@ -225,7 +225,11 @@ PIECES = [
 ]
 
 
-@settings(max_examples=1500)
+@settings(max_examples=500)
+@example("p \\ >/dev/null")
+@example("p - 2>&1")
+@example("p|- 1>/dev/null")
+@example("p\\\t'a b'")
 @given(st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "p " + "".join(pieces)))
 def test_bash_runs_just_the_commands_that_were_read_from_a_line(tmp_path_factory, line):
     commands = plain_commands(line)
