@@ -9,6 +9,8 @@ from pathlib import Path
 import anyio
 
 from agentd import places
+from agentd.logs import default_to_standard_logging
+from agentd.service.activity import LoggedFeed
 from agentd.service.feed import LiveFeed
 from agentd.service.scheduler import Scheduler
 from agentd.service.service import Service
@@ -43,6 +45,7 @@ async def open_service(
     extensions: Extensions | None = None,
 ) -> AsyncIterator[Service]:
     """Leaving the block suspends the turns that are still running."""
+    default_to_standard_logging()
     extensions, feed = extensions or Extensions(), LiveFeed()
     try:
         async with (
@@ -83,7 +86,7 @@ async def _open_ports(
         ) as journal:
             ports = Ports(
                 journal=journal,
-                feed=feed,
+                feed=LoggedFeed(feed),
                 clock=clock,
                 model=models,
                 prompter=ProjectPrompter(),

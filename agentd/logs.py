@@ -36,3 +36,12 @@ def configure_logs(level: str) -> None:
     )
     logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
     logging.captureWarnings(True)
+
+
+def default_to_standard_logging() -> None:
+    """For a program that embeds agentd: unconfigured, structlog would print on its stdout."""
+    if not structlog.is_configured():
+        structlog.configure(
+            processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
+            logger_factory=structlog.stdlib.LoggerFactory(),
+        )

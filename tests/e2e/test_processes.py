@@ -6,7 +6,7 @@ import stat
 
 import pytest
 
-from tests.support.scripts import bash, calls, write
+from tests.support.scripts import KEY, bash, calls, write
 from tests.support.site import finished
 from tests.support.waiting import is_running, until, written
 
@@ -130,6 +130,20 @@ def test_parallel_standalone_runs_create_and_share_one_journal(site):
     assert [finished(run).stdout for run in runs] == ["Hello.\n"] * 6
     listed = site.agentd("sessions", "--output", "json").result["sessions"]
     assert [(session["turns"], session["status"]) for session in listed] == [(3, "completed")] * 2
+
+
+def test_the_log_tells_how_turns_went_and_holds_no_text_or_key(site):
+    site.configure(log={"level": "debug"})
+    site.serve()
+    site.server.add({"error": {"status": 500}}, "Private answer.")
+    site.client.run("Private prompt.", site.cwd, turn_id="t")
+    until(lambda: "turn.ended" in site.log.read_text())
+    lines = [
+        line for line in map(json.loads, site.log.read_text().splitlines()) if line.get("turn_id") == "t"
+    ]
+    assert [line["event"] for line in lines] == ["turn.started", "model.failed", "turn.ended"]
+    assert lines[-1]["status"] == "completed"
+    assert ("Private" in site.log.read_text(), KEY in site.log.read_text()) == (False, False)
 
 
 def test_the_daemon_keeps_its_socket_private_logs_json_and_refuses_a_twin(site):

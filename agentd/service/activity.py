@@ -1,0 +1,33 @@
+"""The operator's log of turns. It holds ids, outcomes and costs, and never a prompt or an answer."""
+
+import msgspec
+import structlog
+
+from ports import events
+from ports.feed import Delta, Feed
+from ports.records import Record
+
+log = structlog.get_logger()
+
+
+class LoggedFeed:
+    def __init__(self, feed: Feed) -> None:
+        self._feed = feed
+
+    def publish(self, session_id: str, item: Record | Delta) -> None:
+        self._feed.publish(session_id, item)
+        if isinstance(item, Record) and (facts := _facts(item.event)) is not None:
+            log.info(item.type, session_id=session_id, turn_id=item.event.turn_id, **facts)
+
+
+def _facts(event: events.Event) -> dict[str, object] | None:
+    match event:
+        case events.TurnStarted() | events.TurnResumed():
+            return {}
+        case events.ModelFailed():
+            return {"model": event.model, "kind": event.kind, "next": event.next, "wait": event.wait}
+        case events.TurnEnded() | events.TurnParked():
+            result = event.result
+            outcome = {"status": result.status, "error": result.error and result.error.kind}
+            return {**outcome, "steps": result.steps, **msgspec.structs.asdict(result.usage)}
+    return None
