@@ -93,3 +93,51 @@ def test_a_server_that_sends_no_index_is_read():
     ]
     reply = read(API, events)
     assert (reply.text, [call.name for call in reply.calls]) == ("Hi", ["a", "b"])
+
+
+MESSAGE = {"type": "message", "id": "m", "content": [{"type": "output_text", "text": "Hi"}]}
+CALL = {"type": "function_call", "id": "f", "call_id": "a", "name": "ls", "arguments": '{"p":1}'}
+
+
+def hi(**labels):
+    return {"type": "response.output_text.delta", "delta": "Hi", **labels}
+
+
+def staged(stage, item, **labels):
+    return {"type": f"response.output_item.{stage}", "item": item, **labels}
+
+
+def completed(*output):
+    return {"type": "response.completed", "response": {"output": output}}
+
+
+TERSE = {
+    "unlabelled deltas": [hi(), staged("done", MESSAGE), staged("done", CALL), completed()],
+    "an index only at the end": [
+        hi(item_id="m"),
+        staged("done", MESSAGE, output_index=0),
+        staged("done", CALL, output_index=1),
+        completed(MESSAGE, CALL),
+    ],
+    "an index only in deltas": [hi(output_index=0), staged("done", MESSAGE), completed(MESSAGE, CALL)],
+    "the call only in the last event": [hi(output_index=0, item_id="m"), completed(MESSAGE, CALL)],
+    "the text only in the last event": [staged("done", CALL), completed(MESSAGE, CALL)],
+    "the name only in the last event": [
+        hi(),
+        {"type": "response.function_call_arguments.delta", "delta": '{"p":1}'},
+        completed(MESSAGE, CALL),
+    ],
+    "a call that is never done": [hi(), staged("added", CALL), completed()],
+    "other ids in the last event": [
+        staged("done", MESSAGE),
+        staged("done", CALL),
+        completed(MESSAGE | {"id": "n"}, CALL | {"id": "g"}),
+    ],
+    "a bare last event": [hi(), staged("done", CALL), {"type": "response.completed"}],
+}
+
+
+@pytest.mark.parametrize("style", TERSE)
+def test_a_terse_stream_loses_nothing_and_repeats_nothing(style):
+    reply = read(API, map(event, TERSE[style]))
+    assert (reply.text, [(call.name, call.arguments) for call in reply.calls]) == ("Hi", [("ls", {"p": 1})])

@@ -1,5 +1,6 @@
 """Responses streams. Deltas are for subscribers; a finished item is the authority on its content."""
 
+from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 
@@ -25,8 +26,14 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 @dataclass(slots=True)
 class _Output:
     item: JsonObject
+    index: int | None = None
+    id: str | None = None
     pieces: list[str] = field(default_factory=list)
     done: bool = False
+
+    def may_go_on_as(self, index: int | None, item_id: str | None) -> bool:
+        labels = ((self.index, index), (self.id, item_id))
+        return not self.done and all(None in pair or pair[0] == pair[1] for pair in labels)
 
 
 class ResponsesReader(Reader):
@@ -54,21 +61,30 @@ class ResponsesReader(Reader):
             if kind.endswith("done"):
                 self._settle(output, item)
         elif kind in _ENDINGS:
-            self._read_ending(kind, event["response"])
+            self._read_ending(kind, event.get("response") or {})
         elif kind == "error":
             raise classify(None, event)
 
     def _output(self, index: int | None, item_id: str | None, item_type: str) -> _Output:
         """The output that an event is about. Some servers send no index, and some no steady id."""
         output = self._by_key.get(item_id if index is None else index)
+        if output is None and self._outputs and self._outputs[-1].may_go_on_as(index, item_id):
+            output = self._outputs[-1]
         if (
             output is None
             or output.item["type"] != item_type
             or (output.done and _item_id(output.item) != item_id)
         ):
-            output = self._by_key[index] = self._by_key[item_id] = _Output({"type": item_type})
-            self._outputs.append(output)
+            output = self._open(item_type)
+        if output.index is None and index is not None:
+            output.index, self._by_key[index] = index, output
+        if output.id is None and item_id is not None:
+            output.id, self._by_key[item_id] = item_id, output
         return output
+
+    def _open(self, item_type: str) -> _Output:
+        self._outputs.append(_Output({"type": item_type}))
+        return self._outputs[-1]
 
     def _settle(self, output: _Output, item: JsonObject) -> None:
         output.item, output.done = item, True
@@ -83,17 +99,28 @@ class ResponsesReader(Reader):
         if kind == "response.incomplete" or response.get("status") == "incomplete":
             reason = (response.get("incomplete_details") or {}).get("reason")
             self.stop = "refusal" if reason == "content_filter" else "length"
-        streamed = bool(self._outputs)
-        for index, item in enumerate(response.get("output") or ()):
-            output = self._by_key.get(_item_id(item)) if streamed else self._output(index, None, item["type"])
-            if output and not output.done and output.item["type"] == item["type"]:
-                self._settle(output, item)
+        self._read_final_items(response.get("output") or [])
+
+    def _read_final_items(self, items: list[JsonObject]) -> None:
+        """Take what the stream left out. Items pair up by type and order, since ids may have changed."""
+        streamed: defaultdict[str, deque[_Output]] = defaultdict(deque)
+        for output in self._outputs:
+            streamed[output.item["type"]].append(output)
+        # More text could repeat what was streamed, and late reasoning would be out of its place.
+        closed = {"reasoning", *streamed.keys() - {"function_call"}} if streamed else set()
+        for item in items:
+            if peers := streamed[item["type"]]:
+                if not (output := peers.popleft()).done:
+                    self._settle(output, item)
+            elif item["type"] not in closed:
+                self._settle(self._open(item["type"]), item)
 
     def _parts(self) -> Iterator[ReplyPart]:
         for output in self._outputs:
             item, streamed = output.item, joined(output.pieces)
             if item["type"] == "function_call":
-                arguments = (item.get("arguments") or streamed) if output.done else streamed
+                stated = item.get("arguments")
+                arguments = (stated or streamed) if output.done else (streamed or stated or "")
                 native, last = present(item, "id", "namespace"), output is self._outputs[-1]
                 yield self._call(item.get("call_id"), item.get("name"), arguments, native, last=last)
             elif item["type"] == "message":
