@@ -54,6 +54,14 @@ FRAGMENTS = {
         fragment("ls", '{"p":2}', id="b", index=1),
     ],
     "objects as arguments": [fragment("ls", {"p": 1}, index=0), fragment("ls", {"p": 2}, index=1)],
+    "an empty object before and after": [
+        *(fragment("ls", piece, id="a", index=0) for piece in ("{}", '{"p"', ":1}")),
+        *(fragment("ls", piece, id="b", index=1) for piece in ('{"p":2}', "{}")),
+    ],
+    "the arguments again at the end": [
+        *(fragment("ls", piece, id="a", index=0) for piece in ('{"p"', ":1}", '{"p":1}')),
+        fragment("ls", '{"p":2}', id="b", index=1),
+    ],
     "the name comes late": [
         fragment(None, '{"p":1}', index=3),
         fragment("ls", index=3),
@@ -66,6 +74,20 @@ FRAGMENTS = {
 def test_call_fragments_are_put_together(style):
     calls = read(API, [*FRAGMENTS[style], DONE]).calls
     assert [(call.name, call.arguments) for call in calls] == [("ls", {"p": 1}), ("ls", {"p": 2})]
+
+
+@pytest.mark.parametrize(
+    ("pieces", "arguments"),
+    [
+        (('{"p":', "{}", "}"), {"p": {}}),
+        (('{"p":"{}', "{}", '"}'), {"p": "{}{}"}),
+        (('{"p":1}', '{"p":2}'), {}),
+    ],
+    ids=["an inner object", "inside a string", "two that differ are not guessed at"],
+)
+def test_only_filler_is_dropped_from_arguments(pieces, arguments):
+    (call,) = read(API, [*(fragment("ls", piece, id="a", index=0) for piece in pieces), DONE]).calls
+    assert (call.arguments, bool(call.malformed)) == (arguments, not arguments)
 
 
 def test_a_call_with_no_name_is_malformed():

@@ -14,6 +14,16 @@ class PartialCall:
     arguments: list[str] = field(default_factory=list)
     native: JsonObject = field(default_factory=dict)
 
+    def extend(self, arguments: str) -> None:
+        """Some servers send `{}` before or after the real arguments, or send those again at the end."""
+        if arguments.startswith("{") and self.is_whole():
+            so_far = "".join(self.arguments)
+            if arguments in ("{}", so_far):
+                return
+            if so_far == "{}":
+                self.arguments.clear()
+        self.arguments.append(arguments)
+
     def is_whole(self) -> bool:
         if not self.arguments or not self.arguments[-1].rstrip().endswith("}"):
             return False
@@ -43,7 +53,7 @@ class CallAssembler:
             self._by_id[call_id] = call
         call.name = call.name or name
         if arguments:
-            call.arguments.append(arguments)
+            call.extend(arguments)
         if extra := fragment.get("extra_content"):  # Gemini's thought signature
             call.native["extra_content"] = extra
 
