@@ -19,6 +19,7 @@ _STATUS_BY_LABEL = {
     "invalid_argument": 400,
     "failed_precondition": 400,
     "invalid_prompt": 400,
+    "data_residency_mismatch": 400,
     "authentication_error": 401,
     "unauthenticated": 401,
     "billing_error": 402,
@@ -48,6 +49,7 @@ _OVERFLOW = re.compile(
     r"|exceed\w* (\S+ ){0,4}context (window|size|length|limit)"
     r"|context (window|size|length) (\S+ ){0,2}exceeded"
     r"|exceeded model token limit|longer than the (maximum model|model's context) length"
+    r"|many-image requests|too (many images|much media)"  # as with tokens, only a shorter history helps
 )
 _STALE_SIGNATURE = re.compile(
     r"invalid_encrypted_content|encrypted content .{0,200}could not be|invalid .?signature|thought.?signature"
@@ -58,7 +60,7 @@ _NO_MODEL = re.compile(
     r"model_not_found|model_decommissioned|invalid[_ ]model\b|not a valid model|model not exist|unknown model"
 )
 _BLOCKED = re.compile(
-    r"content_(policy|filter)|usage policy|was flagged|prohibited_content|(cyber|bio)_policy"
+    r"content_(policy|filter)|usage policy|was flagged|prohibited_content|(cyber|bio|misalignment)_policy"
 )
 _DELAY_IN_BODY = re.compile(r"retrydelay\W+([\d.]+)(s)|(?:try again|retry) in ([\d.]+) ?(ms|s)")
 
@@ -159,6 +161,8 @@ def _implied_status(error: JsonObject) -> int | None:
             return int(label)
         if label in _STATUS_BY_LABEL:
             return _STATUS_BY_LABEL[label]
+        if "image" in label.split("_"):  # Responses has a dozen codes for an unusable image
+            return 400
     return None
 
 

@@ -1,6 +1,7 @@
 import time
 import traceback
 from email.utils import formatdate
+from typing import get_args
 
 import pytest
 
@@ -33,6 +34,7 @@ def google_limit(quota_id):
         (400, body("prompt is too long: 9 tokens > 8 maximum"), "context_overflow"),
         (400, body("input length and `max_tokens` exceed context limit"), "context_overflow"),
         (500, body("too big", type="exceed_context_size_error"), "context_overflow"),
+        (400, body("dimensions exceed max allowed size for many-image requests"), "context_overflow"),
         (413, "<html>", "context_overflow"),
         (429, body("Request too large for m on tokens per min"), "context_overflow"),
         (400, body("Provider returned error", metadata={"raw": "prompt is too long"}), "context_overflow"),
@@ -58,6 +60,16 @@ def google_limit(quota_id):
 )
 def test_kinds(status, content, kind):
     assert classify(status, content).kind == kind
+
+
+def test_a_failed_response_is_retried_only_for_the_codes_that_can_pass():
+    from openai.types.responses import ResponseError
+
+    codes = get_args(ResponseError.model_fields["code"].annotation)
+    kinds = {code: classify(None, {"code": code, "message": "No"}).kind for code in codes}
+    passing = {code for code in codes if kinds[code] in ("unavailable", "rate_limit")}
+    assert passing == {"server_error", "rate_limit_exceeded", "vector_store_timeout"}
+    assert {kinds[code] for code in codes if "policy" in code} == {"refusal"}
 
 
 @pytest.mark.parametrize(
