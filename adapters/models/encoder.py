@@ -33,6 +33,7 @@ _log = structlog.get_logger()
 _NO_MESSAGE = "(empty message)"
 _NO_OUTPUT = "(no output)"
 _NO_IMAGE = "(an image was left out: this model cannot see images)"
+_NO_GIF = "(an image was left out: this model cannot see GIF files, but can see PNG, JPEG and WebP)"
 
 
 class Encoder(ABC):
@@ -99,11 +100,21 @@ class Encoder(ABC):
             self._add_results([self._sendable(result) for result in message.results])
 
     def _visible(self, part: Text | Image) -> Text | Image:
-        return Text(_NO_IMAGE) if isinstance(part, Image) and not self._target.settings.images else part
+        """An image that the model refuses would fail every later request, so a note takes its place."""
+        if isinstance(part, Image):
+            if not self._target.settings.images:
+                return Text(_NO_IMAGE)
+            if part.media_type == "image/gif" and self._target.serves("gemini"):
+                return Text(_NO_GIF)
+        return part
 
     def _sendable(self, result: ToolResult) -> ToolResult:
-        if result.images and not self._target.settings.images:
-            return msgspec.structs.replace(result, text=f"{result.text}\n{_NO_IMAGE}".lstrip(), images=())
+        shown = [self._visible(image) for image in result.images]
+        if notes := [part.text for part in shown if isinstance(part, Text)]:
+            images = tuple(part for part in shown if isinstance(part, Image))
+            return msgspec.structs.replace(
+                result, text="\n".join((result.text, *notes)).lstrip(), images=images
+            )
         return result if result.text.strip() else msgspec.structs.replace(result, text=_NO_OUTPUT)
 
     def _portable_tools(self, tools: Sequence[ToolSpec]) -> list[ToolSpec]:

@@ -9,6 +9,8 @@ from ports.messages import Origin
 from ports.model import ModelChoice
 from ports.providers import ModelSettings
 
+_NATIVE_FAMILIES = {"anthropic": "claude", "gemini": "gemini"}
+
 
 @dataclass(frozen=True, slots=True)
 class Target:
@@ -23,6 +25,10 @@ class Target:
     @property
     def name(self) -> str:
         return f"{self.provider.name}/{self.model}"
+
+    def serves(self, family: str) -> bool:
+        """Whether the family's rules apply: on its own API, or to its models behind any gateway."""
+        return _NATIVE_FAMILIES.get(self.provider.api) == family or family in self.model.lower()
 
 
 def parse_choice(name: str) -> ModelChoice:

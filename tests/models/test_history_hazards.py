@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from structlog.testing import capture_logs
 
-from ports.messages import Origin, Reasoning
+from ports.messages import Image, Origin, Reasoning
 from ports.tools import ToolSpec
 from tests.models.streams import APIS, stream
 from tests.models.support import (
@@ -111,6 +111,16 @@ def test_images_in_prompts_and_results_are_sent_to_models_that_can_see(api, can_
     body = json.dumps(encoded(api, history, settings={"images": can_see}))
     assert body.count(PIXEL.data) == (2 if can_see else 0)
     assert body.count("image was left out") == (0 if can_see else 2)
+
+
+@pytest.mark.parametrize("model", ["m", "gemini-2.5-pro", "google/gemini-3-flash"])
+def test_gemini_gets_a_note_for_a_gif_on_any_api(api, model):
+    gif, reply = Image("image/gif", "R0lGODlh"), said(call(1))
+    history = [user("Look.", gif), reply, results(reply, images=(gif, PIXEL))]
+    body = json.dumps(encoded(api, history, model=model))
+    refused = api == "gemini" or model != "m"
+    assert (body.count(gif.data), body.count("cannot see GIF")) == ((0, 2) if refused else (2, 0))
+    assert body.count(PIXEL.data) == 1
 
 
 def test_a_lone_surrogate_in_the_system_prompt_is_replaced(api):

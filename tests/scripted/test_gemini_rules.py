@@ -75,6 +75,7 @@ RULES = {
         "only one of",
     ),
     "image data": (IMAGE, {"contents.0.parts.1.inline_data.data": "not base64!"}, "base64"),
+    "gif": (IMAGE, {"contents.0.parts.1.inline_data.mime_type": "image/gif"}, "Unsupported MIME type"),
     "unknown parameter": ({"system_instruction": {"parts": {"text": "Hi"}}}, {"stream": False}, '"stream"'),
     "unknown field": ({}, {f"{REPLY}.1.type": "text"}, 'Unknown name "type"'),
 }

@@ -18,13 +18,10 @@ _BRIDGE = {"role": "assistant", "content": "Understood."}
 class ChatEncoder(Encoder):
     def _id_style(self) -> CallIdStyle:
         style = self._target.provider.settings.call_ids
-        return "plain" if style == "any" and self._is("claude") else style
+        return "plain" if style == "any" and self._target.serves("claude") else style
 
     def _cache_mark(self) -> JsonObject | None:
-        return cache_mark(self._target.provider.settings.cache_ttl) if self._is("claude") else None
-
-    def _is(self, family: str) -> bool:
-        return family in self._target.model.lower()
+        return cache_mark(self._target.provider.settings.cache_ttl) if self._target.serves("claude") else None
 
     def _preamble(self, system: str, tools: list[ToolSpec]) -> JsonObject:
         if system:
@@ -98,7 +95,9 @@ class ChatEncoder(Encoder):
         native = (thought.native or {}) if reply.origin == self._origin else {}
         field: str = self._target.provider.settings.reasoning_field
         if field == "auto":
-            field = native.get("field") or ("reasoning_content" if self._is("deepseek") else "none")
+            field = native.get("field") or (
+                "reasoning_content" if self._target.serves("deepseek") else "none"
+            )
         if signed and field == "reasoning_details":
             if native.get("details"):
                 return {field: native["details"]}

@@ -101,6 +101,8 @@ def _check_part(part: Node) -> None:
         case ["inlineData"]:
             blob = message(part["inlineData"], ("mimeType", "data", "displayName"))
             blob["mimeType"].expect("/" in blob["mimeType"].string(), "a MIME type")
+            if blob["mimeType"].value == "image/gif":
+                raise Failure("Unsupported MIME type: image/gif")
             blob["data"].expect(decoded(blob["data"].string()), "base64")
         case ["functionCall"]:
             call = message(part["functionCall"], ("id", "name", "args"))
