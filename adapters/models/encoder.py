@@ -8,6 +8,7 @@ import structlog
 
 from adapters.models.efforts import nearest
 from adapters.models.identifiers import CallIds, wire_name
+from adapters.models.narration import narrated
 from adapters.models.schemas import portable_schema
 from adapters.models.target import Target
 from adapters.models.transcript import Transcript
@@ -51,6 +52,8 @@ class Encoder(ABC):
         system = request.system if request.system.strip() else ""
         preamble = self._preamble(system, self._portable_tools(request.tools))
         self._fixed = {field: msgspec.Raw(dumps(value)) for field, value in preamble.items() if value}
+        # Claude's hosts may refuse calls and results in a request that defines no tools.
+        self._narrate_calls = not self.tool_names and target.serves("claude")
 
     @abstractmethod
     def _preamble(self, system: str, tools: list[ToolSpec]) -> JsonObject:
@@ -79,7 +82,10 @@ class Encoder(ABC):
 
     def encode(self, request: ModelRequest) -> bytes:
         for index in range(self._encoded_messages, len(request.messages)):
-            self._add(request.messages[index], signed=index >= request.signed_from)
+            message = request.messages[index]
+            self._add(
+                narrated(message) if self._narrate_calls else message, signed=index >= request.signed_from
+            )
             self._encoded_messages += 1
         head = self._options(request)
         for extra in (self._target.provider.settings.extra_body, self._target.settings.extra_body):

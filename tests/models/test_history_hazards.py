@@ -92,6 +92,16 @@ def test_no_tools_means_no_tools_field(api):
     assert "tools" not in encoded(api, exchange(said(call(1))), tools=[])
 
 
+@pytest.mark.parametrize("model", ["m", "bedrock/anthropic.claude-opus-4-7"])
+def test_with_no_tools_on_offer_claude_gets_earlier_calls_as_text(api, model):
+    reply = said("Look.", call(1), call(2))
+    body = encoded(api, [user("Go."), reply, results(reply, "Gone.", images=(PIXEL,))], model=model, tools=[])
+    retold = api == "anthropic" or model != "m"
+    assert [len(ids) for ids in wire_ids(api, body)] == ([0, 0] if retold else [2, 2])
+    sent = json.dumps(body)
+    assert [sent.count(text) for text in ("Look.", "path", "Gone.", PIXEL.data)] == [1, 2, 2, 2]
+
+
 def test_a_name_that_the_model_made_up_does_not_poison_the_history(api):
     body = encoded(api, exchange(said(call(1, name="no such.tool"), call(2, name=""))))
     assert all(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", name) for name in values_of("name", body))
