@@ -31,7 +31,7 @@ class ProviderSettings(Table):
     # The ways in which openai-chat servers differ.
     reasoning_field: Literal["auto", "reasoning_content", "reasoning", "reasoning_details", "none"] = "auto"
     call_ids: CallIdStyle = "any"
-    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] = "max_tokens"
+    max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     effort_field: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
     stream_usage: bool = True
     alternate_roles: bool = False

@@ -35,11 +35,14 @@ def generation(family: str, model: str) -> tuple[int, int] | None:
 
 
 def openai_levels(model: str) -> tuple[Effort, ...]:
+    """Empty for a model that does not reason."""
     if re.match(r"o\d", model):
         return between("low", "high")
     version = generation("gpt", model)
     if version is None:
         return LEVELS
+    if version < (5, 0):
+        return ()
     if version < (5, 2):
         return between("minimal" if version == (5, 0) else "low", "high")
     return between("low", "xhigh" if version < (5, 6) else "max")

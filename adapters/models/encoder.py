@@ -136,8 +136,9 @@ class Encoder(ABC):
         return portable
 
     def _effort(self, request: ModelRequest, accepted: Sequence[Effort]) -> Effort | None:
-        effort = request.model.effort
-        return effort and nearest(effort, self._target.settings.efforts or accepted)
+        """None also for a model that does not reason, which would refuse any level."""
+        effort, levels = request.model.effort, self._target.settings.efforts or accepted
+        return nearest(effort, levels) if effort and levels else None
 
     def _cache_key(self, request: ModelRequest) -> JsonObject:
         wanted = self._target.provider.settings.prompt_cache_key and request.session_id

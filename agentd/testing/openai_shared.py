@@ -85,6 +85,10 @@ def check_parameters(body: Node, own: frozenset[str], flavors: frozenset[str] | 
     body["top_p"].within(0, 1)
     if effort:
         effort.one_of(_EFFORTS)
+        if body["model"].value.startswith(("gpt-3", "gpt-4")):
+            place = bracketed(effort.path)
+            message = f"Unsupported parameter: '{place}' is not supported with this model."
+            raise Failure(message, code="unsupported_parameter", param=place)
     if body["stream_options"] and body["stream_options"].object() and not body["stream"].value:
         message = "The 'stream_options' parameter is only allowed when 'stream' is enabled."
         raise Failure(message, param="stream_options")

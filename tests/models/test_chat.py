@@ -203,6 +203,12 @@ def test_parameters_suit_the_host(host, expected):
     assert {key: value for key, value in body.items() if key not in usual} == expected
 
 
+@pytest.mark.parametrize("model", ["o3", "gpt-5.4", "gpt-6.2-sol"])
+def test_a_reasoning_model_behind_any_gateway_gets_the_limit_that_it_takes(model):
+    body = encoded(API, model=model, settings={"max_output_tokens": 9})
+    assert (body["max_completion_tokens"], "max_tokens" in body) == (9, False)
+
+
 def test_a_model_that_refuses_the_system_role_gets_the_prompt_as_a_user():
     assert values_of("role", encoded(API, model="o1-mini")) == ["user", "user"]
 

@@ -32,6 +32,21 @@ def test_effort_maps_to_the_one_control_that_the_model_has(api, model, effort, f
     assert {name: values_of(name, body) for name in controls if values_of(name, body)} == {field: [sent]}
 
 
+@pytest.mark.parametrize(
+    ("api", "model"),
+    [
+        ("openai-chat", "gpt-4o"),
+        ("openai-responses", "gpt-4.1-mini"),
+        ("anthropic", "claude-3-5-haiku-latest"),
+        ("gemini", "gemini-2.0-flash"),
+    ],
+)
+def test_a_model_that_does_not_reason_gets_no_effort_unless_its_table_lists_some(api, model):
+    plain = encoded(api, model=model)
+    assert encoded(api, model=model, effort="high") == plain
+    assert encoded(api, model=model, effort="high", settings={"efforts": ["low"]}) != plain
+
+
 def test_no_effort_leaves_thinking_to_the_provider(api):
     assert not {"reasoning", "reasoning_effort", "thinking", "generationConfig"} & set(encoded(api))
 

@@ -46,6 +46,7 @@ RULES = {
     "unknown parameter": ({"seed": 1}, {"thinking": {}}, "Unknown parameter: 'thinking'"),
     "unknown field": ({"messages.0.name": "ann"}, {"messages.2.is_error": True}, "messages[2].is_error"),
     "effort": ({"reasoning_effort": "xhigh"}, {"reasoning_effort": "huge"}, "reasoning_effort"),
+    "effort with no reasoning": ({"model": "gpt-4.1"}, {"reasoning_effort": "low"}, "not supported with"),
     "stream options": ({}, {"stream_options": {"include_usage": True}}, "only allowed when"),
     "bare image": (image(f"data:image/png;base64,{PNG}"), image(PNG), "data URL"),
     "image in result": ({}, {"messages.2.content": [{"type": "image_url"}]}, "one of 'text'"),

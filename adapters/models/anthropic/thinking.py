@@ -40,6 +40,8 @@ def abilities(target: Target) -> Abilities:
     levels = between("low" if adaptive else "minimal", "max")
     if adaptive and version == (4, 6):
         levels = tuple(level for level in levels if level != "xhigh")
+    if version < (3, 7) and not settings.thinking:
+        levels = ()
     limit = (
         next(size for since, size in _OUTPUT_LIMITS if version >= since) if is_claude else _OTHER_MODELS_LIMIT
     )

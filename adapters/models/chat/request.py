@@ -1,5 +1,7 @@
 """Chat Completions requests."""
 
+import re
+
 import msgspec
 
 from adapters.models.efforts import openai_levels
@@ -12,6 +14,7 @@ from ports.tools import ToolSpec
 from ports.values import JsonObject
 
 _NO_REASONING = " "  # servers that demand the field may take an empty one for missing
+_REFUSES_MAX_TOKENS = re.compile(r"o\d|gpt-([5-9]|[12]\d)")
 _BRIDGE = {"role": "assistant", "content": "Understood."}
 
 
@@ -38,7 +41,8 @@ class ChatEncoder(Encoder):
         if quirks.stream_usage:
             options["stream_options"] = {"include_usage": True}
         if target.settings.max_output_tokens:
-            options[quirks.max_tokens_field] = target.settings.max_output_tokens
+            usual = "max_completion_tokens" if _REFUSES_MAX_TOKENS.match(target.model) else "max_tokens"
+            options[quirks.max_tokens_field or usual] = target.settings.max_output_tokens
         if effort := self._effort(request, openai_levels(target.model)):
             options[quirks.effort_field] = (
                 {"effort": effort} if quirks.effort_field == "reasoning" else effort

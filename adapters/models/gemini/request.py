@@ -22,6 +22,8 @@ class GeminiEncoder(Encoder):
         thinking = target.settings.thinking
         self._budgeted = thinking == "budget" if thinking else not self._recent
         self._levels = LEVELS if self._budgeted else _thinking_levels(target.model)
+        if (generation("gemini", target.model) or (3, 0)) < (2, 5) and not thinking:
+            self._levels = ()
         self._id_fields: dict[str, JsonObject] = {}
 
     def _preamble(self, system: str, tools: list[ToolSpec]) -> JsonObject:

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 import msgspec
 
-from adapters.models.efforts import generation, openai_levels
+from adapters.models.efforts import openai_levels
 from adapters.models.encoder import (
     Encoder,
     data_url,
@@ -27,7 +27,7 @@ class ResponsesEncoder(Encoder):
         super().__init__(target, request)
         self._item_ids: set[str] = set()
         self._levels = openai_levels(target.model)
-        self._may_reason = (generation("gpt", target.model) or (5, 0)) >= (5, 0)
+        self._may_reason = bool(target.settings.efforts or self._levels)
 
     def _preamble(self, system: str, tools: list[ToolSpec]) -> JsonObject:
         definitions = [
