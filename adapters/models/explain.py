@@ -24,7 +24,7 @@ def explain(target: Target, error: ModelError) -> str:
 
 def _without_secrets(provider: Provider, text: str) -> str:
     headers = [word for value in provider.settings.headers.values() for word in value.split()]
-    query = [pair.partition("=")[2] for pair in provider.base_url.partition("?")[2].split("&")]
+    query = [pair.partition("=")[2] for pair in provider.query.split("&")]
     for secret in (provider.key, quote(provider.key, safe=""), *headers, *query):
         if len(secret) >= _LONG_SECRET:
             text = text.replace(secret, "[hidden]")

@@ -66,8 +66,12 @@ class Provider:
 
     @property
     def address(self) -> str:
-        """The base URL as messages show it: a query may hold a secret."""
+        """The base URL without its query, which may hold a secret, and which the SDKs would misplace."""
         return self.base_url.partition("?")[0]
+
+    @property
+    def query(self) -> str:
+        return self.base_url.partition("?")[2]
 
 
 def resolve_provider(name: str, table: ProviderSettings | None, environ: Mapping[str, str]) -> Provider:
@@ -129,7 +133,7 @@ def _host(url: str) -> str:
         host = (parts.hostname or "").encode("idna").decode()
     except ValueError:
         return ""
-    return host if usable and url.isprintable() and " " not in url else ""
+    return host if usable and url.isprintable() and not {" ", "#"} & set(url) else ""
 
 
 def _bad_url(source: str) -> UsageError:

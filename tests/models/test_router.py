@@ -55,6 +55,7 @@ async def test_a_reply_from_a_model_that_is_no_longer_usable_is_a_model_error(ma
         ({"anthropic": {"api": "openai-chat"}}, {}, "needs a `base_url`"),
         ({"a/b": LOCAL}, {}, "slash"),
         ({"p": LOCAL | {"base_url": "127.0.0.1:8080"}}, {}, "http or https URL"),
+        ({"p": LOCAL | {"base_url": "http://x/v1#top"}}, {}, "http or https URL"),
         ({"p": LOCAL | {"base_url": "http://x:port"}}, {}, "http or https URL"),
         ({"p": LOCAL | {"base_url": f"http://me:{KEY}@x"}}, {}, "no password"),
         ({"p": LOCAL | {"api_key_env": KEY}}, {}, "not the key"),

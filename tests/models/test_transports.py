@@ -70,6 +70,24 @@ async def test_the_request_goes_under_the_base_url_with_its_key_headers_and_extr
     assert request.body["routing"] == {"a": 1, "b": 2}
 
 
+async def test_a_query_in_the_base_url_comes_after_the_route(connect, server, api):
+    await connect(api, base_url=f"{server.url}/prefix/?api-version=1&sig=a%2Bb").ask(stream(api, "Hi"))
+    assert (
+        server.requests[0].target == f"{PATHS[api]}{'&' if api == 'gemini' else '?'}api-version=1&sig=a%2Bb"
+    )
+
+
+async def test_a_gemini_base_url_may_end_with_the_api_version(connect, server):
+    await connect("gemini", base_url=f"{server.url}/prefix/v1beta/").ask(stream("gemini", "Hi"))
+    assert server.requests[0].target == PATHS["gemini"].replace("/v1/", "/v1beta/")
+
+
+def test_google_is_asked_in_the_version_that_has_every_model():
+    from adapters.models.transports.google_sdk import endpoint
+
+    assert endpoint(resolve_provider("gemini", None, {}))[1] == "v1beta"
+
+
 @pytest.mark.usefixtures("ambient")
 @pytest.mark.parametrize("variable", ["P_KEY", None])
 async def test_a_custom_provider_gets_nothing_from_the_operators_environment(connect, server, api, variable):

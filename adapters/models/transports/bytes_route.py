@@ -43,13 +43,13 @@ class BytesRoute:
         )
         self._client = client_class(
             api_key=provider.key or "unused",  # given none, the SDK would look for the operator's
-            base_url=provider.base_url,
+            base_url=provider.address,
             http_client=http_client,
             max_retries=0,
             timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
             **extra,
         )
-        self._path = path
+        self._path = f"{path}?{provider.query}" if provider.query else path
         self._errors = (sdk.APIError, *_BROKEN)
         # The SDK's defaults include whatever organisation and custom headers the environment names.
         unwanted = ["authorization", *(() if provider.ambient else self._client.default_headers)]

@@ -4,10 +4,12 @@ The SDK has no route for encoded bytes, and converts the whole history on each r
 to send a stub. An aiohttp middleware puts the real body in its place and hands the response out unread.
 """
 
+import re
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
+from urllib.parse import parse_qsl
 
 import aiohttp
 import anyio
@@ -86,12 +88,14 @@ class _MiddlewareRoute:
 
 async def connect(provider: Provider) -> Transport:
     headers = request_headers(provider, {"x-goog-api-key": provider.key})
+    query = parse_qsl(provider.query, keep_blank_values=True)
 
     async def swap_body(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
         request.headers.popall("x-goog-api-key", None)
         request.headers.update(headers)
+        request.url = request.url.extend_query(query)
         await request.update_body(_body.get())
         raise _Answered(await send(request))
 
@@ -111,9 +115,19 @@ async def connect(provider: Provider) -> Transport:
         raise
 
 
+def endpoint(provider: Provider) -> tuple[str, str | None]:
+    """The base URL and the API version. None leaves the version to the SDK."""
+    if versioned := re.fullmatch(r"(.+://.+)/(v\d+(?:(?:alpha|beta)\d*)?)/?", provider.address):
+        return versioned[1], versioned[2]
+    # The SDK's default, v1, lacks the aliases such as gemini-flash-latest.
+    return provider.address, "v1beta" if provider.host == "generativelanguage.googleapis.com" else None
+
+
 def _client(provider: Provider, session: aiohttp.ClientSession, context: ssl.SSLContext) -> genai.Client:
+    base_url, version = endpoint(provider)
     options = types.HttpOptions(
-        base_url=provider.base_url,
+        base_url=base_url,
+        api_version=version,
         aiohttp_client=session,
         retry_options=types.HttpRetryOptions(attempts=1),  # with none at all, it retries a failed connection
         client_args={"verify": context, "trust_env": False},
