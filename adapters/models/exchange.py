@@ -25,13 +25,15 @@ async def exchange(transport: Transport, target: Target, body: bytes, reader: Re
                 answered = True
                 move_at = 0.0
                 async for chunk in chunks:
+                    events = reader.events
                     reader.feed(chunk)
                     if reader.ended:
                         if not closing:
                             closing = True
                             silence.deadline = clock() + CLOSE_PATIENCE
                     elif reader.complete:
-                        silence.deadline = clock() + min(idle_timeout, USAGE_PATIENCE)
+                        if reader.events > events:  # keep-alive comments must not hold a whole reply back
+                            silence.deadline = clock() + min(idle_timeout, USAGE_PATIENCE)
                     elif (now := clock()) >= move_at:
                         move_at = now + slack
                         silence.deadline = move_at + idle_timeout

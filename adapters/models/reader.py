@@ -27,12 +27,12 @@ class Reader(ABC):
     def __init__(self, tool_names: Mapping[str, str], on_delta: OnDelta) -> None:
         self.complete = False  # the reply is whole, though usage or an error may follow
         self.ended = False  # nothing more is expected
+        self.events = 0
         self.stop: StopReason = "end"
         self._usage: JsonObject = {}
         self._tool_names = tool_names
         self._on_delta = on_delta
         self._framer = Framer()
-        self._events = 0
         self._characters = 0
         self._deltas: list[tuple[Channel, str]] = []
         self._half_pairs: dict[Channel, str] = {}
@@ -76,7 +76,7 @@ class Reader(ABC):
         raise ModelError("empty_reply", "the reply had neither text nor a tool call")
 
     def _read_all(self, events: list[bytes]) -> None:
-        self._events += len(events)
+        self.events += len(events)
         try:
             for data in events:
                 if len(data) < 12 and data.strip() in (b"[DONE]", b""):
@@ -117,7 +117,7 @@ class Reader(ABC):
         if self.complete:
             return
         start = self._framer.stray.removeprefix(b"\xef\xbb\xbf").strip()
-        if not self._events and not any(field.startswith(start) for field in (b"data:", b"event:")):
+        if not self.events and not any(field.startswith(start) for field in (b"data:", b"event:")):
             raise ModelError(
                 "bad_request",
                 "the answer is not an event stream; check the provider's base_url and api. "

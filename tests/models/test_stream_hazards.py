@@ -2,8 +2,9 @@
 
 import asyncio
 import gzip
+import itertools
 import json
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from unittest.mock import Mock
 
 import msgspec
@@ -11,6 +12,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from adapters.models.dialects import DIALECTS
+from adapters.models.transports.keep_alive import KeepAlive
 from ports.messages import AssistantMessage, Origin
 from ports.model import ModelError
 from ports.tools import ToolSpec
@@ -166,6 +168,21 @@ async def test_silence_times_out_and_closes_the_connection(connect, server, api,
 async def test_a_whole_reply_survives_a_connection_that_stays_open(connect, api, monkeypatch):
     monkeypatch.setattr("adapters.models.exchange.USAGE_PATIENCE", 0.05)
     assert (await connect(api).ask(Answer(stream(api, "Hi"), then="hold"))).message.text == "Hi"
+
+
+async def test_keep_alive_comments_do_not_hold_a_whole_reply_back(connect, monkeypatch):
+    async def chunks():
+        for chunk in itertools.chain(stream("openai-chat", "Hi")[:-1], itertools.repeat(b": waiting\n\n")):
+            yield chunk
+            await asyncio.sleep(0)
+
+    @asynccontextmanager
+    async def post(*_):
+        yield chunks()
+
+    monkeypatch.setattr(KeepAlive, "post", post)
+    monkeypatch.setattr("adapters.models.exchange.USAGE_PATIENCE", 0.05)
+    assert (await connect("openai-chat").ask(b"")).message.text == "Hi"
 
 
 async def test_the_last_event_needs_no_blank_line(client, api):
