@@ -2,6 +2,7 @@
 
 import os
 import secrets
+import shutil
 from contextlib import suppress
 from pathlib import Path
 
@@ -14,6 +15,12 @@ from ports.sandbox import Command, Workspace
 
 def unavailable(reason):
     (pytest.fail if "CI" in os.environ else pytest.skip)(reason)
+
+
+def require(*programs):
+    """For programs beyond bash and coreutils."""
+    if missing := [name for name in programs if not shutil.which(name)]:
+        unavailable(f"{', '.join(missing)} is not installed")
 
 
 async def working_sandbox(kind, network=False):

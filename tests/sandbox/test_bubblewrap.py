@@ -13,7 +13,7 @@ import pytest
 
 from adapters.sandbox import mounts
 from ports.sandbox import Exit
-from tests.sandbox.support import Shell, processes_with, unique_sleep, until, working_sandbox
+from tests.sandbox.support import Shell, processes_with, require, unique_sleep, until, working_sandbox
 
 
 @pytest.fixture
@@ -119,7 +119,7 @@ async def test_a_home_inside_the_workspace_is_read_only_and_its_secrets_hidden(c
     (root / "home/.ssh").mkdir(parents=True)
     (root / "home/.ssh/key").touch()
     paths = {"read_only": [root / "home"], "hidden": [root / "home/.ssh", root / "home/.aws"]}
-    assert await confined.succeeds("find home", **paths) == "home\nhome/.ssh\n"
+    assert await confined.succeeds("ls -A home home/.ssh", **paths) == "home:\n.ssh\n\nhome/.ssh:\n"
     await confined.fails("touch home/.bashrc", **paths)
 
 
@@ -172,12 +172,14 @@ async def test_namespaces_are_its_own_and_capabilities_are_gone(confined):
     for name in ("pid", "ipc", "uts", "net"):
         link = f"/proc/self/ns/{name}"
         assert (await confined.succeeds(f"readlink {link}")).strip() != os.readlink(link)
-    assert (await confined.succeeds("grep -E '^Cap(Prm|Eff)' /proc/self/status")).count("0" * 16) == 2
+    status = await confined.succeeds("cat /proc/self/status")
+    assert all(f"Cap{kind}:\t{'0' * 16}\n" in status for kind in ("Prm", "Eff"))
 
 
 async def test_a_detached_process_dies_with_the_command(confined):
+    require("setsid")
     sleep = unique_sleep()
-    await confined.succeeds(f"mkfifo up; setsid sh -c 'echo > up; exec {sleep}' & cat up")
+    await confined.succeeds(f"mkfifo up; setsid bash -c 'echo > up; exec {sleep}' & cat up")
     assert processes_with(sleep) == []
 
 
@@ -213,6 +215,7 @@ async def test_path_does_not_uncover_the_rest_of_tmp(confined, root, in_tmp):
 
 
 async def test_git_and_pytest_work(confined, root):
+    require("git")
     (root / "test_it.py").write_text("def test_it(tmp_path):\n    assert tmp_path.is_dir()\n")
     (root / ".env").write_text("KEY=1")
     subprocess.run("git init -q && git add test_it.py", shell=True, cwd=root, check=True, capture_output=True)

@@ -9,7 +9,7 @@ import anyio
 import pytest
 
 from ports.sandbox import Command, Exit, Workspace
-from tests.sandbox.support import Shell, processes_with, unique_sleep, until, working_sandbox
+from tests.sandbox.support import Shell, processes_with, require, unique_sleep, until, working_sandbox
 
 
 async def test_output_is_merged_in_order_and_starts_in_the_workspace(shell, root):
@@ -72,8 +72,9 @@ async def test_leftovers_are_killed_and_do_not_hold_the_call(shell, script):
 
 
 async def test_a_detached_process_does_not_hold_the_call_through_the_pipe(root):
+    require("setsid")
     shell = Shell(await working_sandbox("off"), root)
-    output = await shell.succeeds("mkfifo up; setsid sh -c 'echo $$ > up; exec sleep 300' & cat up")
+    output = await shell.succeeds("mkfifo up; setsid bash -c 'echo $$ > up; exec sleep 300' & cat up")
     os.kill(int(output), signal.SIGKILL)
 
 
@@ -83,7 +84,9 @@ async def test_a_failing_output_callback_ends_the_command(shell, root):
 
     sleep = unique_sleep()
     with pytest.raises(LookupError):
-        await shell.sandbox.run(Command(("sh", "-c", f"echo; {sleep}"), Workspace(str(root)), {}, 30), refuse)
+        await shell.sandbox.run(
+            Command(("bash", "-c", f"echo; {sleep}"), Workspace(str(root)), {}, 30), refuse
+        )
     assert processes_with(sleep) == []
 
 
@@ -144,7 +147,7 @@ import sys, anyio
 from adapters.sandbox.choose import choose_sandbox
 from ports.sandbox import Command, Workspace
 kind, root, script = sys.argv[1:]
-command = Command(("sh", "-c", script), Workspace(root), {}, 300)
+command = Command(("bash", "-c", script), Workspace(root), {}, 300)
 anyio.run(choose_sandbox(kind, False).run, command, lambda _: print("running", flush=True))
 """
 

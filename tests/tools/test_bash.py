@@ -1,10 +1,12 @@
+import tracemalloc
+
 import pytest
 
 from adapters.sandbox.choose import choose_sandbox
 from adapters.tools.bash import MAX_COMMAND_BYTES
 from adapters.tools.capture import Capture
 from ports.tools import ToolOutput
-from tests.sandbox.support import processes_with, unique_sleep, working_sandbox
+from tests.sandbox.support import processes_with, require, unique_sleep, working_sandbox
 
 
 @pytest.mark.parametrize("kind", ["off", "bubblewrap"])
@@ -37,6 +39,7 @@ async def test_a_timeout_is_an_error_and_kills_the_pipeline(bench):
 
 
 async def test_no_editor_or_pager_waits_for_a_person(bench):
+    require("git")
     bench.put("file")
     await bench.text("bash", command="git init -q; git add file; git config core.editor 'sleep 300'")
     output = await bench.call("bash", command="git -c user.name=A -c user.email=a@example.com commit")
@@ -49,7 +52,7 @@ async def test_granted_variables_win_and_any_path_finds_the_shell(bench):
     assert await bench.text("bash", command="echo $PAGER $PATH") == "mine /nonexistent"
 
 
-async def test_a_flood_keeps_its_head_and_tail_and_is_all_streamed(bench):
+async def test_a_flood_keeps_its_head_and_tail_and_is_all_streamed_but_never_held(bench):
     streamed = 0
 
     def count(text):
@@ -57,12 +60,17 @@ async def test_a_flood_keeps_its_head_and_tail_and_is_all_streamed(bench):
         streamed += len(text)
 
     bench.on_output = count
-    text = await bench.text("bash", command="echo first; yes | head -c 500000000; echo last")
+    tracemalloc.start()
+    try:
+        text = await bench.text("bash", command="echo first; yes | head -c 100000000; echo last")
+        assert tracemalloc.get_traced_memory()[1] < 20_000_000
+    finally:
+        tracemalloc.stop()
     assert text.startswith("first\ny\n")
     assert text.endswith("y\nlast")
-    assert f"[{500_000_011 - 30_000} bytes cut" in text
+    assert f"[{100_000_011 - 30_000} bytes cut" in text
     assert len(text) < 30_200
-    assert streamed == 500_000_011
+    assert streamed == 100_000_011
 
 
 async def test_output_is_streamed_before_the_command_ends(bench):

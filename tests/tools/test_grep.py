@@ -1,13 +1,12 @@
 """Every test runs with ripgrep and without it."""
 
 import os
-import shutil
 
 import anyio
 import pytest
 
 from adapters.tools import grep
-from tests.sandbox.support import processes_with, unavailable, until
+from tests.sandbox.support import processes_with, require, until
 
 BACKTRACKING = "(?=a)(a+)+$"  # the look-ahead hands it to Python even where ripgrep is installed
 
@@ -16,12 +15,10 @@ BACKTRACKING = "(?=a)(a+)+$"  # the look-ahead hands it to Python even where rip
 def engine(request, monkeypatch, bench):
     if request.param == "python":
         monkeypatch.setenv("PATH", "/nonexistent")
-    elif not shutil.which("rg"):
-        unavailable("ripgrep is not installed")
-    elif "python_syntax" not in request.fixturenames:
-        monkeypatch.setattr(
-            grep, "_PYTHON_ENGINE", ("/nonexistent",)
-        )  # or it could hide a broken ripgrep call
+        return
+    require("rg")
+    if "python_syntax" not in request.fixturenames:  # or Python could hide a broken ripgrep call
+        monkeypatch.setattr(grep, "_PYTHON_ENGINE", ("/nonexistent",))
 
 
 @pytest.fixture

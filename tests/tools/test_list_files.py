@@ -6,6 +6,7 @@ import anyio
 import pytest
 
 from ports.sandbox import Workspace
+from tests.sandbox.support import require
 
 
 async def test_the_tree_is_sorted_and_shows_only_what_it_may(bench):
@@ -88,6 +89,7 @@ async def test_ignoring_agrees_with_git(bench, seed):
         "\\!i",
         "**/a/**",
     ]
+    require("git")
     for directory in directories:
         for name in ("x", "y", "z.log", "#h", "!i"):
             bench.put(directory + name)
