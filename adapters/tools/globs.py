@@ -68,13 +68,21 @@ class Glob:
             for alternative in _expand_braces(text.removeprefix("!"))
             if alternative
         ]
+        # Elsewhere `test*` would also bring in everything under a directory of that name.
+        self._covers_contents = text.startswith("!") or text.endswith("/")
+        self._start = start
         # Models write globs from the searched directory, from the working directory and from `/`.
         self._bases = {start, root, "/"} if os.path.isabs(text) else {start, root}
 
     def matches(self, path: str, is_directory: bool = False) -> bool:
-        spellings = (relative(path, base).split("/") for base in self._bases)
-        found = any(pattern.matches(names, is_directory) for names in spellings for pattern in self._patterns)
+        found = self._names(path, is_directory)
+        while self._covers_contents and not found and len(path := os.path.dirname(path)) > len(self._start):
+            found = self._names(path, is_directory=True)
         return found != self._excludes
+
+    def _names(self, path: str, is_directory: bool) -> bool:
+        spellings = (relative(path, base).split("/") for base in self._bases)
+        return any(pattern.matches(names, is_directory) for names in spellings for pattern in self._patterns)
 
 
 def _expand_braces(text: str) -> list[str]:

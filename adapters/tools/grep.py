@@ -88,7 +88,8 @@ class Grep(CoreTool[GrepArguments]):
             lines.append(
                 f"[Stopped after {SEARCH_SECONDS:g} seconds. Narrow the path or simplify the pattern.]"
             )
-        return ToolOutput("\n".join(lines) or "No matches.", is_error=deadline.cancelled_caught)
+        hint = " A match cannot span lines, so search for one line." if r"\n" in arguments.pattern else ""
+        return ToolOutput("\n".join(lines) or f"No matches.{hint}", is_error=deadline.cancelled_caught)
 
 
 async def _search(argv: tuple[str, ...], report: MatchReport) -> str | None:

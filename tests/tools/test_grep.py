@@ -145,3 +145,25 @@ async def test_a_cancel_ends_the_search_and_its_process(bench):
         await until(lambda: any("search_child" in line for line in processes_with(path)))
         tasks.cancel_scope.cancel()
     assert processes_with(path) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "glob", "found"),
+    [
+        (".", "tests/", ["src/tests/b", "tests/deep/c"]),
+        (".", "!tests", ["src/a"]),
+        (".", "!/tests/", ["src/a", "src/tests/b"]),
+        ("tests", "!tests", ["tests/deep/c"]),
+    ],
+)
+async def test_a_glob_for_a_directory_covers_what_it_holds(bench, path, glob, found):
+    for name in ("src/a", "src/tests/b", "tests/deep/c"):
+        bench.put(name, "hit")
+    assert await bench.lines("grep", pattern="hit", path=path, glob=glob) == [
+        f"{name}:1:hit" for name in found
+    ]
+
+
+async def test_an_escaped_line_break_is_not_taken_to_show_absence(bench, python_syntax):
+    bench.put("file", "a\nb\n")
+    assert "cannot span lines" in await bench.text("grep", pattern=r"a\nb")
