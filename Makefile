@@ -9,7 +9,7 @@ test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
 
 demo: $(VENV)/.installed
-	@$(BIN)/python docs/demo/demo.py "$$MODEL"
+	@$(BIN)/python docs/demo/demo.py $(if $(filter command line,$(origin MODEL)),"$$MODEL")
 
 check: $(VENV)/.dev
 	$(BIN)/ruff check .

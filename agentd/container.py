@@ -53,7 +53,9 @@ async def open_service(
             anyio.create_task_group() as tasks,
         ):
             ports = extensions.rewire(ports) if extensions.rewire else ports
-            scheduler = Scheduler(ports, tasks, settings.limits.max_concurrent_turns, as_daemon=as_daemon)
+            scheduler = Scheduler(settings, ports, tasks, as_daemon=as_daemon)
+            if as_daemon:
+                tasks.start_soon(scheduler.keep_resuming)
             yield Service(settings.model_copy(update={"model": model}), ports, scheduler, feed)
             tasks.cancel_scope.cancel()
     except ExceptionGroup as group:
@@ -106,12 +108,9 @@ async def _open_ports(
 
 def _policy(settings: Settings, home: Path, tools: Sequence[Tool]) -> Policy:
     from adapters.policy.policy import RulePolicy
-    from adapters.policy.rules import RuleSet
 
-    chosen = settings.policy
-    rules = RuleSet(allow=chosen.allow, ask=chosen.ask, deny=chosen.deny, tools=[t.spec.name for t in tools])
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
-    return RulePolicy(rules, Path.home(), private)
+    return RulePolicy(settings.bounds(), [tool.spec.name for tool in tools], Path.home(), private)
 
 
 def _approvers(settings: Settings, judge: Judge | None) -> dict[str, Approver]:

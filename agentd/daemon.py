@@ -36,6 +36,10 @@ async def _serve(settings: Settings, config: str | None) -> None:
                 _, sandbox = await service.status()
                 if sandbox.problem:
                     log.warning("commands will be refused", reason=sandbox.problem)
+                try:
+                    await service.check_defaults()
+                except UsageError as error:  # a turn can still name its own model and approver
+                    log.warning("turns that rely on the defaults will be refused", reason=str(error))
                 resumed = await service.resume_unfinished()
                 log.info("listening", socket=path, version=__version__, sandbox=sandbox.kind, resumed=resumed)
                 async with anyio.create_task_group() as tasks:

@@ -6,7 +6,7 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from ports.providers import ModelSettings, ProviderSettings, Table
-from ports.turns import Mode
+from ports.turns import Bounds, Mode
 
 
 class LimitSettings(Table):
@@ -77,6 +77,11 @@ class Settings(BaseSettings):
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()
     log: LogSettings = LogSettings()
+
+    def bounds(self) -> Bounds:
+        policy, sandboxed = self.policy, self.sandbox.kind != "off"
+        rules = tuple(policy.allow), tuple(policy.ask), tuple(policy.deny)
+        return Bounds(*rules, sandboxed=sandboxed, network=self.sandbox.network or not sandboxed)
 
     @classmethod
     def settings_customise_sources(

@@ -6,7 +6,7 @@ from ports.messages import AssistantMessage, ToolResult, UserMessage
 from ports.model import ModelErrorKind, StopReason
 from ports.policy import Verdict
 from ports.tools import Action, ToolSpec
-from ports.turns import Delivery, Result, TurnSettings
+from ports.turns import Result, TurnSettings
 from ports.usage import Usage
 from ports.values import JsonObject, Value
 
@@ -21,7 +21,8 @@ class TurnAccepted(_Event, frozen=True):
     type = "turn.accepted"
     prompt: UserMessage
     settings: TurnSettings
-    delivery: Delivery = "queue"
+    steers: str | None = None  # the turn that it joins, if that can still take it in
+    dependent: bool = False  # it has only that turn's settings, so it ends if that turn is cut short
 
 
 class CancelRequested(_Event, frozen=True):

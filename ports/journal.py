@@ -11,7 +11,8 @@ from ports.records import Record
 from ports.turns import Result, Status, TurnSettings
 from ports.values import JsonObject, Value
 
-Progress: TypeAlias = Literal["queued", "running"] | Status
+# A turn is suspended when the process that was to run it is gone.
+Progress: TypeAlias = Literal["queued", "running", "suspended"] | Status
 
 
 class Submission(Value, frozen=True):
@@ -102,6 +103,8 @@ class Journal(Protocol):
     async def open_turns(self, session_id: str) -> list[TurnInfo]:
         """The session's unfinished turns, in the order in which they run."""
 
+    async def has_mail(self, session_id: str) -> bool: ...
+
     async def settings_of(self, turn_id: str) -> TurnSettings: ...
 
     async def grants(self, turn_id: str) -> Mapping[str, str]: ...
@@ -122,4 +125,4 @@ class Journal(Protocol):
         """Raises NotFound."""
 
     async def counts(self) -> Mapping[str, int]:
-        """Of sessions, and of queued, running and parked turns."""
+        """Of sessions, and of queued, running, suspended and parked turns."""

@@ -9,7 +9,6 @@ from ports.usage import Usage
 from ports.values import JsonObject, Value
 
 Mode: TypeAlias = Literal["readonly", "standard", "auto"]
-Delivery: TypeAlias = Literal["queue", "steer"]
 Status: TypeAlias = Literal["completed", "failed", "stopped", "blocked", "limit", "parked", "cancelled"]
 
 
@@ -29,6 +28,16 @@ class Retry(Value, frozen=True):
     max_wait: float
 
 
+class Bounds(Value, frozen=True):
+    """The rules and sandbox that a turn was accepted under. Whoever resumes it may only be stricter."""
+
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+    sandboxed: bool = True
+    network: bool = False
+
+
 class TurnSettings(Value, frozen=True):
     """Fixed when the turn is accepted, so that it resumes as it began."""
 
@@ -39,6 +48,7 @@ class TurnSettings(Value, frozen=True):
     limits: Limits
     retry: Retry
     search_path: str  # PATH for commands
+    bounds: Bounds = Bounds()
     granted: tuple[str, ...] = ()  # variables for commands; their values are never in an event
     use_tools: bool = True
     schema: JsonObject | None = None
@@ -68,3 +78,7 @@ class Result(Value, frozen=True, tag="result"):
     error: Failure | None
     output: Any | UnsetType = UNSET  # the validated answer, when the turn has a schema
     joined: str | UnsetType = UNSET  # for a steer: the turn that took it in, whose outcome this is
+
+    @property
+    def answered(self) -> bool:
+        return self.status in ("completed", "blocked")

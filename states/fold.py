@@ -1,5 +1,6 @@
 """The fold: how each event changes a session's state. It is the same live and in recovery."""
 
+from collections.abc import Iterable
 from typing import assert_never
 
 from ports import events
@@ -15,7 +16,9 @@ def apply(state: SessionState, record: Record) -> None:
     event = record.event
     match event:
         case events.TurnAccepted():
-            state.queue[event.turn_id] = Turn(event.turn_id, event.prompt, event.settings, event.delivery)
+            accepted = Turn(event.turn_id, event.prompt, event.settings, event.steers, event.dependent)
+            state.queue[accepted.id] = accepted
+            _cancel_orphans(state, [accepted])
         case events.CancelRequested():
             if turn := _turn_answering_for(state, event.turn_id):
                 turn.cancelled = True
@@ -30,6 +33,9 @@ def apply(state: SessionState, record: Record) -> None:
             if state.queue.pop(event.turn_id, None) is None:
                 state.turn = None
                 state.batch = {}
+            if not event.result.answered:
+                state.cut_short = event.turn_id
+                _cancel_orphans(state, state.queue.values())
         case _:
             turn = state.turn
             assert turn is not None, f"{record.type} outside a turn"
@@ -91,6 +97,13 @@ def _turn_answering_for(state: SessionState, turn_id: str) -> Turn | None:
     return state.queue.get(turn_id)
 
 
+def _cancel_orphans(state: SessionState, turns: Iterable[Turn]) -> None:
+    """Otherwise a steer would restart work that was cancelled, rejected or out of budget."""
+    for turn in turns:
+        if turn.dependent and turn.host == state.cut_short:
+            turn.cancelled = turn.orphaned = True
+
+
 def _deliver(state: SessionState, turn: Turn, accepted_as: str) -> None:
     if accepted_as == turn.id:
         prompt = turn.prompt
@@ -98,7 +111,6 @@ def _deliver(state: SessionState, turn: Turn, accepted_as: str) -> None:
     else:
         prompt = state.queue.pop(accepted_as).prompt
         turn.steers.add(accepted_as)
-    turn.rejected = False
     state.messages.append(prompt)
     state.latest_intent = prompt.text
     state.first_intent = state.first_intent or prompt.text

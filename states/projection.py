@@ -7,7 +7,7 @@ from ports.messages import AssistantMessage, Message, ToolCall, ToolResult, User
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
 from ports.tools import Action
-from ports.turns import Delivery, Denial, TurnSettings
+from ports.turns import Denial, TurnSettings
 from ports.usage import Usage
 
 
@@ -36,12 +36,14 @@ class Turn:
     id: str
     prompt: UserMessage
     settings: TurnSettings
-    delivery: Delivery
+    host: str | None  # the turn that it steers
+    dependent: bool
     delivered: bool = False
     steers: set[str] = field(default_factory=set)  # ids of those that it took in
     cancelled: bool = False
     parked: bool = False
-    rejected: bool = False  # a person refused a call, and has said nothing since
+    orphaned: bool = False  # cancelled along with its host
+    rejected: bool = False  # a person refused a call
 
     steps: int = 0
     usage: Usage | None = None  # None until something is spent
@@ -67,6 +69,7 @@ class SessionState:
     seq: int = 0
     turn: Turn | None = None
     queue: dict[str, Turn] = field(default_factory=dict)  # accepted and not begun, oldest first
+    cut_short: str | None = None  # the last turn that ended without an answer
 
     messages: list[Message] = field(default_factory=list)  # only ever grows
     batch: dict[str, Call] = field(default_factory=dict)  # the last reply's calls, in order
@@ -88,4 +91,5 @@ class SessionState:
 
     @property
     def steers(self) -> list[Turn]:
-        return [turn for turn in self.queue.values() if turn.delivery == "steer" and not turn.cancelled]
+        host = self.turn and self.turn.id
+        return [turn for turn in self.queue.values() if host and turn.host == host and not turn.cancelled]

@@ -93,12 +93,14 @@ class Session:
                 while mail := await self.lease.inbox():
                     for _, event in mail:
                         self.record(event)
-                    self._honour_cancels()
+                    self.honour_cancels()
                     await self._write(tuple(mail_id for mail_id, _ in mail))
 
-    def _honour_cancels(self) -> None:
-        for queued in [turn for turn in self.state.queue.values() if turn.cancelled]:
-            self.record(TurnEnded(queued.id, result_of(self.id, queued, "cancelled")))
+    def honour_cancels(self) -> None:
+        while queued := next((turn for turn in self.state.queue.values() if turn.cancelled), None):
+            why = Failure("host_ended", f"turn {queued.host} was cut short before it took this steer in")
+            result = result_of(self.id, queued, "cancelled", why if queued.orphaned else None)
+            self.record(TurnEnded(queued.id, result))
         if self.state.turn and self.state.turn.cancelled and self.interruptible:
             self.interruptible.cancel()
 

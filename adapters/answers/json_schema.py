@@ -1,20 +1,22 @@
 """The answer port, on the jsonschema library."""
 
-import itertools
+import os
 import re
+import signal
+import sys
 from collections.abc import Iterator
 from typing import Any
 
+import anyio
 import msgspec
 from anyio import to_thread
 
+from adapters.answers import validation
 from ports.answers import Mismatch
 from ports.errors import UsageError
 from ports.values import JsonObject
 
 _FENCED = re.compile(r"^```[A-Za-z]*[ \t]*\r?\n(.*?)^```", re.DOTALL | re.MULTILINE)
-_SHOWN_ERRORS = 8
-_ERROR_LENGTH = 300
 _ASK_AGAIN = "Reply again with only the JSON value."
 
 
@@ -23,7 +25,29 @@ class JsonSchemaReader:
         await to_thread.run_sync(_check, schema)
 
     async def read(self, text: str, schema: JsonObject) -> Any:
-        return await to_thread.run_sync(_read, text, schema)
+        value = await to_thread.run_sync(_parse, text)
+        if b'"pattern' in msgspec.json.encode(schema):
+            problems = await _problems_from_child(value, schema)
+        else:
+            problems = await to_thread.run_sync(validation.problems, value, schema)
+        if problems:
+            raise Mismatch("\n".join(["The answer does not fit the schema:", *problems, _ASK_AGAIN]))
+        return value
+
+
+async def _problems_from_child(value: Any, schema: JsonObject) -> list[str]:
+    """A pattern can backtrack for ever on the model's text, and would hold the GIL while it did."""
+    child = await anyio.run_process(
+        [sys.executable, "-P", validation.__file__],
+        input=msgspec.json.encode([value, schema]),
+        env={name: os.environ[name] for name in ("HOME", "PYTHONPATH") if name in os.environ},
+        start_new_session=True,
+        check=False,
+    )
+    if child.returncode == -signal.SIGVTALRM:
+        return ["- a string took too long to hold against its pattern; make it shorter and exact"]
+    child.check_returncode()
+    return msgspec.json.decode(child.stdout, type=list[str])
 
 
 def _check(schema: JsonObject) -> None:
@@ -35,7 +59,7 @@ def _check(schema: JsonObject) -> None:
     if not isinstance(schema.get("$schema", ""), str):
         raise UsageError("the schema is not valid JSON Schema: $schema must be a URI")
     try:
-        _validator_class(schema).check_schema(schema)
+        validation.validator_class(schema).check_schema(schema)
         resource = DRAFT202012.detect(schema).create_resource(schema)
         _resolve_references(resource, REGISTRY.resolver_with_root(resource))
     except SchemaError as error:
@@ -51,25 +75,11 @@ def _check(schema: JsonObject) -> None:
 
 
 def _resolve_references(resource: Any, resolver: Any) -> None:
-    if isinstance(resource.contents, dict) and isinstance(reference := resource.contents.get("$ref"), str):
-        resolver.lookup(reference)
+    for keyword in ("$ref", "$dynamicRef") if isinstance(resource.contents, dict) else ():
+        if isinstance(reference := resource.contents.get(keyword), str):
+            resolver.lookup(reference)
     for inner in resource.subresources():
         _resolve_references(inner, resolver.in_subresource(inner))
-
-
-def _read(text: str, schema: JsonObject) -> Any:
-    from referencing import Registry
-
-    value = _parse(text)
-    # The default registry would fetch a remote $ref.
-    errors = _validator_class(schema)(schema, registry=Registry()).iter_errors(value)
-    try:
-        shown = [f"- {e.json_path}: {_shorten(e.message)}" for e in itertools.islice(errors, _SHOWN_ERRORS)]
-    except RecursionError:
-        shown = ["- $: nested too deeply to check"]
-    if shown:
-        raise Mismatch("\n".join(["The answer does not fit the schema:", *shown, _ASK_AGAIN]))
-    return value
 
 
 def _parse(text: str) -> Any:
@@ -87,15 +97,3 @@ def _candidates(text: str) -> Iterator[str]:
     # With several code blocks, which one is the answer would be a guess.
     if len(blocks := _FENCED.findall(text)) == 1:
         yield blocks[0]
-
-
-def _shorten(message: str) -> str:
-    """The message starts with the offending value and ends with the rule, so the middle goes."""
-    half = _ERROR_LENGTH // 2
-    return message if len(message) <= _ERROR_LENGTH else f"{message[:half]} ... {message[-half:]}"
-
-
-def _validator_class(schema: JsonObject) -> Any:
-    from jsonschema import Draft202012Validator, validators
-
-    return validators.validator_for(schema, default=Draft202012Validator)

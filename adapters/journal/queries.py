@@ -9,7 +9,7 @@ import msgspec
 from adapters.journal.presence import Presence
 from ports.errors import NotFound
 from ports.events import Mail
-from ports.journal import Approval, SessionInfo, TurnInfo
+from ports.journal import Approval, Progress, SessionInfo, TurnInfo
 from ports.records import Record, decode_event
 from ports.turns import Result, TurnSettings
 
@@ -21,14 +21,12 @@ SELECT t.id, t.session, t.fingerprint, t.after_seq, t.joined,
 FROM turns t JOIN turns host ON host.id = coalesce(t.joined, t.id)
 """
 _SESSIONS = """
-SELECT id, created_at, updated_at, title, cwd,
-    (SELECT count(*) FROM turns WHERE session = s.id AND joined IS NULL),
-    coalesce(
-        (SELECT status FROM turns WHERE session = s.id AND open ORDER BY n LIMIT 1),
-        (SELECT status FROM turns WHERE session = s.id AND joined IS NULL ORDER BY n DESC LIMIT 1)
-    ),
-    last_seq
-FROM sessions s
+SELECT s.id, s.created_at, s.updated_at, s.title, s.cwd, s.last_seq, t.status, t.runner,
+    (SELECT count(*) FROM turns WHERE session = s.id AND joined IS NULL)
+FROM sessions s JOIN turns t ON t.n = coalesce(
+    (SELECT min(n) FROM turns WHERE session = s.id AND open),
+    (SELECT max(n) FROM turns WHERE session = s.id AND joined IS NULL)
+)
 """
 
 
@@ -86,17 +84,15 @@ def require_session(db: Connection, session_id: str) -> int:
     return int(rows[0][0])
 
 
-def session(db: Connection, session_id: str) -> SessionInfo:
-    [row] = db.execute(f"{_SESSIONS} WHERE n = ?", (require_session(db, session_id),))
-    return _session_info(*row)
+def session(db: Connection, presence: Presence, session_id: str) -> SessionInfo:
+    [row] = db.execute(f"{_SESSIONS} WHERE s.n = ?", (require_session(db, session_id),))
+    return _session_info(row, presence)
 
 
-def sessions(db: Connection, before: str | None, limit: int) -> list[SessionInfo]:
+def sessions(db: Connection, presence: Presence, before: str | None, limit: int) -> list[SessionInfo]:
     end = 2**63 - 1 if before is None else require_session(db, before)
-    return [
-        _session_info(*row)
-        for row in db.execute(f"{_SESSIONS} WHERE n < ? ORDER BY n DESC LIMIT ?", (end, limit))
-    ]
+    rows = db.execute(f"{_SESSIONS} WHERE s.n < ? ORDER BY s.n DESC LIMIT ?", (end, limit))
+    return [_session_info(row, presence) for row in rows]
 
 
 def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
@@ -106,8 +102,8 @@ def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
 
 def daemon_sessions(db: Connection) -> list[str]:
     query = (
-        "SELECT session FROM turns INDEXED BY open_turns WHERE open AND by_daemon AND status != 'parked'"
-        " GROUP BY session ORDER BY min(n)"
+        "SELECT session FROM turns INDEXED BY open_turns WHERE open"
+        " GROUP BY session HAVING max(by_daemon) AND NOT max(status = 'parked') ORDER BY min(n)"
     )
     return [session_id for (session_id,) in db.execute(query)]
 
@@ -129,10 +125,13 @@ def approval(db: Connection, approval_id: str) -> Approval:
     return msgspec.json.decode(rows[0][0], type=Approval)
 
 
-def counts(db: Connection) -> dict[str, int]:
+def counts(db: Connection, presence: Presence) -> dict[str, int]:
     [(sessions,)] = db.execute("SELECT count(*) FROM sessions")
-    turns = db.execute("SELECT status, count(*) FROM turns INDEXED BY open_turns WHERE open GROUP BY status")
-    return {"sessions": sessions, "queued": 0, "running": 0, "parked": 0, **dict(turns)}
+    totals = {"sessions": sessions, "queued": 0, "running": 0, "suspended": 0, "parked": 0}
+    query = "SELECT status, runner, count(*) FROM turns INDEXED BY open_turns WHERE open GROUP BY 1, 2"
+    for status, process, count in db.execute(query):
+        totals[_progress(status, process, presence)] += count
+    return totals
 
 
 def _bounded(rows: Any) -> list[Any]:
@@ -147,9 +146,15 @@ def _bounded(rows: Any) -> list[Any]:
     return page
 
 
-def _session_info(session_id: str, created_at: float, updated_at: float, *rest: Any) -> SessionInfo:
+def _progress(status: Progress, process: int, presence: Presence) -> Progress:
+    return "suspended" if status in ("queued", "running") and not presence.is_alive(process) else status
+
+
+def _session_info(row: Any, presence: Presence) -> SessionInfo:
+    session_id, created_at, updated_at, title, cwd, last_seq, status, process, turns = row
+    created, updated = datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC)
     return SessionInfo(
-        session_id, datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC), *rest
+        session_id, created, updated, title, cwd, turns, _progress(status, process, presence), last_seq
     )
 
 
@@ -157,6 +162,7 @@ def _turn_info(row: Any, presence: Presence) -> TurnInfo:
     turn_id, session_id, fingerprint, after, joined, status, process, by_daemon, stored = row
     runner: Literal["here", "elsewhere", "gone"]
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
+    status = _progress(status, process, presence)
     result = msgspec.json.decode(stored, type=Result) if stored else None
     if result and joined:
         result = msgspec.structs.replace(result, turn_id=turn_id, joined=joined)

@@ -140,6 +140,9 @@ class SqliteJournal:
     async def open_turns(self, session_id: str) -> list[TurnInfo]:
         return await self._database.read(lambda db: queries.open_turns(db, self._presence, session_id))
 
+    async def has_mail(self, session_id: str) -> bool:
+        return await self._database.read(lambda db: queries.has_mail(db, session_id))
+
     async def settings_of(self, turn_id: str) -> TurnSettings:
         return await self._database.read(lambda db: queries.settings_of(db, turn_id))
 
@@ -148,10 +151,10 @@ class SqliteJournal:
         return await to_thread.run_sync(self._grants.load, name) if name else {}
 
     async def session(self, session_id: str) -> SessionInfo:
-        return await self._database.read(lambda db: queries.session(db, session_id))
+        return await self._database.read(lambda db: queries.session(db, self._presence, session_id))
 
     async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
-        return await self._database.read(lambda db: queries.sessions(db, before, limit))
+        return await self._database.read(lambda db: queries.sessions(db, self._presence, before, limit))
 
     async def daemon_sessions(self) -> list[str]:
         return await self._database.read(queries.daemon_sessions)
@@ -163,4 +166,4 @@ class SqliteJournal:
         return await self._database.read(lambda db: queries.approval(db, approval_id))
 
     async def counts(self) -> Mapping[str, int]:
-        return await self._database.read(queries.counts)
+        return await self._database.read(lambda db: queries.counts(db, self._presence))

@@ -1,7 +1,7 @@
 """The policy port. An action gets the strictest verdict of its parts: deny, then ask, then allow."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +15,7 @@ from adapters.policy.workspace import why_unreadable, why_unwritable, workspace_
 from ports.policy import Verdict
 from ports.sandbox import Workspace
 from ports.tools import Action
-from ports.turns import Mode, TurnSettings
+from ports.turns import Bounds, Mode, TurnSettings
 
 _STRICTNESS = ("allowed", "ask", "denied")
 # A restriction on a path holds whichever tool of its kind is used.
@@ -25,12 +25,23 @@ _UNCHECKABLE = Verdict("ask", "shell", "a line that cannot be held against the b
 
 
 class RulePolicy:
-    def __init__(self, rules: RuleSet, user_home: Path, private: Sequence[Path]) -> None:
-        self._rules, self._user_home, self._private = rules, user_home, private
+    def __init__(
+        self, bounds: Bounds, tools: Collection[str], user_home: Path, private: Sequence[Path]
+    ) -> None:
+        self._bounds, self._rules = bounds, RuleSet(bounds)
+        self._rules.check_tools(tools)
+        self._user_home, self._private = user_home, private
 
     async def rules_for(self, settings: TurnSettings) -> "TurnRules":
         workspace = await to_thread.run_sync(workspace_for, settings, self._user_home, self._private)
-        return TurnRules(self._rules, settings.mode, workspace)
+        now, then = self._bounds, settings.bounds
+        if now == then:
+            return TurnRules(self._rules, settings.mode, workspace)
+        # Resumed under another config: whatever either one restricts stays restricted.
+        allow = tuple(rule for rule in now.allow if rule in then.allow)
+        return TurnRules(
+            RuleSet(Bounds(allow, now.ask + then.ask, now.deny + then.deny)), settings.mode, workspace
+        )
 
 
 @dataclass(frozen=True, slots=True)

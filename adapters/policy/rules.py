@@ -12,22 +12,25 @@ from adapters.common.paths import is_within
 from adapters.policy.shell import Words
 from ports.errors import UsageError, suggestion
 from ports.policy import Verdict
+from ports.turns import Bounds
 
 SHELL = "bash"
 _FORM = re.compile(r"([\w-]+)(?:\(\s*(\S.*?)\s*\))?", re.DOTALL)
+_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
 
 
 class Rule:
-    def __init__(self, text: str, tools: Collection[str]) -> None:
+    """Where a pattern could be read two ways, one that `restricts` takes the wider reading."""
+
+    def __init__(self, text: str, *, restricts: bool) -> None:
         form = _FORM.fullmatch(text.strip())
         if form is None:
             raise UsageError(f"policy rule {text!r} must look like tool or tool(pattern)")
         self.text, self.tool, pattern = form[0], form[1], form[2]
-        if self.tool not in tools:
-            raise UsageError(f"policy rule {text!r} names no tool; {suggestion(self.tool, tools)}")
         self.whole_tool = pattern is None or (self.tool, pattern) == (SHELL, "*")
+        self._may_be_absolute = restricts and (pattern or "").startswith("/")
         try:
-            self._words = shlex.split(pattern or "*") if self.tool == SHELL else []
+            self._words = _command_words(pattern or "*", restricts) if self.tool == SHELL else []
             self._paths = _path_spec("**" if self.tool == SHELL else pattern or "**")
         except ValueError as error:
             raise UsageError(f"policy rule {text!r} is not valid: {error}") from None
@@ -41,7 +44,19 @@ class Rule:
 
     def matches_path(self, path: str, root: str) -> bool:
         """As in a .gitignore at `root`, or at `/` for a path outside it."""
-        return self._paths.match_file(os.path.relpath(path, root if is_within(path, root) else "/"))
+        inside = is_within(path, root)
+        if inside and self._paths.match_file(os.path.relpath(path, root)):
+            return True
+        return (not inside or self._may_be_absolute) and self._paths.match_file(path[1:])
+
+
+def _command_words(pattern: str, restricts: bool) -> list[str]:
+    if pattern.endswith(":*"):
+        raise ValueError(f"for any further words, write {pattern[:-2]} *")
+    if re.search("[|&;<>]", _QUOTED.sub("", pattern)):
+        raise ValueError("a pattern is held against one command at a time, so give each its own rule")
+    words = shlex.split(pattern)
+    return [*words, "*"] if restricts and words[-1] != "*" and words[-1].endswith("*") else words
 
 
 def _path_spec(pattern: str) -> GitIgnoreSpec:
@@ -51,12 +66,15 @@ def _path_spec(pattern: str) -> GitIgnoreSpec:
 
 
 class RuleSet:
-    def __init__(
-        self, *, allow: Sequence[str], ask: Sequence[str], deny: Sequence[str], tools: Collection[str]
-    ) -> None:
-        self._allow, self._ask, self._deny = (
-            [Rule(text, tools) for text in texts] for texts in (allow, ask, deny)
-        )
+    def __init__(self, bounds: Bounds) -> None:
+        self._allow = [Rule(text, restricts=False) for text in bounds.allow]
+        self._ask = [Rule(text, restricts=True) for text in bounds.ask]
+        self._deny = [Rule(text, restricts=True) for text in bounds.deny]
+
+    def check_tools(self, tools: Collection[str]) -> None:
+        for rule in (*self._allow, *self._ask, *self._deny):
+            if rule.tool not in tools:
+                raise UsageError(f"policy rule {rule.text!r} names no tool; {suggestion(rule.tool, tools)}")
 
     def restriction(self, tools: Collection[str], applies: Callable[[Rule], bool]) -> Verdict | None:
         """The verdict of the first deny rule that applies, or else of the first ask rule."""

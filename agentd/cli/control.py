@@ -36,8 +36,8 @@ def cancel(arguments: Namespace) -> int:
 def steer(arguments: Namespace) -> int:
     prompt = read_prompt(arguments.prompt)
     with open_link() as link:
-        session_id, _ = find(link, arguments.id, prefer="session")
-        started = link.call("session/steer", session_id=session_id, prompt=prompt)
+        session_id, turn_id = find(link, arguments.id, prefer="session")
+        started = link.call("session/steer", session_id=session_id, prompt=prompt, turn_id=turn_id)
     return _confirm(arguments, started, started["turn_id"])
 
 

@@ -25,7 +25,12 @@ def status(arguments: Namespace) -> int:
             ("model", daemon["model"] or "none"),
             ("sandbox", sandbox["problem"] or sandbox["kind"]),
             ("sessions", str(daemon["sessions"])),
-            ("turns", ", ".join(f"{daemon[state]} {state}" for state in ("running", "queued", "parked"))),
+            (
+                "turns",
+                ", ".join(
+                    f"{daemon[state]} {state}" for state in ("running", "queued", "suspended", "parked")
+                ),
+            ),
         ]
     )
     return 0
@@ -57,7 +62,7 @@ def sessions(arguments: Namespace) -> int:
 def show(arguments: Namespace) -> int:
     with open_link() as link:
         session_id, turn_id = find(link, arguments.id, prefer="session")
-        events = (e for e in _events(link, session_id) if turn_id in (None, e["data"]["turn_id"]))
+        events = (event for event in _events(link, session_id) if _concerns(event, turn_id))
         if arguments.output == "json":
             terminal.show_json({**link.call("session/get", session_id=session_id), "events": list(events)})
         elif arguments.output == "jsonl":
@@ -67,7 +72,8 @@ def show(arguments: Namespace) -> int:
             for line in _transcript(events):
                 terminal.show(line)
             for turn in link.call("session/get", session_id=session_id)["open_turns"]:
-                terminal.show(f"turn {turn['turn_id']} is {turn['status']}")
+                hint = "; `agentd wait` resumes it" if turn["status"] == "suspended" else ""
+                terminal.show(f"turn {turn['turn_id']} is {turn['status']}{hint}")
     return 0
 
 
@@ -103,6 +109,10 @@ def _events(link: Link, session_id: str) -> Iterator[Json]:
         after = page["next_after"]
 
 
+def _concerns(event: Json, turn_id: str | None) -> bool:
+    return turn_id is None or turn_id in (event["data"]["turn_id"], event["data"].get("accepted_as"))
+
+
 def _transcript(events: Iterator[Json]) -> Iterator[str]:
     narrator, prompts = Narrator(), {}
     for event in events:
@@ -132,6 +142,9 @@ def _transcript(events: Iterator[Json]) -> Iterator[str]:
                 yield summary(data["result"])
             case _:
                 yield from narrator.lines(event)
+    for turn_id, prompt in prompts.items():
+        yield f"== turn {turn_id}, not started yet"
+        yield _said("user", prompt)
 
 
 def _said(who: str, text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from agentd import __version__
 from agentd.cli import control, listings, run
-from agentd.cli.request import amount, count
+from agentd.cli.request import amount, count, identifier
 
 _EXIT_CODES = """
 exit codes:
@@ -81,8 +81,14 @@ def build_parser() -> ArgumentParser:
 def _run_flags(sub: ArgumentParser) -> None:
     flag = sub.add_argument
     flag("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
-    flag("--session", metavar="ID", help="continue this session, or create it")
-    flag("--turn-id", metavar="ID", help="repeating a run with the same id replays or resumes it")
+    flag("--stdin", action="store_true", help="add stdin to the prompt")
+    flag("--session", type=identifier, metavar="ID", help="continue this session, or create it")
+    flag(
+        "--turn-id",
+        type=identifier,
+        metavar="ID",
+        help="repeating a run with the same id replays or resumes it",
+    )
     flag("--agent", metavar="NAME", help="reserved; refused in this version")
     flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
     flag("--mode", help="readonly, standard or auto")

@@ -51,7 +51,7 @@ class Narrator:
                 verdict = data["verdict"]
                 return [
                     f"x {self._call(data)}",
-                    f"  {verdict['outcome']}: {one_line(verdict['reason'], 400)}",
+                    f"  {verdict['outcome']}: {one_line(verdict['reason'] or verdict['by'], 400)}",
                 ]
             case "approval.requested":
                 return [f"? {self._call(data)}", f"  waits for `agentd approve {data['approval_id']}`"]
@@ -60,8 +60,9 @@ class Narrator:
             case "tool.finished" if (
                 data["result"]["is_error"] and data["result"]["call_id"] not in self._refused
             ):
-                last_line = data["result"]["text"].strip().rpartition("\n")[2]
-                return [f"  failed: {one_line(last_line)}"]
+                lines = data["result"]["text"].strip().split("\n")
+                status = lines[-1] if lines[-1].startswith("[") else lines[0]  # a command's comes last
+                return [f"  failed: {one_line(status)}"]
             case "answer.refused":
                 return [f"! sent back by {data['source']}: {one_line(data['feedback'], 300)}"]
             case "turn.resumed":

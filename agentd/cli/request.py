@@ -1,9 +1,11 @@
 """From `agentd run`'s flags, input and environment to the parameters of turn/start."""
 
+import fcntl
 import json
 import math
 import os
 import sys
+import termios
 from argparse import ArgumentTypeError, Namespace
 from collections.abc import Callable
 from typing import Any
@@ -50,7 +52,7 @@ def start_params(arguments: Namespace) -> Json:
         "cwd": _cwd(arguments.cwd),
         "env": _environment(arguments.env),
         "schema": _schema(arguments.schema) if arguments.schema is not None else None,
-        "prompt": read_prompt(arguments.prompt),
+        "prompt": _prompt(arguments),
         "session_id": arguments.session,
         "turn_id": arguments.turn_id,
         "agent": arguments.agent,
@@ -82,6 +84,29 @@ def read_prompt(argument: str | None) -> str:
             raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent")
     return data.decode(
         "utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig", errors="replace"
+    )
+
+
+def input_is_waiting() -> bool:
+    """Reading stdin unasked would hang where it is an idle pipe, so this only looks."""
+    try:
+        return not os.isatty(0) and any(fcntl.ioctl(0, termios.FIONREAD, bytes(4)))
+    except OSError:
+        return False
+
+
+def identifier(text: str) -> str:
+    if not 0 < len(text) <= 200 or not text.isprintable():
+        raise ArgumentTypeError("an id has 1 to 200 printable characters")
+    return text
+
+
+def _prompt(arguments: Namespace) -> str:
+    prompt = read_prompt(arguments.prompt)
+    return (
+        f"{prompt}\n\n{read_prompt('-')}"
+        if arguments.stdin and arguments.prompt not in (None, "-")
+        else prompt
     )
 
 

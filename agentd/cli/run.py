@@ -9,7 +9,7 @@ from functools import partial
 from agentd.cli import exits, terminal
 from agentd.cli.link import Link, open_link
 from agentd.cli.render import Narrator, summary
-from agentd.cli.request import assumed_settings, start_params
+from agentd.cli.request import assumed_settings, input_is_waiting, start_params
 from agentd.cli.signals import Interrupted, Signals
 from agentd.client import Disconnected, RpcError
 from agentd.client._wire import Json
@@ -36,6 +36,8 @@ def run(arguments: Namespace) -> int:
                 if link.to_daemon:
                     params["assume"] = assumed_settings()
                     _mention_other_config(link)
+            if arguments.session:
+                _mention_queue(link, arguments)
             turn = link.call(
                 "turn/start", **params, follow=not arguments.detach, deltas=arguments.output == "jsonl"
             )
@@ -44,6 +46,8 @@ def run(arguments: Namespace) -> int:
             with signals.calling(partial(link.channel.notify, "turn/cancel", {"turn_id": turn["turn_id"]})):
                 result = _follow(link, turn, arguments)
             signals.settled()
+            if arguments.prompt not in (None, "-") and not arguments.stdin and input_is_waiting():
+                terminal.progress("agentd: the input on stdin was not read; --stdin adds it to the prompt")
             code = _report(result, arguments, signals.received)
             if link.until_idle:  # a steer that came too late to join runs next, and only we can run it
                 with suppress(Interrupted), signals.interruptible():
@@ -130,3 +134,17 @@ def _mention_other_config(link: Link) -> None:
         theirs = link.call("daemon/status")["config"]
         if theirs is None or os.path.realpath(theirs) != os.path.realpath(os.path.expanduser(ours)):
             terminal.progress(f"agentd: the daemon's config applies, not {ours}; --standalone would use it")
+
+
+def _mention_queue(link: Link, arguments: Namespace) -> None:
+    with suppress(RpcError):  # a new session, or an id that turn/start will refuse
+        turns = link.call("session/get", session_id=arguments.session)["open_turns"]
+        ahead = next((turn for turn in turns if turn["status"] != "suspended"), None)
+        if ahead is None or ahead["turn_id"] == arguments.turn_id:
+            return
+        if ahead["status"] == "parked":
+            terminal.progress(
+                f"agentd: queueing behind turn {ahead['turn_id']}, which waits in `agentd approvals`"
+            )
+        elif not arguments.quiet:
+            terminal.progress(f"queueing behind turn {ahead['turn_id']}")

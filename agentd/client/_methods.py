@@ -34,8 +34,8 @@ class Methods(ABC, Generic[R, S]):
     def cancel(self, turn_id: str) -> R:
         return self.call("turn/cancel", turn_id=turn_id)
 
-    def steer(self, session_id: str, prompt: str) -> R:
-        return self.call("session/steer", session_id=session_id, prompt=prompt)
+    def steer(self, session_id: str, prompt: str, turn_id: str | None = None) -> R:
+        return self.call("session/steer", session_id=session_id, prompt=prompt, turn_id=turn_id)
 
     def sessions(self, cursor: str | None = None, limit: int | None = None) -> R:
         return self.call("session/list", cursor=cursor, limit=limit)

@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 R = TypeVar("R", bound=Request)
 
-_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*)`(?: - at `\$\.(\w+).*`)?", re.DOTALL)
+_UNKNOWN_FIELD = re.compile(r"Object contains unknown field `(.*?)`(?: - at `\$\.(\w+).*`)?", re.DOTALL)
 _SURROGATE = re.compile(rb"\\u[dD][89a-fA-F]")
 _LONGEST_MESSAGE = 2000
 

@@ -65,7 +65,7 @@ class Methods:
         return _state(await self._service.cancel(params.turn_id))
 
     async def session_steer(self, params: wire.SteerParams) -> Started:
-        return await self._service.steer(params.session_id, params.prompt)
+        return await self._service.steer(params.session_id, params.prompt, params.turn_id)
 
     async def session_list(self, params: wire.ListParams) -> wire.SessionPage:
         page = await self._service.sessions(params.cursor, params.limit + 1)

@@ -59,6 +59,7 @@ class DaemonStatus(Value, frozen=True):
     sessions: int
     queued: int
     running: int
+    suspended: int
     parked: int
 
 
@@ -85,6 +86,7 @@ class TurnState(Value, frozen=True):
 class SteerParams(Request, frozen=True):
     session_id: Id
     prompt: str
+    turn_id: Id | None = None  # by default, the session's current turn
 
 
 class ListParams(Request, frozen=True):

@@ -55,12 +55,35 @@ async def effective_settings(
         limits=limits,
         retry=Retry(**settings.retry.model_dump()),
         search_path=request.env.get("PATH") or os.environ.get("PATH") or os.defpath,
+        bounds=settings.bounds(),
         granted=tuple(sorted(request.env.keys() - {"PATH"})),
         use_tools=request.tools,
         schema=request.schema,
     )
     await ports.policy.rules_for(effective)  # refuses a cwd that cannot be a workspace
     return effective
+
+
+def check_can_join(steer: TurnRequest, host: TurnSettings) -> None:
+    """A steer runs under its host's settings, so it must not have asked for others."""
+    differences = {
+        "cwd": os.path.normpath(steer.cwd) != os.path.normpath(host.cwd),
+        "mode": steer.mode not in (None, host.mode),
+        "schema": steer.schema not in (None, host.schema),
+        "tools": host.use_tools and not steer.tools,
+    }
+    if different := [name for name, differs in differences.items() if differs]:
+        raise UsageError(
+            f"a steer cannot change the running turn's {' or '.join(different)}; match it, or queue"
+        )
+
+
+async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
+    """A process with another config must neither make a turn fail nor loosen its sandbox."""
+    await ports.model.describe(turn.models[0].name, turn.cwd)
+    now, then = settings.bounds(), turn.bounds
+    if (then.sandboxed and not now.sandboxed) or (now.network and not then.network):
+        raise UsageError("it was accepted under a stricter sandbox")
 
 
 def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) -> Limits:

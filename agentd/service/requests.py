@@ -1,12 +1,11 @@
 """What a client may ask of a turn."""
 
 import hashlib
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
 from msgspec import Meta
 
-from ports.turns import Delivery
 from ports.values import JsonObject
 
 Id = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*(?![\s\S])")]
@@ -39,7 +38,7 @@ class TurnRequest(Request, frozen=True):
     model: str | None = None
     mode: str | None = None
     approver: str | None = None
-    delivery: Delivery = "queue"
+    delivery: Literal["queue", "steer"] = "queue"
     limits: RequestedLimits = RequestedLimits()
     env: dict[str, str] = {}  # for commands; PATH replaces the daemon's
     schema: JsonObject | None = None

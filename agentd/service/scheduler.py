@@ -1,14 +1,17 @@
 """Which sessions this process advances, and when. A session with nothing to do has no task."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 
 import anyio
 import structlog
 from anyio.abc import TaskGroup
 
+from agentd.service.acceptance import check_can_resume
+from agentd.settings import Settings
 from ports.bundle import Ports
-from ports.errors import AgentdError, UsageError, root_cause
+from ports.errors import AgentdError, StorageError, UsageError, root_cause
 from ports.journal import TurnInfo
 from states.driver import advance
 from states.projection import Turn
@@ -22,14 +25,15 @@ _LONGEST_PAUSE = 30
 
 
 class Scheduler:
-    def __init__(self, ports: Ports, tasks: TaskGroup, slots: int, *, as_daemon: bool) -> None:
+    def __init__(self, settings: Settings, ports: Ports, tasks: TaskGroup, *, as_daemon: bool) -> None:
         self.as_daemon = as_daemon
         self._ports, self._journal, self._tasks = ports, ports.journal, tasks
-        self._slots = anyio.Semaphore(slots)
+        self._settings = settings
+        self._slots = anyio.Semaphore(settings.limits.max_concurrent_turns)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
         self._memories: dict[str, Memory] = {}  # least recently used first
-        self._failure: Exception | None = None
+        self._failures: dict[str, Exception] = {}
 
     def wake(self, session_id: str) -> None:
         """Advance the session for as long as it has a turn that this process answers for."""
@@ -38,10 +42,25 @@ class Scheduler:
             self._serving[session_id] = anyio.Event()
             self._tasks.start_soon(self._serve, session_id)
 
-    def raise_if_failed(self) -> None:
+    def raise_if_failed(self, session_id: str) -> None:
         """A daemon keeps trying when the journal fails. A standalone run must report it instead."""
-        if self._failure:
-            raise self._failure
+        if failure := self._failures.pop(session_id, None):
+            raise failure
+
+    async def resume_unfinished(self) -> int:
+        """Go on with every turn that a daemon answers for. Returns the number of sessions."""
+        sessions = await self._journal.daemon_sessions()
+        for session_id in sessions:
+            if session_id not in self._serving:
+                self.wake(session_id)
+        return len(sessions)
+
+    async def keep_resuming(self) -> None:
+        """A parked session has no watcher, yet a process that bypasses the socket can unpark it."""
+        while True:
+            await anyio.sleep(RECHECK)
+            with suppress(StorageError):  # whoever needs the journal meets the same error, and reports it
+                await self.resume_unfinished()
 
     async def until_idle(self) -> None:
         while self._serving:
@@ -62,7 +81,7 @@ class Scheduler:
                 except Exception as group:
                     error = root_cause(group)
                     if not self.as_daemon:
-                        self._failure = error
+                        self._failures[session_id] = error
                         return
                     trace = None if isinstance(error, AgentdError) else error
                     log.error("cannot advance", session_id=session_id, error=str(error), exc_info=trace)
@@ -75,6 +94,8 @@ class Scheduler:
         with self._journal.watch(session_id) as changes:
             while self._has_own(turns := await self._journal.open_turns(session_id)):
                 if turns[0].status == "parked":
+                    if await self._journal.has_mail(session_id):  # so that the turns behind it are seen
+                        await self.settle(session_id)
                     return
                 advanced = False
                 if turns[0].runner != "elsewhere":
@@ -114,14 +135,20 @@ class Scheduler:
         return "run" if await self.adopt(head) else "leave"
 
     async def adopt(self, turn: TurnInfo) -> bool:
-        """Take over a turn whose process is gone."""
-        if not self.as_daemon:  # a shell that lacks the turn's key must not make it fail
-            settings = await self._journal.settings_of(turn.turn_id)
+        """Take over a turn whose process is gone. Raises UsageError if this one is unfit to run it."""
+        if not (self.as_daemon and turn.by_daemon):
             try:
-                await self._ports.model.describe(settings.models[0].name, settings.cwd)
+                await check_can_resume(
+                    await self._journal.settings_of(turn.turn_id), self._settings, self._ports
+                )
             except UsageError as error:
+                fix = (
+                    "start the daemon"
+                    if turn.by_daemon
+                    else "use `agentd wait --standalone` with its own config"
+                )
                 raise UsageError(
-                    f"the unfinished turn {turn.turn_id} cannot be resumed here: {error}"
+                    f"turn {turn.turn_id} cannot be resumed here: {error}. To resume it, {fix}"
                 ) from None
         return await self._journal.adopt(turn.turn_id)
 

@@ -1,17 +1,18 @@
 """The operations that agentd offers. A front door only translates to and from these."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 import anyio
 
-from agentd.service.acceptance import effective_settings, prompt_message
+from agentd.service.acceptance import check_can_join, effective_settings, prompt_message
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
 from agentd.settings import Settings
 from ports.bundle import Ports
-from ports.errors import Conflict, NotFound, root_cause
+from ports.errors import Conflict, NotFound, UsageError, root_cause
 from ports.events import ApprovalDecided, PromptDelivered, TurnAccepted
 from ports.feed import Delta
 from ports.journal import Approval, SessionInfo, Submission, TurnInfo
@@ -34,50 +35,40 @@ class Service:
 
     async def resume_unfinished(self) -> int:
         """Go on with what earlier daemons left. Returns the number of sessions."""
-        sessions = await self._journal.daemon_sessions()
-        for session_id in sessions:
-            self._scheduler.wake(session_id)
-        return len(sessions)
+        return await self._scheduler.resume_unfinished()
+
+    async def check_defaults(self) -> None:
+        """Raises UsageError if a turn that chooses nothing for itself would be refused."""
+        request = TurnRequest("", cwd="/", mode="readonly")
+        await effective_settings(request, self.settings, self._ports, may_raise_limits=False)
 
     async def start(self, request: TurnRequest) -> Started:
         """Accept a turn. It is on disk when this returns."""
         # A repeat is looked for first: it must be answered even if its cwd or key is gone by now.
         earlier = await self._journal.turn(request.turn_id) if request.turn_id else None
         if earlier is None:
-            prompt = prompt_message(request.prompt, request.attachments)
-            standalone = not self._scheduler.as_daemon
-            settings = await effective_settings(
-                request, self.settings, self._ports, may_raise_limits=standalone
-            )
-            session_id = request.session_id or new_id("session")
-            accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, request.delivery)
-            grants = {name: request.env[name] for name in settings.granted}
-            earlier = await self._submit(Submission(session_id, accepted, request.fingerprint(), grants))
+            submission = await self._accept(request)
+            earlier = await self._submit(submission)
             if earlier is None:
-                return Started(session_id, accepted.turn_id, replayed=False)
-        if earlier.fingerprint != request.fingerprint() or request.session_id not in (
-            None,
-            earlier.session_id,
-        ):
+                return Started(submission.session_id, submission.accepted.turn_id, replayed=False)
+        same_session = request.session_id in (None, earlier.session_id)
+        if earlier.fingerprint != request.fingerprint() or not same_session:
             raise Conflict(
                 f"turn {earlier.turn_id!r} exists with another request; repeat it exactly, or use a new id"
             )
         await self._see_to(earlier)
         return Started(earlier.session_id, earlier.turn_id, replayed=True)
 
-    async def steer(self, session_id: str, text: str) -> Started:
-        """Add to the session's unfinished turn. If that ends first, this runs next, with its settings."""
+    async def steer(self, session_id: str, text: str, turn_id: str | None = None) -> Started:
+        """Add to that turn, or the current one. If it completes first, this runs next, with its settings."""
         prompt = prompt_message(text)
         await self._journal.session(session_id)
-        turns = await self._journal.open_turns(session_id)
-        if not turns or (
-            turns[0].runner == "gone" and not turns[0].by_daemon and turns[0].status != "parked"
-        ):
-            raise Conflict(
-                f"session {session_id!r} has no running turn; start one with `agentd run --session`"
-            )
-        host = turns[0].turn_id
-        accepted = TurnAccepted(new_id("turn"), prompt, await self._journal.settings_of(host), "steer")
+        host = await self._turn_to_steer(session_id, turn_id)
+        if host is None:
+            which = f"unfinished turn {turn_id!r}" if turn_id else "running turn"
+            raise Conflict(f"session {session_id!r} has no {which}; start one with `agentd run --session`")
+        settings = await self._journal.settings_of(host)
+        accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
         await self._submit(Submission(session_id, accepted, fingerprint="", beside=host))
         return Started(session_id, accepted.turn_id, replayed=False)
 
@@ -86,7 +77,7 @@ class Service:
         session_id = (await self.turn(turn_id)).session_id
         with self._journal.watch(session_id) as changes:
             while (turn := await self.turn(turn_id)).result is None:
-                self._scheduler.raise_if_failed()
+                self._scheduler.raise_if_failed(session_id)
                 await self._see_to(turn)
                 await changes.wait(self._recheck_interval(turn))
         return turn.result
@@ -109,7 +100,8 @@ class Service:
             ApprovalDecided(approval.turn_id, approval_id, decision, by, message)
         )
         if self._scheduler.as_daemon:  # a standalone process is about to exit: `wait` resumes the turn
-            await self._see_to(await self.turn(approval.turn_id))
+            with suppress(UsageError):  # the decision stands, and `wait` says why the turn does not go on
+                await self._see_to(await self.turn(approval.turn_id))
         return standing
 
     def subscribe(self, session_id: str, *, deltas: bool = True) -> Subscription:
@@ -162,6 +154,27 @@ class Service:
     async def until_idle(self) -> None:
         """Return when this process has nothing left to run."""
         await self._scheduler.until_idle()
+
+    async def _accept(self, request: TurnRequest) -> Submission:
+        prompt, standalone = (
+            prompt_message(request.prompt, request.attachments),
+            not self._scheduler.as_daemon,
+        )
+        settings = await effective_settings(request, self.settings, self._ports, may_raise_limits=standalone)
+        session_id = request.session_id or new_id("session")
+        host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
+        if host:
+            check_can_join(request, await self._journal.settings_of(host))
+        accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
+        grants = {name: request.env[name] for name in settings.granted}
+        return Submission(session_id, accepted, request.fingerprint(), grants)
+
+    async def _turn_to_steer(self, session_id: str, turn_id: str | None = None) -> str | None:
+        for turn in await self._journal.open_turns(session_id):
+            abandoned = turn.status == "suspended" and not turn.by_daemon
+            if turn_id in (None, turn.turn_id) and not abandoned:
+                return turn.turn_id
+        return None
 
     async def _submit(self, submission: Submission) -> TurnInfo | None:
         earlier = await self._journal.submit(submission)

@@ -95,4 +95,4 @@ def say(text: str) -> None:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1] if len(sys.argv) > 1 and sys.argv[1] else None))
+    sys.exit(main((sys.argv[1] or None) if len(sys.argv) > 1 else None))

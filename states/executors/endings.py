@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import UNSET
 
 from ports.answers import Mismatch
-from ports.events import AnswerRefused, ModelInterrupted, TurnEnded
+from ports.events import AnswerRefused, ModelInterrupted, NoteAdded, TurnEnded
 from ports.turns import Failure, Status
 from states.calls import answer_unfinished
 from states.executors.queue import can_take_steers
@@ -75,5 +75,9 @@ def _end(
     turn = session.turn
     for call in session.state.open_calls:
         answer_unfinished(session, call)
-    session.record(TurnEnded(turn.id, result_of(session.id, turn, status, failure, output)))
+    result = result_of(session.id, turn, status, failure, output)
+    if turn.delivered and not result.answered:  # or the next turn would take the request as still open
+        note = f"That request ended unfinished (status: {status}). Go on with it only if you are asked to."
+        session.record(NoteAdded(turn.id, "ending", note))
+    session.record(TurnEnded(turn.id, result))
     return Trigger.FINISH

@@ -20,6 +20,7 @@ _REJECTED = Failure("rejected", "a person rejected a call")
 async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger.CANCEL, Trigger.FAIL]:
     state = session.state
     session.run = Run()
+    session.honour_cancels()
     await session.commit()
     while True:
         await anyio.lowlevel.checkpoint_if_cancelled()
@@ -75,8 +76,11 @@ async def checking_queue(
 
 
 def can_take_steers(session: Session) -> bool:
-    """A steer that this turn could never answer stays queued, and runs as a turn of its own."""
-    return bool(session.state.steers) and limit_reached(session.turn, session.run.deadline) is None
+    """Not if this turn could never answer them."""
+    turn = session.turn
+    return (
+        bool(session.state.steers) and not turn.rejected and limit_reached(turn, session.run.deadline) is None
+    )
 
 
 async def _deliver_prompts(session: Session) -> None:

@@ -49,6 +49,10 @@ def test_a_killed_standalone_turn_resumes_only_on_request(site, resume):
     killed_in_a_command(site, site.spawn(*RUN, "--turn-id", "t", "Go."))
     daemon = site.serve()
     assert '"resumed": 0' in site.log.read_text()
+    assert (site.client.status()["suspended"], site.client.sessions()["sessions"][0]["status"]) == (
+        1,
+        "suspended",
+    )
     daemon.terminate()
     daemon.wait()
     assert site.agentd(*resume).result["text"] == "Recovered."
@@ -120,6 +124,20 @@ def test_a_parked_turn_is_approved_and_finished_by_later_commands(site, route):
     assert site.agentd("deny", approval["approval_id"]).returncode == 1
     assert site.agentd("wait", "t").stdout == "Written.\n"
     assert (site.cwd / "a").exists()
+
+
+def test_a_turn_behind_a_parked_one_says_so_and_can_be_seen(site):
+    site.serve()
+    site.server.add(calls(write("a")))
+    site.client.run("One.", site.cwd, session_id="s", turn_id="t", approver="park")
+    assert "behind turn t, which waits" in site.agentd("run", "--session", "s", "--detach", "Two.").stderr
+    until(lambda: "not started yet\nuser: Two." in site.agentd("show", "s").stdout)
+
+
+def test_a_daemon_whose_defaults_cannot_work_warns_and_stays_up(site):
+    site.configure(model="opnai/x")
+    site.serve()
+    assert "did you mean 'openai'" in site.log.read_text()
 
 
 def test_parallel_standalone_runs_create_and_share_one_journal(site):

@@ -119,6 +119,14 @@ def test_a_signal_while_reading_the_prompt_starts_nothing(site):
     assert not site.home.exists()
 
 
+def test_piped_input_is_added_on_request_and_never_dropped_in_silence(site):
+    site.serve()
+    site.server.add("One.", "Two.")
+    assert "was not read" not in site.agentd("run", "--stdin", "Review:", stdin="a diff").stderr
+    assert site.server.requests[0].user_texts[-1] == "Review:\n\na diff"
+    assert "stdin was not read" in site.agentd("run", "Review:", stdin="a diff").stderr
+
+
 def test_a_schema_makes_the_answer_validated_json(site, route):
     start(site, route)
     (site.cwd / "schema.json").write_bytes(b'\xef\xbb\xbf{"type": "object", "required": ["ok"]}')
@@ -148,7 +156,7 @@ def test_bad_usage_exits_2_with_the_cause_and_stores_nothing(site, route):
         (["--env", "UNSET_NAME"], "not set"),
         (["--env", "A=secret"], "only a name"),
         (["--schema", "broken.json"], "not JSON"),
-        (["--session", ""], "session_id"),
+        (["--session", ""], "--session: an id has"),
     ]:
         run = site.agentd("run", *flags, "Go.")
         assert (run.returncode, run.stdout, cause in run.stderr) == (2, "", True), (flags, run.stderr)

@@ -39,6 +39,7 @@ def test_bad_lines_get_their_cause_and_the_connection_and_the_running_turn_go_on
         (request("turn/start", prompt="Go."), -32602, "cwd"),
         (request("turn/start", **start, sesion_id="s"), -32602, "did you mean 'session_id'"),
         (request("turn/start", **start, limits={"max_steps": -1}), -32602, "max_steps"),
+        (request("turn/start", **start, limits={"max_step": 1}), -32602, "$.limits`; `agentd schema`"),
         (request("turn/start", **start, session_id="a\n"), -32602, "session_id"),
         (request("turn/start", **start, env={"A=B": "x"}), -32602, "A=B"),
         (request("turn/start", **start, schema={"enum": nested}), -32602, "nested"),

@@ -11,7 +11,7 @@ from adapters.policy.shell import plain_commands
 from adapters.tools.core import core_tools
 from ports.errors import UsageError
 from ports.model import ModelChoice
-from ports.turns import Limits, Retry, TurnSettings
+from ports.turns import Bounds, Limits, Retry, TurnSettings
 
 TOOLS = {tool.spec.name: tool for tool in core_tools()}
 FILLER = {
@@ -32,12 +32,10 @@ def root(tmp_path):
 @pytest.fixture
 def verdict(root):
     async def verdict(tool, target, mode="standard", cwd=root, allow=(), ask=(), deny=()):
-        policy = RulePolicy(
-            RuleSet(allow=allow, ask=ask, deny=deny, tools=TOOLS), Path.home(), [root / "state"]
-        )
-        turn = TurnSettings(
-            str(cwd), (ModelChoice("p/m"),), mode, "block", Limits(1, 1), Retry(1, 0, 0), "/bin"
-        )
+        bounds = Bounds(tuple(allow), tuple(ask), tuple(deny))
+        policy = RulePolicy(bounds, TOOLS, Path.home(), [root / "state"])
+        models, limits = (ModelChoice("p/m"),), Limits(1, 1)
+        turn = TurnSettings(str(cwd), models, mode, "block", limits, Retry(1, 0, 0), "/bin", bounds)
         rules = await policy.rules_for(turn)
         arguments = {"command" if tool == "bash" else "path": target, **FILLER.get(tool, {})}
         return (await rules.decide(await TOOLS[tool].plan(arguments, rules.workspace))).outcome
@@ -178,6 +176,19 @@ async def test_a_denied_path_is_denied_to_each_tool_that_would_show_it(verdict, 
     assert await verdict(tool, target, "auto", deny=["read_file(**/.env)"]) == "denied"
 
 
+async def test_an_absolute_pattern_restricts_wherever_the_workspace_is(verdict, root):
+    for cwd in (root, root / "src"):
+        assert (
+            await verdict("read_file", str(root / "keys/a"), "auto", cwd, deny=[f"read_file({root}/keys/**)"])
+            == "denied"
+        )
+
+
+async def test_a_star_joined_to_the_last_word_widens_only_a_restriction(verdict):
+    assert await verdict("bash", "touch a b", "auto", deny=["bash(touch*)"]) == "denied"
+    assert await verdict("bash", "rm tmp/a src", allow=["bash(rm tmp/*)"]) == "ask"
+
+
 async def test_a_path_denied_to_one_writer_is_denied_to_the_other(verdict):
     assert await verdict("write_file", "a.lock", "auto", deny=["edit_file(*.lock)"]) == "denied"
 
@@ -194,6 +205,8 @@ async def test_some_directories_are_never_a_writable_workspace(verdict, root, wh
 @pytest.mark.parametrize(
     ("rule", "cause"),
     [
+        ("bash(mkdir:*)", "write mkdir \\*"),
+        ("bash(curl * | sh)", "one command at a time"),
         ("Bash(ls)", "did you mean 'bash'"),
         ("bash(ls", "tool\\(pattern\\)"),
         ("bash()", "tool\\(pattern\\)"),
@@ -203,7 +216,7 @@ async def test_some_directories_are_never_a_writable_workspace(verdict, root, wh
 )
 def test_a_rule_that_could_never_match_is_an_error(rule, cause):
     with pytest.raises(UsageError, match=cause):
-        RuleSet(allow=[], ask=[], deny=[rule], tools=TOOLS)
+        RuleSet(Bounds(deny=(rule,))).check_tools(TOOLS)
 
 
 SPY = r"""

@@ -38,6 +38,15 @@ async def test_an_answer_that_never_fits_fails(rig, text):
     assert (result.status, result.error.kind, result.steps) == ("failed", "answer_refused", 4)
 
 
+async def test_a_pattern_that_backtracks_for_ever_is_a_mismatch_and_not_a_hang(rig):
+    script = [
+        f'"{"a" * 80}!"',
+        {"expect": "too long", "text": '"é"'},
+        {"expect": "does not match", "text": '"a b"'},
+    ]
+    assert (await rig.run(*script, request={"schema": {"pattern": "^([a-z]+ ?)*$"}})).output == "a b"
+
+
 async def test_the_format_does_not_outlast_its_turn(rig):
     async with rig.open('{"count": 1}', {"expect": "no longer applies", "text": "Prose."}) as agent:
         await agent.run(schema=SCHEMA)
@@ -51,6 +60,7 @@ async def test_the_format_does_not_outlast_its_turn(rig):
         ({"pattern": "("}, "not valid JSON Schema"),
         ({"$schema": 7}, "not valid JSON Schema"),
         ({"items": {"$ref": "#/$defs/gone"}}, "gone"),
+        ({"$dynamicRef": "#gone"}, "not inside it"),
         ({"$ref": "other.json"}, "nothing is fetched"),
     ],
 )

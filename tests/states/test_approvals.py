@@ -30,6 +30,7 @@ async def test_a_rejection_stops_the_turn_and_the_first_decision_stands(rig):
     async with rig.open(calls(write("a")), {"expect": "Not there.", "text": "Understood."}) as agent:
         parked = await agent.run(**PARK)
         [approval] = await agent.service.approvals("s")
+        await agent.service.steer("s", "Said before the rejection.")
         await agent.service.decide(approval.approval_id, "deny", "ana", "Not there.")
         standing = await agent.service.decide(approval.approval_id, "allow", "bo")
         result = await agent.service.wait(parked.turn_id)
@@ -47,6 +48,46 @@ async def test_a_deny_rule_added_while_parked_beats_the_approval(rig):
         await agent.service.decide(approval.approval_id, "allow", "ana")
         assert (await agent.service.wait(parked.turn_id)).denials[0].by == "rule:write_file(a)"
     assert not (rig.cwd / "a").exists()
+
+
+async def test_a_turn_keeps_its_rules_when_a_process_with_looser_ones_resumes_it(rig):
+    (rig.cwd / ".env").write_text("hunter2")
+    script = [calls(write("a")), calls(call("read_file", path=".env"), write("b"))]
+    async with rig.open(*script, as_daemon=False, config={"policy": {"deny": ["read_file(.env)"]}}) as agent:
+        parked = await agent.run(**PARK)
+    async with rig.open(config={"policy": {"allow": ["write_file"]}}) as agent:
+        [approval] = await agent.service.approvals()
+        await agent.service.decide(approval.approval_id, "allow", "ana")
+        result = await agent.service.wait(parked.turn_id)
+    assert (result.status, [denial.by for denial in result.denials]) == ("parked", ["rule:read_file(.env)"])
+
+
+@pytest.mark.parametrize(
+    ("own", "cause"),
+    [({"sandbox": {"kind": "auto"}}, "stricter sandbox"), ({"model": "mine/x"}, "unknown provider")],
+)
+async def test_a_daemon_that_is_unfit_to_run_a_turn_keeps_the_decision_and_leaves_the_turn(rig, own, cause):
+    mine = {"api": "openai-chat", "base_url": rig.server.base_url("openai-chat"), "api_key_env": "TEST_KEY"}
+    own = own | {"providers": {"mine": mine}}
+    async with rig.open(calls(write("a")), "Done.", as_daemon=False, config=own) as agent:
+        parked = await agent.run(**PARK)
+    async with rig.open() as daemon:
+        [approval] = await daemon.service.approvals()
+        await daemon.service.decide(approval.approval_id, "allow", "ana")
+        with pytest.raises(UsageError, match=cause):
+            await daemon.service.wait(parked.turn_id)
+        assert not (rig.cwd / "a").exists()
+        async with rig.open(as_daemon=False, config=own) as agent:
+            assert (await agent.service.wait(parked.turn_id)).status == "completed"
+
+
+async def test_a_daemon_notices_a_decision_that_did_not_come_through_it(rig):
+    async with rig.open(calls(write("a")), "Done.") as daemon, rig.open(as_daemon=False) as other:
+        await daemon.run(**PARK)
+        await daemon.service.until_idle()
+        [approval] = await other.service.approvals()
+        await other.service.decide(approval.approval_id, "allow", "ana")
+        assert (await other.until_stored("turn.ended")).result.status == "completed"
 
 
 async def test_an_ended_turns_approval_cannot_be_decided(rig):

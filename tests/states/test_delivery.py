@@ -1,6 +1,6 @@
 import pytest
 
-from agentd.api import Conflict, Overloaded
+from agentd.api import Conflict, Overloaded, UsageError
 from tests.support.embedded import FunctionHook, FunctionTool, Gate
 from tests.support.scripts import APIS, MODELS, call, calls
 
@@ -51,19 +51,56 @@ async def test_a_steer_during_completing_is_not_dropped(rig):
         assert (await agent.service.wait(host)).text == "Second."
 
 
-@pytest.mark.parametrize("ending", ["cancelled", "completed"])
-async def test_a_steer_that_its_host_cannot_answer_runs_as_a_turn_of_its_own(rig, ending):
-    async with rig.open(HELD, {"expect": "More.", "text": "Mine."}) as agent:
+async def test_a_steer_that_its_host_completes_without_runs_as_a_turn_of_its_own(rig):
+    async with rig.open(HELD, "The queued one's.", {"expect": "More.", "text": "Mine."}) as agent:
         host = await agent.start(limits={"max_steps": 1})
+        await agent.start("Queued.")
         await rig.requests(1)
         steer = (await agent.service.steer("s", "More.")).turn_id
+        rig.server.release()
+        assert (await agent.service.wait(host)).status == "completed"
+        result = await agent.service.wait(steer)
+        assert (result.status, result.text, result.steps) == ("completed", "Mine.", 1)
+    assert "More." not in rig.server.requests[1].user_texts
+
+
+@pytest.mark.parametrize("ending", ["cancelled", "limit"])
+async def test_a_steer_does_not_restart_work_that_was_cut_short_but_a_turn_of_its_own_runs(rig, ending):
+    script = [calls(call("list_files"), text="Let me look.", hold=True), {"expect": "Own.", "text": "Mine."}]
+    async with rig.open(*script) as agent:
+        host = await agent.start(limits={"max_steps": 1})
+        await rig.requests(1)
+        dependent = (await agent.service.steer("s", "More.")).turn_id
+        own = await agent.start("Own.", delivery="steer")
         if ending == "cancelled":
             await agent.service.cancel(host)
         else:
             rig.server.release()
         assert (await agent.service.wait(host)).status == ending
-        result = await agent.service.wait(steer)
-        assert (result.status, result.text, result.steps) == ("completed", "Mine.", 1)
+        dropped = await agent.service.wait(dependent)
+        assert (dropped.status, dropped.error.kind) == ("cancelled", "host_ended")
+        assert (await agent.service.wait(own)).text == "Mine."
+    *_, note, prompt = rig.server.requests[1].user_texts
+    assert (f"ended unfinished (status: {ending})" in note, prompt) == (True, "Own.")
+
+
+async def test_a_steer_for_a_queued_turn_waits_for_that_turn(rig):
+    async with rig.open(HELD, {"expect": ["Two.", "For two."], "text": "2"}) as agent:
+        first, second = await agent.start("One."), await agent.start("Two.")
+        await rig.requests(1)
+        steer = (await agent.service.steer("s", "For two.", second)).turn_id
+        rig.server.release()
+        assert (await agent.service.wait(steer)).joined == second
+        with pytest.raises(Conflict, match="no unfinished turn"):
+            await agent.service.steer("s", "Late.", first)
+
+
+@pytest.mark.parametrize("change", [{"mode": "readonly"}, {"cwd": "/usr"}, {"schema": {}}, {"tools": False}])
+async def test_a_steer_that_asks_for_other_settings_is_refused(rig, change):
+    async with rig.open(HELD) as agent:
+        await agent.start()
+        with pytest.raises(UsageError, match=f"running turn's {next(iter(change))}"):
+            await agent.start("More.", delivery="steer", **change)
 
 
 async def test_steer_delivery_on_an_idle_session_starts_a_turn(rig):
