@@ -57,7 +57,7 @@ class ModelRequest:
 class Reply(Value, frozen=True):
     message: AssistantMessage
     usage: Usage
-    stop: StopReason = "end"  # says nothing about calls: the loop goes on if and only if there are some
+    stop: StopReason = "end"  # the loop goes on if and only if there are calls, so a refusal has none
 
 
 class ModelError(AgentdError):

@@ -43,12 +43,6 @@ class ModelRouter:
                 return f"{provider}/{model}"
         return None
 
-    def key_variables(self) -> set[str]:
-        """Every variable that may hold a model's key, and so must be kept from tools."""
-        configured = (provider.settings.api_key_env for provider in self._providers.values())
-        usual = (table.get("api_key_env") for table in BUILT_IN.values())
-        return {variable for variable in (*configured, *usual) if variable}
-
     async def describe(self, name: str, cwd: str) -> ModelInfo:
         if other := self._extra.get(name.partition("/")[0]):
             return await other.describe(name, cwd)

@@ -50,9 +50,9 @@ class ScriptModel:
         if failure := error_for(reply):
             cursor.failed.append(reply)
             raise failure
-        return Reply(
-            AssistantMessage(tuple(_parts(reply)), cursor.origin), reply.usage_for(cursor.size), reply.stop
-        )
+        refused = reply.stop == "refusal"
+        parts = tuple(part for part in _parts(reply) if not (refused and isinstance(part, ToolCall)))
+        return Reply(AssistantMessage(parts, cursor.origin), reply.usage_for(cursor.size), reply.stop)
 
     def _resolve(self, name: str, cwd: str) -> ModelChoice:
         if not (given := name.removeprefix(_PREFIX)) or given == name:

@@ -85,7 +85,6 @@ async def test_no_key_gives_no_default(make_router):
 async def test_a_table_overrides_a_built_in_provider_key_by_key(make_router):
     router = make_router({"openai": {"api_key_env": "WORK_KEY"}}, environ={"WORK_KEY": KEY})
     assert (await router.describe("openai/gpt-4o", "/")).priced
-    assert router.key_variables() >= {"WORK_KEY", "OPENAI_API_KEY", "GEMINI_API_KEY"}
 
 
 async def test_an_extra_provider_gets_its_names_unchanged(make_router):

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from agentd.api import UsageError
-from tests.support.scripts import APIS, MODELS, bash, call, calls
+from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 from tests.support.waiting import is_running, written
 
 USAGE = {"input_tokens": 1000, "cached_tokens": 400, "output_tokens": 100, "reasoning_tokens": 30}
@@ -61,6 +63,14 @@ async def test_a_cost_limit_is_refused_when_any_models_price_is_unknown(rig):
     }
     with pytest.raises(UsageError, match="price of chat/other is unknown"):
         await rig.run(config=config, request={"limits": {"max_cost": 1}})
+
+
+@pytest.mark.parametrize("model", [*MODELS.values(), "script/replies.json"])
+async def test_the_calls_of_a_refused_reply_do_not_run(rig, model):
+    reply = calls(write("a"), text="I will not.", stop="refusal")
+    (rig.cwd / "replies.json").write_text(json.dumps([reply]))
+    result = await rig.run(reply, request={"model": model})
+    assert (result.status, result.error.kind, (rig.cwd / "a").exists()) == ("failed", "refusal", False)
 
 
 async def test_a_client_cannot_raise_the_daemons_limit(rig):
