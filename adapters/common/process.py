@@ -1,10 +1,11 @@
 """Running a child in a session of its own, which ends with the call and with the daemon."""
 
+import errno
 import fcntl
 import os
 import resource
+import shutil
 import signal
-import subprocess
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,8 @@ from ports.sandbox import Exit
 
 _GRACE_SECONDS = 1.0  # between TERM and KILL
 _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for ever
+# The program starts only once it is certain to die with the daemon. If the daemon dies first, it never does.
+_WAIT_FOR_RELEASE = ("/bin/sh", "-c", 'read agentd_release && exec "$@" </dev/null', "agentd")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +29,7 @@ class Launch:
     pass_fds: Sequence[int] = ()
     # The first process only supervises the rest. It is spared TERM, as its death would cut their grace.
     supervised: bool = False
-    max_heap_bytes: int | None = None  # applied just after the start: a guard against accidents only
+    max_heap_bytes: int | None = None  # a guard against accidents only
 
 
 async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
@@ -36,9 +39,12 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         reader, writer = os.pipe()
         stack.callback(os.close, reader)
         try:
+            held, release = os.pipe()
+            stack.callback(os.close, held)
+            stack.callback(os.close, release)
             # A cancel in the middle would kill the child, but not what it has started.
             with anyio.CancelScope(shield=True):
-                process = await _start(launch, writer)
+                process = await _start(launch, held, writer)
         finally:
             os.close(writer)
         output = _Output(reader, on_output)
@@ -47,6 +53,7 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
             if heap := launch.max_heap_bytes:
                 with suppress(ProcessLookupError, PermissionError):  # already gone, or already lower
                     resource.prlimit(process.pid, resource.RLIMIT_DATA, (heap, heap))
+            os.write(release, b"\n")
             with anyio.move_on_after(timeout) as deadline:
                 await output.forward_until_exit(process)
         finally:
@@ -55,10 +62,13 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         return Exit(code if code >= 0 else 128 - code, timed_out=deadline.cancelled_caught)
 
 
-async def _start(launch: Launch, output: int) -> Process:
+async def _start(launch: Launch, held: int, output: int) -> Process:
+    program = launch.argv[0]
+    if not shutil.which(program, path=launch.env.get("PATH", os.defpath)):
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
     return await anyio.open_process(
-        launch.argv,
-        stdin=subprocess.DEVNULL,
+        (*_WAIT_FOR_RELEASE, *launch.argv),
+        stdin=held,
         stdout=output,
         stderr=output,
         cwd=launch.cwd,

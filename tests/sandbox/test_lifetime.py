@@ -10,6 +10,7 @@ import pytest
 
 from ports.sandbox import Command, Exit, Workspace
 from tests.sandbox.support import Shell, processes_with, require, unique_sleep, until, working_sandbox
+from tests.support.waiting import is_running
 
 
 async def test_output_is_merged_in_order_and_starts_in_the_workspace(shell, root):
@@ -162,3 +163,22 @@ async def test_commands_die_when_the_daemon_is_killed(kind, shell, root):
         finally:
             daemon.kill()
     await until(lambda: not processes_with(sleep))
+
+
+_DIES_AS_IT_SPAWNS = """
+import os, signal
+from adapters.common import process
+
+def die(child):
+    print(child, flush=True)
+    os.kill(os.getpid(), signal.SIGKILL)
+
+process._killed_with_daemon = die
+"""
+
+
+async def test_a_command_never_starts_if_the_daemon_is_killed_before_it_could_be_tied(root):
+    argv = [sys.executable, "-c", _DIES_AS_IT_SPAWNS + _DAEMON, "off", str(root), "touch started"]
+    child = int(subprocess.run(argv, stdout=subprocess.PIPE).stdout)
+    await until(lambda: not is_running(child))
+    assert not (root / "started").exists()
