@@ -1,5 +1,6 @@
 """The listening socket, and who may use it."""
 
+import array
 import errno
 import grp
 import os
@@ -7,7 +8,7 @@ import pwd
 import socket
 import stat
 import struct
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
@@ -25,6 +26,7 @@ from ports.errors import UsageError
 log = structlog.get_logger()
 
 _CREDENTIALS = struct.Struct("iII")
+_SO_PEERGROUPS = 59
 _BACKLOG = 4096
 
 
@@ -73,10 +75,8 @@ async def serve_client(client: socket.socket, service: Service, config: str | No
     """Never raises: one client's trouble must not end the daemon."""
     try:
         with client:
-            _, uid, gid = _CREDENTIALS.unpack(
-                client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-            )
-            peer = await to_thread.run_sync(permitted_peer, uid, gid, service.settings.daemon.socket_group)
+            uid, groups = _credentials(client)
+            peer = await to_thread.run_sync(permitted_peer, uid, groups, service.settings.daemon.socket_group)
             async with await UNIXSocketStream.from_socket(client) as stream:
                 if peer:
                     await serve_connection(stream, service, peer, config)
@@ -88,15 +88,25 @@ async def serve_client(client: socket.socket, service: Service, config: str | No
         log.error("connection failed", exc_info=error)
 
 
-def permitted_peer(uid: int, gid: int, group: str | None) -> str | None:
+def permitted_peer(uid: int, groups: Collection[int], group: str | None) -> str | None:
     """The name that the peer's decisions are recorded under, or None if it is not permitted. Blocks."""
-    name, groups = None, [gid]
-    with suppress(KeyError):
-        name = pwd.getpwuid(uid).pw_name
-        groups = os.getgrouplist(name, gid)
-    if uid in (0, os.geteuid()) or (group is not None and _group_id(group) in groups):
-        return f"user:{name or uid}"
-    return None
+    if uid not in (0, os.geteuid()) and (group is None or _group_id(group) not in groups):
+        return None
+    try:
+        return f"user:{pwd.getpwuid(uid).pw_name}"
+    except KeyError:
+        return f"user:{uid}"
+
+
+def _credentials(client: socket.socket) -> tuple[int, list[int]]:
+    """The groups come from the kernel, since systemd can give a process some that /etc/group does not."""
+    _, uid, gid = _CREDENTIALS.unpack(
+        client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
+    )
+    groups = [gid]
+    with suppress(OSError):  # more than the 256 that Python can ask for
+        groups += array.array("I", client.getsockopt(socket.SOL_SOCKET, _SO_PEERGROUPS, 1024))
+    return uid, groups
 
 
 def _group_id(group: str | None) -> int | None:
