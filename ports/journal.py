@@ -31,7 +31,8 @@ class TurnInfo(Value, frozen=True):
     status: Progress
     runner: Literal["here", "elsewhere", "gone"]  # the process that is to run it
     by_daemon: bool  # a daemon answers for it, and resumes it unasked
-    joined: str | None  # for a steer that was taken in: its host, whose status and result these are
+    killed: bool  # suspended in mid-work with no daemon to answer for it, so it resumes only on request
+    host: str | None  # for a steer: the turn that it has joined, or still can
     result: Result | None  # once it has ended, or while it is parked
 
 

@@ -28,9 +28,17 @@ def submit(
         (session_id, time.time(), title, accepted.settings.cwd),
     )
     db.execute(
-        "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, after_seq)"
-        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, last_seq FROM sessions WHERE id = ?2",
-        (accepted.turn_id, session_id, submission.fingerprint, *runner, grants, as_text(accepted.settings)),
+        "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, steers, after_seq)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, last_seq FROM sessions WHERE id = ?2",
+        (
+            accepted.turn_id,
+            session_id,
+            submission.fingerprint,
+            *runner,
+            grants,
+            as_text(accepted.settings),
+            accepted.steers,
+        ),
     )
     _post(db, session_id, accepted)
 

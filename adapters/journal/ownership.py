@@ -77,7 +77,9 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
     turn_id = event.turn_id
     match event:
         case events.TurnStarted() | events.TurnResumed():
-            db.execute("UPDATE turns SET status = 'running', result = NULL WHERE id = ?", (turn_id,))
+            db.execute(
+                "UPDATE turns SET status = 'running', result = NULL, was_parked = 0 WHERE id = ?", (turn_id,)
+            )
         case events.PromptDelivered() if event.accepted_as != turn_id:
             db.execute("UPDATE turns SET joined = ? WHERE id = ?", (turn_id, event.accepted_as))
             _close(db, event.accepted_as, appended)
@@ -90,6 +92,7 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
                 (event.approval_id, session_id, turn_id, as_text(approval)),
             )
         case events.TurnParked():
+            db.execute("UPDATE turns SET was_parked = 1 WHERE id = ?", (turn_id,))
             # With a decision or a cancel already waiting, the turn is about to go on.
             db.execute(
                 "UPDATE turns SET status = 'parked', result = ?1 WHERE id = ?2"

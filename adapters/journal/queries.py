@@ -15,10 +15,15 @@ from ports.turns import Result, TurnSettings
 
 _PAGE_BYTES = 4 << 20  # a page ends with the row that passes this
 
+# A steer shares its host's fate once it has joined, and while the host is parked.
 _TURNS = """
-SELECT t.id, t.session, t.fingerprint, t.after_seq, t.joined,
-    host.status, host.runner, host.by_daemon, host.result
-FROM turns t JOIN turns host ON host.id = coalesce(t.joined, t.id)
+SELECT t.id, t.session, t.fingerprint, t.after_seq, host.id,
+    fate.id, fate.status, fate.runner, fate.by_daemon, fate.was_parked, fate.result
+FROM turns t
+LEFT JOIN turns host ON host.id = t.steers AND (t.joined IS NOT NULL OR (t.open AND host.open))
+JOIN turns fate ON fate.id = CASE
+    WHEN t.joined IS NOT NULL OR (host.status = 'parked' AND NOT t.cancel_requested) THEN host.id ELSE t.id
+END
 """
 _SESSIONS = """
 SELECT s.id, s.created_at, s.updated_at, s.title, s.cwd, s.last_seq, t.status, t.runner,
@@ -159,11 +164,14 @@ def _session_info(row: Any, presence: Presence) -> SessionInfo:
 
 
 def _turn_info(row: Any, presence: Presence) -> TurnInfo:
-    turn_id, session_id, fingerprint, after, joined, status, process, by_daemon, stored = row
+    turn_id, session_id, fingerprint, after, host, fate, status, process, by_daemon, was_parked, stored = row
     runner: Literal["here", "elsewhere", "gone"]
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
     status = _progress(status, process, presence)
+    killed = status == "suspended" and not (by_daemon or was_parked)
     result = msgspec.json.decode(stored, type=Result) if stored else None
-    if result and joined:
-        result = msgspec.structs.replace(result, turn_id=turn_id, joined=joined)
-    return TurnInfo(turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), joined, result)
+    if result and fate != turn_id:
+        result = msgspec.structs.replace(result, turn_id=turn_id, joined=fate)
+    return TurnInfo(
+        turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), killed, host, result
+    )

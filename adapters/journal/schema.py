@@ -54,7 +54,9 @@ CREATE TABLE turns (
     open INTEGER NOT NULL DEFAULT 1,
     status TEXT NOT NULL DEFAULT 'queued',
     cancel_requested INTEGER NOT NULL DEFAULT 0,
-    joined TEXT,
+    was_parked INTEGER NOT NULL DEFAULT 0,  -- and has not resumed since
+    steers TEXT,  -- the turn that it is to join
+    joined TEXT,  -- the same, once it has
     grants TEXT,  -- the name of a file, never the values
     settings TEXT NOT NULL,
     result TEXT

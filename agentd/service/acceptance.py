@@ -64,9 +64,14 @@ async def effective_settings(
     return effective
 
 
-def check_can_join(steer: TurnRequest, host: TurnSettings) -> None:
+def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) -> None:
     """A steer runs under its host's settings, so it must not have asked for others."""
+    limits = [(getattr(steer.limits, n), getattr(host.limits, n)) for n in RequestedLimits.__struct_fields__]
     differences = {
+        "model": steer.model is not None and own.models[0] != host.models[0],
+        "approver": steer.approver not in (None, host.approver),
+        "limits": any(asked is not None and (held is None or asked < held) for asked, held in limits),
+        "env": not set(own.granted) <= set(host.granted),
         "cwd": os.path.normpath(steer.cwd) != os.path.normpath(host.cwd),
         "mode": steer.mode not in (None, host.mode),
         "schema": steer.schema not in (None, host.schema),

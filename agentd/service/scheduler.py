@@ -97,6 +97,13 @@ class Scheduler:
                     if await self._journal.has_mail(session_id):  # so that the turns behind it are seen
                         await self.settle(session_id)
                     return
+                try:
+                    await self._check_fit(turns[0])
+                except UsageError:
+                    return  # whoever waits is told why
+                for turn in turns:  # an earlier daemon's backlog is this one's now
+                    if self.as_daemon and turn.by_daemon and turn.runner == "gone":
+                        await self._journal.adopt(turn.turn_id)
                 advanced = False
                 if turns[0].runner != "elsewhere":
                     async with self._slots:
@@ -130,27 +137,33 @@ class Scheduler:
             return "leave"
         if head.runner == "here":
             return "run"
-        if not (head.by_daemon or turn.parked):
+        if head.killed:
             return "close"
         return "run" if await self.adopt(head) else "leave"
 
     async def adopt(self, turn: TurnInfo) -> bool:
         """Take over a turn whose process is gone. Raises UsageError if this one is unfit to run it."""
-        if not (self.as_daemon and turn.by_daemon):
-            try:
-                await check_can_resume(
-                    await self._journal.settings_of(turn.turn_id), self._settings, self._ports
-                )
-            except UsageError as error:
-                fix = (
-                    "start the daemon"
-                    if turn.by_daemon
-                    else "use `agentd wait --standalone` with its own config"
-                )
-                raise UsageError(
-                    f"turn {turn.turn_id} cannot be resumed here: {error}. To resume it, {fix}"
-                ) from None
+        await self._check_fit(turn, requested=True)
         return await self._journal.adopt(turn.turn_id)
+
+    async def check_way(self, session_id: str) -> None:
+        """Raises UsageError if the session is held up by a turn that this process cannot run."""
+        if turns := await self._journal.open_turns(session_id):
+            await self._check_fit(turns[0])
+
+    async def _check_fit(self, turn: TurnInfo, *, requested: bool = False) -> None:
+        would_resume = requested or (turn.status == "suspended" and not turn.killed)
+        if not would_resume or (self.as_daemon and turn.by_daemon):
+            return
+        try:
+            await check_can_resume(await self._journal.settings_of(turn.turn_id), self._settings, self._ports)
+        except UsageError as error:
+            fix = (
+                "Start the daemon" if turn.by_daemon else "Run `agentd wait --standalone` with its own config"
+            )
+            raise UsageError(
+                f"turn {turn.turn_id} cannot be resumed here: {error}. {fix}, or cancel it"
+            ) from None
 
     def _has_own(self, turns: Sequence[TurnInfo]) -> bool:
         return any(turn.runner == "here" or (self.as_daemon and turn.by_daemon) for turn in turns)

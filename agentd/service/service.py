@@ -79,6 +79,8 @@ class Service:
             while (turn := await self.turn(turn_id)).result is None:
                 self._scheduler.raise_if_failed(session_id)
                 await self._see_to(turn)
+                if turn.status != "running":
+                    await self._scheduler.check_way(session_id)
                 await changes.wait(self._recheck_interval(turn))
         return turn.result
 
@@ -162,18 +164,21 @@ class Service:
         )
         settings = await effective_settings(request, self.settings, self._ports, may_raise_limits=standalone)
         session_id = request.session_id or new_id("session")
+        if request.session_id:
+            await self._scheduler.check_way(session_id)
         host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
         if host:
-            check_can_join(request, await self._journal.settings_of(host))
+            check_can_join(request, settings, await self._journal.settings_of(host))
         accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
         grants = {name: request.env[name] for name in settings.granted}
         return Submission(session_id, accepted, request.fingerprint(), grants)
 
     async def _turn_to_steer(self, session_id: str, turn_id: str | None = None) -> str | None:
+        if turn_id:  # a steer's id stands for its host
+            turn_id = (await self.turn(turn_id)).host or turn_id
         for turn in await self._journal.open_turns(session_id):
-            abandoned = turn.status == "suspended" and not turn.by_daemon
-            if turn_id in (None, turn.turn_id) and not abandoned:
-                return turn.turn_id
+            if turn_id in (None, turn.turn_id) and not turn.killed:
+                return turn.host or turn.turn_id
         return None
 
     async def _submit(self, submission: Submission) -> TurnInfo | None:
@@ -187,7 +192,9 @@ class Service:
         if turn.result is not None:
             return
         if turn.runner == "gone":
-            await self._scheduler.adopt(await self.turn(turn.joined or turn.turn_id))
+            if turn.host:  # first, or its own steer would close it as interrupted
+                await self._scheduler.adopt(await self.turn(turn.host))
+            await self._scheduler.adopt(turn)
         self._scheduler.wake(turn.session_id)
 
     def _recheck_interval(self, turn: TurnInfo) -> float:

@@ -72,13 +72,16 @@ async def test_a_daemon_that_is_unfit_to_run_a_turn_keeps_the_decision_and_leave
     async with rig.open(calls(write("a")), "Done.", as_daemon=False, config=own) as agent:
         parked = await agent.run(**PARK)
     async with rig.open() as daemon:
+        behind = await daemon.start()
         [approval] = await daemon.service.approvals()
         await daemon.service.decide(approval.approval_id, "allow", "ana")
-        with pytest.raises(UsageError, match=cause):
-            await daemon.service.wait(parked.turn_id)
+        for held_up in (daemon.service.wait(parked.turn_id), daemon.service.wait(behind), daemon.start()):
+            with pytest.raises(UsageError, match=cause):
+                await held_up
         assert not (rig.cwd / "a").exists()
-        async with rig.open(as_daemon=False, config=own) as agent:
+        async with rig.open("Next.", as_daemon=False, config=own) as agent:
             assert (await agent.service.wait(parked.turn_id)).status == "completed"
+        assert (await daemon.service.wait(behind)).text == "Next."
 
 
 async def test_a_daemon_notices_a_decision_that_did_not_come_through_it(rig):

@@ -2,7 +2,7 @@ import pytest
 
 from agentd.api import Conflict, Overloaded, UsageError
 from tests.support.embedded import FunctionHook, FunctionTool, Gate
-from tests.support.scripts import APIS, MODELS, call, calls
+from tests.support.scripts import APIS, MODELS, call, calls, write
 
 HELD = {"text": "First answer.", "hold": True}
 
@@ -84,6 +84,38 @@ async def test_a_steer_does_not_restart_work_that_was_cut_short_but_a_turn_of_it
     assert (f"ended unfinished (status: {ending})" in note, prompt) == (True, "Own.")
 
 
+async def test_a_steer_for_a_steer_goes_to_the_same_host(rig):
+    async with rig.open(HELD, {"expect": ["First.", "Second."], "text": "Both."}) as agent:
+        host = await agent.start()
+        await rig.requests(1)
+        first = await agent.service.steer("s", "First.")
+        second = await agent.service.steer("s", "Second.", first.turn_id)
+        rig.server.release()
+        assert (await agent.service.wait(second.turn_id)).joined == host
+
+
+async def test_waiting_for_a_steer_resumes_its_killed_host(rig):
+    async with rig.open(HELD, {"expect": "More.", "text": "Both."}, as_daemon=False) as agent:
+        host = await agent.start()
+        await rig.requests(1)
+        steer = (await agent.service.steer("s", "More.")).turn_id
+    async with rig.open(as_daemon=False) as agent:
+        result = await agent.service.wait(steer)
+    assert (result.status, result.joined) == ("completed", host)
+
+
+async def test_a_steer_is_parked_while_its_host_is(rig):
+    async with rig.open(calls(write("a")), {"expect": "More.", "text": "Both."}) as agent:
+        await agent.run(mode="standard", approver="park")
+        steer, dropped = [(await agent.service.steer("s", text)).turn_id for text in ("More.", "Less.")]
+        assert (await agent.service.wait(steer)).status == "parked"
+        await agent.service.cancel(dropped)
+        assert (await agent.service.wait(dropped)).status == "cancelled"
+        [approval] = await agent.service.approvals()
+        await agent.service.decide(approval.approval_id, "allow", "ana")
+        assert (await agent.service.wait(steer)).text == "Both."
+
+
 async def test_a_steer_for_a_queued_turn_waits_for_that_turn(rig):
     async with rig.open(HELD, {"expect": ["Two.", "For two."], "text": "2"}) as agent:
         first, second = await agent.start("One."), await agent.start("Two.")
@@ -95,7 +127,19 @@ async def test_a_steer_for_a_queued_turn_waits_for_that_turn(rig):
             await agent.service.steer("s", "Late.", first)
 
 
-@pytest.mark.parametrize("change", [{"mode": "readonly"}, {"cwd": "/usr"}, {"schema": {}}, {"tools": False}])
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"mode": "readonly"},
+        {"cwd": "/usr"},
+        {"schema": {}},
+        {"tools": False},
+        {"model": "chat/other"},
+        {"approver": "park"},
+        {"limits": {"timeout": 9}},
+        {"env": {"A": "b"}},
+    ],
+)
 async def test_a_steer_that_asks_for_other_settings_is_refused(rig, change):
     async with rig.open(HELD) as agent:
         await agent.start()

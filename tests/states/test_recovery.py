@@ -107,6 +107,18 @@ async def test_a_daemon_resumes_its_turns_and_reruns_only_reads(rig, read_only, 
     assert len(started) == runs
 
 
+async def test_a_restarted_daemon_reports_the_backlog_as_its_own(rig):
+    async with rig.open({"text": "a b", "hold": True, "repeat": 2}) as agent:
+        await agent.start()
+        await agent.start()
+        await rig.requests(1)
+    async with rig.open() as agent:
+        await agent.service.resume_unfinished()
+        await rig.requests(2)
+        counts, _ = await agent.service.status()
+    assert (counts["running"], counts["queued"], counts["suspended"]) == (1, 1, 0)
+
+
 async def test_a_resumed_turn_keeps_its_own_settings_and_grants(rig):
     script = [{"text": "a b", "hold": True}, calls(call("bash", command="echo $TOKEN > out"))]
     async with rig.open(*script) as agent:
