@@ -52,6 +52,7 @@ def request_cancel(db: Connection, turn_id: str) -> str:
         "UPDATE turns SET cancel_requested = 1 WHERE id = ? AND open AND NOT cancel_requested", (target,)
     )
     if marked.rowcount:
+        db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (target,))
         _post(db, session_id, CancelRequested(target))
     return str(session_id)
 
@@ -64,7 +65,7 @@ def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecid
     if earlier:
         return session_id, msgspec.json.decode(earlier, type=ApprovalDecided)
     if not is_open:
-        raise Conflict(f"approval {decided.approval_id} no longer waits: its turn has ended")
+        raise Conflict(f"approval {decided.approval_id} no longer waits: its turn has ended or is ending")
     db.execute(
         "UPDATE approvals SET open = 0, decision = ? WHERE id = ?", (as_text(decided), decided.approval_id)
     )
