@@ -3,17 +3,24 @@
 from typing import Protocol
 
 from ports.messages import ToolCall
+from ports.model import ModelChoice
 from ports.policy import Verdict
+from ports.tools import Action
+from ports.turns import TurnSettings
 from ports.usage import Usage
 from ports.values import Value
 
 
 class Question(Value, frozen=True):
     session_id: str
+    settings: TurnSettings
+    model: ModelChoice  # the one that the turn is using
     call: ToolCall
+    action: Action
     reason: str  # why the policy asks
     first_intent: str  # the user's own words; never the model's, a tool's or a reminder's
     latest_intent: str
+    spent: str | None = None  # the limit that forbids another model call, if any
 
 
 class Answer(Value, frozen=True):
@@ -21,9 +28,14 @@ class Answer(Value, frozen=True):
     usage: Usage | None = None  # what deciding cost
 
 
-class Approver(Protocol):
-    def can_answer(self, session_id: str) -> bool:
-        """If not, the calls that need approval are blocked."""
+class Wait(Value, frozen=True):
+    """The turn waits on disk until a decision reaches its inbox."""
 
-    async def ask(self, question: Question) -> Answer | None:
-        """Answer now, or return None to park the turn until a decision reaches its inbox."""
+    attended: bool = False  # only for as long as a client is attached to answer
+
+
+class Approver(Protocol):
+    def can_answer(self, question: Question) -> bool:
+        """If not, the call is blocked."""
+
+    async def ask(self, question: Question) -> Answer | Wait: ...

@@ -1,18 +1,19 @@
 """Everything that the loop needs from the world, in one value."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from ports.answers import AnswerReader
 from ports.approver import Approver
+from ports.bounds import BoundsSource
 from ports.clock import Clock
 from ports.feed import Feed
-from ports.hooks import Hook
+from ports.hooks import Hooks
 from ports.journal import Journal
 from ports.model import Model
 from ports.policy import Policy
 from ports.prompt import Prompter
-from ports.reminders import Reminder
+from ports.reminders import Reminders
 from ports.sandbox import Sandbox
 from ports.toolbox import Toolbox
 
@@ -26,8 +27,9 @@ class Ports:
     prompter: Prompter
     toolbox: Toolbox
     sandbox: Sandbox
+    bounds: BoundsSource
     policy: Policy
     approvers: Mapping[str, Approver]
     answers: AnswerReader
-    reminders: Sequence[Reminder]
-    hooks: Sequence[Hook]
+    reminders: Reminders
+    hooks: Hooks

@@ -1,37 +1,44 @@
 """The hook port: the operator's code, at eight points of the loop."""
 
-from typing import Literal, Protocol, TypeAlias
+from collections.abc import Mapping, Sequence
+from typing import Protocol
 
+from ports.bounds import Point
 from ports.messages import ToolCall, ToolResult
+from ports.model import StopReason
+from ports.policy import Rules
 from ports.turns import TurnSettings
-from ports.values import Value
-
-Point: TypeAlias = Literal[
-    "pre_session",
-    "pre_queue_drain",
-    "post_queue_drain",
-    "pre_stream",
-    "post_stream",
-    "pre_tool",
-    "post_tool",
-    "post_session",
-]
+from ports.values import JsonObject, Value
 
 
 class Moment(Value, frozen=True):
     point: Point
     session_id: str
     turn_id: str
-    settings: TurnSettings
-    steps: int
+    settings: TurnSettings  # with the mode and the bounds as they are now
+    rules: Rules
+    steps: int  # replies so far in this turn
+    session_steps: int
     text: str  # the turn's last reply
-    call: ToolCall | None = None  # at pre_tool and post_tool
-    result: ToolResult | None = None  # at post_tool
+    stop: StopReason  # how that reply ended
+    kept: Mapping[str, JsonObject]  # by tool, its latest ToolOutput.keep in this session
+    call: ToolCall | None = None  # for hooks, at pre_tool and post_tool
+    result: ToolResult | None = None  # for hooks, at post_tool
+
+
+class HookReport(Value, frozen=True):
+    """How a hook's command ended, for the journal."""
+
+    exit_code: int | None  # None if it did not start or timed out
+    seconds: float
+    output: str
+    problem: str | None = None
 
 
 class HookOutcome(Value, frozen=True):
     veto: str | None = None  # at pre_tool, denies the call; at post_session, sends the agent back to work
     context: str | None = None  # for the model, as a hidden message
+    report: HookReport | None = None
 
 
 class Hook(Protocol):
@@ -39,3 +46,8 @@ class Hook(Protocol):
     def name(self) -> str: ...
 
     async def fire(self, moment: Moment) -> HookOutcome | None: ...
+
+
+class Hooks(Protocol):
+    def at(self, moment: Moment) -> Sequence[Hook]:
+        """Those to fire, in order. It is asked often, so it does no I/O."""

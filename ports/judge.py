@@ -2,16 +2,30 @@
 
 from typing import Literal, Protocol
 
-from ports.approver import Question
+from ports.model import ModelChoice
 from ports.usage import Usage
-from ports.values import Value
+from ports.values import JsonObject, Value
+
+
+class Case(Value, frozen=True):
+    """All that a judge may know. There is no tool output in it, and none of the agent's prose."""
+
+    first_intent: str
+    latest_intent: str
+    tool: str
+    arguments: JsonObject
+    cwd: str
+    reason: str = ""  # why the policy asks, which names all that an approval would grant
+    paths: tuple[str, ...] = ()  # that the call would read or write, with symlinks resolved
 
 
 class Judgement(Value, frozen=True):
-    decision: Literal["approved", "rejected", "undecided"]
+    # "undecided" follows judge.on_error. What is "unreviewable" is never approved.
+    decision: Literal["approved", "rejected", "undecided", "unreviewable"]
     reason: str
     usage: Usage | None = None
 
 
 class Judge(Protocol):
-    async def review(self, question: Question) -> Judgement: ...
+    async def review(self, case: Case, model: ModelChoice) -> Judgement:
+        """`model` is the session's, for a judge that has none of its own."""

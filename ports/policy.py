@@ -2,9 +2,10 @@
 
 from typing import Literal, Protocol, TypeAlias
 
-from ports.sandbox import Workspace
-from ports.tools import Action
-from ports.turns import TurnSettings
+from ports.bounds import Bounds
+from ports.modes import Mode
+from ports.sandbox import Profile, Workspace
+from ports.tools import Action, Manifest
 from ports.values import Value
 
 Outcome: TypeAlias = Literal[
@@ -13,6 +14,7 @@ Outcome: TypeAlias = Literal[
     "denied",  # by a rule, a hook or the judge; the turn goes on
     "rejected",  # by a person; the turn stops after the batch
     "blocked",  # nobody could decide; the turn goes on, and ends as blocked
+    "unanswered",  # a question that got no answer; the turn goes on
     "invalid",  # not a usable call; the model can correct it
 ]
 
@@ -29,13 +31,19 @@ class Rules(Protocol):
     @property
     def workspace(self) -> Workspace: ...
 
-    async def decide(self, action: Action) -> Verdict:
-        """Answers allowed, ask or denied."""
+    async def decide(self, action: Action, manifest: Manifest) -> Verdict:
+        """Answers allowed, ask or denied. The reason for asking names all that an approval would grant."""
+
+    async def confine(self, action: Action) -> Workspace:
+        """Where a command that was allowed or approved runs: what it was granted, less what rules hide."""
+
+    async def confine_hook(self, profile: Profile) -> Workspace:
+        """Where a hook with that profile runs."""
 
     def may_read(self, path: str) -> bool:
         """Whether a resolved path may be shown in passing, as by a search. Does no I/O."""
 
 
 class Policy(Protocol):
-    async def rules_for(self, settings: TurnSettings) -> Rules:
-        """Raises UsageError if the settings cannot be honoured."""
+    async def rules_for(self, cwd: str, mode: Mode, bounds: Bounds) -> Rules:
+        """Raises UsageError if `cwd` cannot be a workspace in that mode, or a rule is not valid."""

@@ -1,10 +1,17 @@
 """The prompt port: the system prompt that a turn starts with."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 from ports.policy import Rules
+from ports.values import Value
+
+
+class Section(Value, frozen=True):
+    name: str
+    text: str
 
 
 class Prompter(Protocol):
-    async def system_prompt(self, rules: Rules) -> str:
+    async def sections(self, rules: Rules) -> Sequence[Section]:
         """Must hold nothing volatile: any change starts a new prefix and empties provider caches."""

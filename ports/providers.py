@@ -1,17 +1,14 @@
-"""The `[providers.*]` and `[models.*]` tables of the config, as the model adapters receive them."""
+"""The `[providers.*]`, `[models.*]` and `[judge]` tables of the config, as adapters receive them."""
 
 from typing import Literal, TypeAlias
 
-from pydantic import BaseModel, ConfigDict, JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
 
 from ports.model import Effort
+from ports.tables import Table
 
 Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]
 CallIdStyle: TypeAlias = Literal["any", "plain", "nine"]
-
-
-class Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
 
 class ProviderSettings(Table):
@@ -51,3 +48,11 @@ class ModelSettings(Table):
     output_price: NonNegativeFloat | None = None
     cache_read_price: NonNegativeFloat | None = None
     cache_write_price: NonNegativeFloat | None = None
+
+
+class JudgeSettings(Table):
+    model: str | None = None  # by default, the session's
+    on_error: Literal["deny", "allow"] = "deny"
+    timeout: PositiveFloat = 30
+    max_action_chars: PositiveInt = 30_000
+    instructions: str = ""  # the operator's, added to the judge's own

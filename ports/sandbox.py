@@ -6,19 +6,35 @@ from typing import Protocol
 from ports.values import Value
 
 
+class Profile(Value, frozen=True, omit_defaults=True):
+    """What commands may have beyond the workspace. Paths are absolute, and need not exist."""
+
+    readable: tuple[str, ...] = ()
+    writable: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()  # names of the daemon's variables
+    git_writes: bool = False
+    network: bool | tuple[str, ...] = False  # or the domains to reach through a proxy
+    max_memory_mb: int | None = None
+    max_processes: int | None = None
+
+
 class Workspace(Value, frozen=True):
-    """Where a turn works. Every path is absolute, has no symlink in it, and need not exist."""
+    """Where a turn works. Every path is absolute, has no symlink in it, and need not exist.
+
+    Of the listed paths, the deepest one above a file decides. At equal depth, the strictest does.
+    """
 
     root: str  # the turn's cwd
     writable: bool = True
-    read_only: tuple[str, ...] = ()  # inside root, yet never written: .git, .agentd
+    read_only: tuple[str, ...] = ()  # never written: .git, .agentd
     hidden: tuple[str, ...] = ()  # never seen: the journal, the socket, the config, credentials
+    profile: Profile = Profile()
 
 
 class Command(Value, frozen=True):
     argv: tuple[str, ...]
     workspace: Workspace
-    env: Mapping[str, str]  # PATH and granted variables; nothing is inherited from the daemon
+    env: Mapping[str, str]  # PATH and granted variables; only what the profile names is inherited
     timeout: float
 
 
@@ -28,8 +44,11 @@ class Exit(Value, frozen=True):
 
 
 class SandboxStatus(Value, frozen=True):
-    kind: str  # what is in force: "bubblewrap", "off", or "none" when commands are refused
+    kind: str  # what is in force: "bubblewrap", "landlock", "off", or "none" when commands are refused
     problem: str | None = None  # why commands are refused, and the fix
+    problem_in_auto: str | None = None  # the same, for mode auto alone
+    masks: bool = False  # it can hide and freeze files inside a writable workspace
+    gaps: tuple[str, ...] = ()  # the promises that it cannot keep, each a sentence
 
 
 class Sandbox(Protocol):

@@ -4,11 +4,12 @@ from typing import Any, Literal, TypeAlias
 
 from msgspec import UNSET, UnsetType
 
+from ports.bounds import Bounds
 from ports.model import ModelChoice
+from ports.modes import Mode
 from ports.usage import Usage
 from ports.values import JsonObject, Value
 
-Mode: TypeAlias = Literal["readonly", "standard", "auto"]
 Status: TypeAlias = Literal["completed", "failed", "stopped", "blocked", "limit", "parked", "cancelled"]
 
 
@@ -28,18 +29,8 @@ class Retry(Value, frozen=True):
     max_wait: float
 
 
-class Bounds(Value, frozen=True):
-    """The rules and sandbox that a turn was accepted under. Whoever resumes it may only be stricter."""
-
-    allow: tuple[str, ...] = ()
-    ask: tuple[str, ...] = ()
-    deny: tuple[str, ...] = ()
-    sandboxed: bool = True
-    network: bool = False
-
-
 class TurnSettings(Value, frozen=True):
-    """Fixed when the turn is accepted, so that it resumes as it began."""
+    """Fixed when the turn is accepted, so that it resumes as it began. Only the mode can change."""
 
     cwd: str
     models: tuple[ModelChoice, ...]  # the first choice, then the fallbacks
@@ -52,6 +43,12 @@ class TurnSettings(Value, frozen=True):
     granted: tuple[str, ...] = ()  # variables for commands; their values are never in an event
     use_tools: bool = True
     schema: JsonObject | None = None
+    approval_expiry: float | None = None  # seconds
+
+    @property
+    def answerer(self) -> str:
+        """The approver that the present mode uses."""
+        return "judge" if self.mode == "auto-with-judge" else self.approver
 
 
 class Denial(Value, frozen=True):

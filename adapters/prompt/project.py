@@ -11,20 +11,21 @@ from anyio import to_thread
 from adapters.common.paths import is_within
 from adapters.common.repository import read_regular, repository_root
 from ports.policy import Rules
+from ports.prompt import Section
 from ports.values import well_formed
 
 _FILE_BYTES = 64 << 10
 
 
 class ProjectPrompter:
-    async def system_prompt(self, rules: Rules) -> str:
+    async def sections(self, rules: Rules) -> list[Section]:
         return await to_thread.run_sync(_assemble, rules)
 
 
-def _assemble(rules: Rules) -> str:
+def _assemble(rules: Rules) -> list[Section]:
     cwd = Path(rules.workspace.root)
     top = repository_root(cwd) or cwd
-    sections = [_base_prompt()]
+    sections = [Section("base", _base_prompt())]
     for folder in reversed([cwd, *cwd.parents][: len(cwd.parts) - len(top.parts) + 1]):
         path = folder / "AGENTS.md"
         target = os.path.realpath(path)
@@ -32,8 +33,9 @@ def _assemble(rules: Rules) -> str:
         if not is_within(target, str(top)) or not rules.may_read(target):
             continue
         if text := _read(Path(target)):
-            sections.append(f"# Project instructions, from {well_formed(os.path.relpath(path, cwd))}\n{text}")
-    return "\n\n".join(sections)
+            name = well_formed(os.path.relpath(path, cwd))
+            sections.append(Section(name, f"# Project instructions, from {name}\n{text}"))
+    return sections
 
 
 @functools.cache

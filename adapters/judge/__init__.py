@@ -1,0 +1,1 @@
+"""A model that decides in a person's place."""

@@ -1,0 +1,1 @@
+"""Which processes agentd's own commands have started."""

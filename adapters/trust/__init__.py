@@ -1,0 +1,1 @@
+"""A repository's own settings, and whether the operator trusts them."""
