@@ -36,6 +36,7 @@ class Command(Value, frozen=True):
     workspace: Workspace
     env: Mapping[str, str]  # PATH and granted variables; only what the profile names is inherited
     timeout: float
+    stdin: bytes = b""
 
 
 class Exit(Value, frozen=True):

@@ -18,7 +18,8 @@ from ports.sandbox import Exit
 _GRACE_SECONDS = 1.0  # between TERM and KILL
 _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for ever
 # The program starts only once it is certain to die with the daemon. If the daemon dies first, it never does.
-_WAIT_FOR_RELEASE = ("/bin/sh", "-c", 'read agentd_release && exec "$@" </dev/null', "agentd")
+# Its input arrives in the place of stderr, since sh cannot name a higher descriptor.
+_WAIT_FOR_RELEASE = ("/bin/sh", "-c", 'read agentd_release && exec "$@" <&2 2>&1', "agentd")
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,13 +28,14 @@ class Launch:
     env: Mapping[str, str]
     cwd: str = "/"
     pass_fds: Sequence[int] = ()
+    stdin: bytes = b""
     # The first process only supervises the rest. It is spared TERM, as its death would cut their grace.
     supervised: bool = False
     max_heap_bytes: int | None = None  # a guard against accidents only
 
 
 async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
-    """Run with no input and with stdout and stderr merged. Raises OSError if it cannot start."""
+    """Run with stdout and stderr merged. Raises OSError if it cannot start."""
     await anyio.lowlevel.checkpoint()
     with ExitStack() as stack:
         reader, writer = os.pipe()
@@ -44,7 +46,7 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
             stack.callback(os.close, release)
             # A cancel in the middle would kill the child, but not what it has started.
             with anyio.CancelScope(shield=True):
-                process = await _start(launch, held, writer)
+                process = await _start(launch, held, stack.enter_context(_input(launch.stdin)), writer)
         finally:
             os.close(writer)
         output = _Output(reader, on_output)
@@ -62,7 +64,16 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         return Exit(code if code >= 0 else 128 - code, timed_out=deadline.cancelled_caught)
 
 
-async def _start(launch: Launch, held: int, output: int) -> Process:
+@contextmanager
+def _input(data: bytes) -> Iterator[int]:
+    """A file and not a pipe, so that a program that reads none of it holds nothing up."""
+    with open(os.memfd_create("stdin") if data else os.devnull, "r+b") as file:
+        file.write(data)
+        file.seek(0)
+        yield file.fileno()
+
+
+async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
     program = launch.argv[0]
     if not shutil.which(program, path=launch.env.get("PATH", os.defpath)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
@@ -70,7 +81,7 @@ async def _start(launch: Launch, held: int, output: int) -> Process:
         (*_WAIT_FOR_RELEASE, *launch.argv),
         stdin=held,
         stdout=output,
-        stderr=output,
+        stderr=given,
         cwd=launch.cwd,
         env=launch.env,
         pass_fds=launch.pass_fds,

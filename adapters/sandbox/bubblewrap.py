@@ -97,7 +97,7 @@ class Bubblewrap:
         option_file.seek(0)
         argv = (self._program, "--args", str(option_file.fileno()), "--", *command.argv)
         fds = (option_file.fileno(), report.fileno(), *mount_fds)
-        return Launch(argv, env={}, pass_fds=fds, supervised=True), report
+        return Launch(argv, env={}, pass_fds=fds, stdin=command.stdin, supervised=True), report
 
 
 def _memory_file() -> BinaryIO:

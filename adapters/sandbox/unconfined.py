@@ -12,5 +12,6 @@ class Unconfined:
         return SandboxStatus("off")
 
     async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
-        launch = Launch(command.argv, command_environment(command.env), cwd=command.workspace.root)
+        env = command_environment(command.env)
+        launch = Launch(command.argv, env, cwd=command.workspace.root, stdin=command.stdin)
         return await run_process(launch, command.timeout, on_output)

@@ -10,12 +10,17 @@ import anyio
 from adapters.tools.arguments import ArgumentsT, Signature
 from adapters.tools.paths import display
 from ports.sandbox import Workspace
-from ports.tools import Action, ToolContext, ToolError, ToolOutput, ToolSpec
+from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.values import JsonObject, well_formed
+
+_ANY_CALL = Manifest()
 
 
 class CoreTool(ABC, Generic[ArgumentsT]):
-    def __init__(self, name: str, description: str, arguments: type[ArgumentsT]) -> None:
+    def __init__(
+        self, name: str, description: str, arguments: type[ArgumentsT], manifest: Manifest = _ANY_CALL
+    ) -> None:
+        self.manifest = manifest
         self._signature = Signature(arguments)
         self.spec = ToolSpec(name, description, self._signature.schema())
 
