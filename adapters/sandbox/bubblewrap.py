@@ -25,8 +25,7 @@ _OPT_OUT = 'To run commands unconfined instead, set `[sandbox] kind = "off"` or 
 
 
 class Bubblewrap:
-    def __init__(self, network: bool) -> None:
-        self._network = network
+    def __init__(self) -> None:
         self._program = ""
         self._status: SandboxStatus | None = None
         self._probing = anyio.Lock()
@@ -82,11 +81,12 @@ class Bubblewrap:
     def _prepare(self, command: Command, held: ExitStack) -> tuple[Launch, BinaryIO]:
         # The home directory is read-only, and many compilers fail without a cache.
         env = command_environment({"XDG_CACHE_HOME": "/tmp/.cache", **command.env})
-        mounts, mount_fds = mount_options(command.workspace, env["PATH"], self._network, held)
+        network = command.workspace.profile.network is True
+        mounts, mount_fds = mount_options(command.workspace, env["PATH"], network, held)
         report = held.enter_context(_memory_file())
         options = [*_ISOLATION, *mounts, "--chdir", command.workspace.root]
         options += ["--json-status-fd", str(report.fileno())]
-        if not self._network:
+        if not network:
             options.append("--unshare-net")
         for name, value in env.items():
             options += ["--setenv", name, value]

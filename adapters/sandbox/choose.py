@@ -7,6 +7,6 @@ from adapters.sandbox.unconfined import Unconfined
 from ports.sandbox import Sandbox
 
 
-def choose_sandbox(kind: Literal["auto", "bubblewrap", "off"], network: bool) -> Sandbox:
+def choose_sandbox(kind: Literal["auto", "bubblewrap", "landlock", "off"]) -> Sandbox:
     """Does no I/O. Where bubblewrap does not work, `auto` refuses commands: it never means `off`."""
-    return Unconfined() if kind == "off" else Bubblewrap(network)
+    return Unconfined() if kind == "off" else Bubblewrap()

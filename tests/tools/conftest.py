@@ -15,7 +15,7 @@ class Bench:
         self.root = root
         self.tools = {tool.spec.name: tool for tool in core_tools()}
         self.workspace = Workspace(str(root))
-        self.sandbox = choose_sandbox("off", network=False)
+        self.sandbox = choose_sandbox("off")
         self.env = {"PATH": os.environ["PATH"]}
         self.may_read = lambda path: True
         self.on_output = lambda text: None
