@@ -6,8 +6,8 @@ from pathlib import Path
 
 from adapters.common.paths import is_within
 from ports.errors import UsageError
-from ports.sandbox import Workspace
-from ports.turns import TurnSettings
+from ports.modes import Mode
+from ports.sandbox import Profile, Workspace
 
 _PROTECTED_NAMES = (".git", ".agentd")
 # File tools run inside the daemon, where these would show its own environment and memory.
@@ -19,24 +19,24 @@ _CREDENTIALS = (
 ).split()
 
 
-def workspace_for(settings: TurnSettings, user_home: Path, private: Iterable[Path]) -> Workspace:
+def workspace_for(
+    cwd: str, mode: Mode, profile: Profile, user_home: Path, private: Iterable[Path]
+) -> Workspace:
     """Blocks. `private` are agentd's own files."""
-    root, home = os.path.realpath(settings.cwd), os.path.realpath(user_home)
+    root, home = os.path.realpath(cwd), os.path.realpath(user_home)
     if not os.path.isdir(root) or not os.access(root, os.R_OK | os.X_OK):
-        raise UsageError(
-            f"cwd {settings.cwd} is not a directory that agentd can reach; create it, or change --cwd"
-        )
+        raise UsageError(f"cwd {cwd} is not a directory that agentd can reach; create it, or change --cwd")
     secrets = [*private, *(Path(home, name) for name in _CREDENTIALS), Path("/etc/shadow")]
     hidden = tuple(dict.fromkeys(os.path.realpath(path) for path in secrets))
     if covering := next((path for path in hidden if is_within(root, path)), None):
-        raise UsageError(f"cwd {settings.cwd} is inside {covering}, which agents may not see; choose another")
+        raise UsageError(f"cwd {cwd} is inside {covering}, which agents may not see; choose another")
     frozen = _why_frozen(root, home)
-    if frozen and settings.mode == "auto":
+    if frozen and mode == "auto":
         raise UsageError(f"mode auto needs a writable workspace, but {frozen}; change --cwd or --mode")
     read_only = [] if frozen else [os.path.join(root, name) for name in _PROTECTED_NAMES]
     if is_within(home, root) and not frozen:
         read_only.append(home)
-    return Workspace(root, not frozen and settings.mode != "readonly", tuple(read_only), hidden)
+    return Workspace(root, not frozen and mode not in ("readonly", "plan"), tuple(read_only), hidden, profile)
 
 
 def _why_frozen(root: str, home: str) -> str | None:
