@@ -6,6 +6,7 @@ import msgspec
 
 from ports.hooks import Moment
 from ports.messages import Message
+from ports.reminders import Said
 
 _LIFTED = "The JSON format asked for earlier no longer applies."
 
@@ -13,11 +14,11 @@ _LIFTED = "The JSON format asked for earlier no longer applies."
 class AnswerFormat:
     name = "answer_format"
 
-    async def due(self, moment: Moment, history: Sequence[Message], last_said: str | None) -> str | None:
+    async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> str | None:
         if moment.point != "pre_session":
             return None
         if moment.settings.schema is None:
-            return None if last_said in (None, _LIFTED) else _LIFTED
+            return None if last is None or last.text == _LIFTED else _LIFTED
         schema = msgspec.json.encode(moment.settings.schema).decode()
         return (
             "A program reads your final reply to the next request. That reply must be one JSON value "

@@ -1,4 +1,4 @@
-"""Where and when the turn runs. Said at the start of a turn, and only if it has changed."""
+"""Where, when and in which mode the turn runs. Said only when it has changed."""
 
 import datetime
 from collections.abc import Sequence
@@ -7,37 +7,56 @@ from pathlib import Path
 from anyio import to_thread
 
 from adapters.common.repository import current_branch, repository_root
+from adapters.reminders.triggered import TriggeredReminder
 from ports.clock import Clock
 from ports.hooks import Moment
 from ports.messages import Message
-from ports.turns import Mode
+from ports.modes import Mode
+from ports.reminders import Said
 
 _MODES: dict[Mode, str] = {
-    "readonly": "readonly (nothing can be changed)",
-    "standard": "standard (changes may need approval)",
-    "auto": "auto",
+    "readonly": "nothing can be changed",
+    "plan": (
+        "you can only read. Your final reply is your plan, which is put to a person. "
+        "If they approve it, the mode changes and you go on to carry it out"
+    ),
+    "standard": "changes may need approval",
+    "auto": "most calls run without approval",
+    "auto-with-judge": "another model approves changes, if they fit the user's request",
 }
 
 
 class Surroundings:
+    """It speaks at every change of mode, so only it knows the mode that the model last heard of.
+
+    That is why the on_mode_change reminders are part of its note.
+    """
+
     name = "surroundings"
 
-    def __init__(self, clock: Clock) -> None:
+    def __init__(self, clock: Clock, on_mode_change: Sequence[TriggeredReminder] = ()) -> None:
         self._clock = clock
+        self._on_mode_change = on_mode_change
 
-    async def due(self, moment: Moment, history: Sequence[Message], last_said: str | None) -> str | None:
+    async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> str | None:
+        if last and last.mode != moment.settings.mode and moment.point in ("pre_session", "pre_stream"):
+            remarks = [reminder.after_mode_change(moment, last.mode) for reminder in self._on_mode_change]
+            return "\n\n".join([await self._describe(moment), *filter(None, remarks)])
         if moment.point != "pre_session":
             return None
+        text = await self._describe(moment)
+        return None if last and f"{last.text}\n\n".startswith(f"{text}\n\n") else text
+
+    async def _describe(self, moment: Moment) -> str:
         settings = moment.settings
         lines = [
             f"Date: {datetime.date.fromtimestamp(self._clock.now())}",
             f"Workspace: {settings.cwd}",
-            f"Mode: {_MODES[settings.mode]}",
+            f"Mode: {settings.mode} ({_MODES[settings.mode]})",
         ]
         if branch := await to_thread.run_sync(_branch, Path(settings.cwd)):
             lines.append(f"Git branch: {branch}")
-        text = "\n".join(lines)
-        return None if text == last_said else text
+        return "\n".join(lines)
 
 
 def _branch(cwd: Path) -> str | None:
