@@ -12,10 +12,11 @@ from adapters.policy.commands import files_read, runs_another
 from adapters.policy.rules import SHELL, RuleSet
 from adapters.policy.shell import Words, plain_commands
 from adapters.policy.workspace import why_unreadable, why_unwritable, workspace_for
+from ports.bounds import Bounds
+from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
-from ports.sandbox import Workspace
-from ports.tools import Action
-from ports.turns import Bounds, Mode, TurnSettings
+from ports.sandbox import Profile, Sandbox, Workspace
+from ports.tools import Action, Manifest
 
 _STRICTNESS = ("allowed", "ask", "denied")
 # A restriction on a path holds whichever tool of its kind is used.
@@ -26,22 +27,19 @@ _UNCHECKABLE = Verdict("ask", "shell", "a line that cannot be held against the b
 
 class RulePolicy:
     def __init__(
-        self, bounds: Bounds, tools: Collection[str], user_home: Path, private: Sequence[Path]
+        self, tools: Collection[str], sandbox: Sandbox, user_home: Path, private: Sequence[Path]
     ) -> None:
-        self._bounds, self._rules = bounds, RuleSet(bounds)
-        self._rules.check_tools(tools)
-        self._user_home, self._private = user_home, private
+        self._tools, self._sandbox, self._user_home, self._private = tools, sandbox, user_home, private
 
-    async def rules_for(self, settings: TurnSettings) -> "TurnRules":
-        workspace = await to_thread.run_sync(workspace_for, settings, self._user_home, self._private)
-        now, then = self._bounds, settings.bounds
-        if now == then:
-            return TurnRules(self._rules, settings.mode, workspace)
-        # Resumed under another config: whatever either one restricts stays restricted.
-        allow = tuple(rule for rule in now.allow if rule in then.allow)
-        return TurnRules(
-            RuleSet(Bounds(allow, now.ask + then.ask, now.deny + then.deny)), settings.mode, workspace
+    def check(self, bounds: Bounds) -> None:
+        RuleSet(bounds).check_tools(self._tools)
+
+    async def rules_for(self, cwd: str, mode: Mode, bounds: Bounds) -> "TurnRules":
+        self.check(bounds)
+        workspace = await to_thread.run_sync(
+            workspace_for, cwd, mode, bounds.profile, self._user_home, self._private
         )
+        return TurnRules(RuleSet(bounds), mode, workspace)
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,10 +48,16 @@ class TurnRules:
     mode: Mode
     workspace: Workspace
 
-    async def decide(self, action: Action) -> Verdict:
+    async def decide(self, action: Action, manifest: Manifest) -> Verdict:
         if action.command is None:
             return self._strictest(action)
         return await to_thread.run_sync(self._strictest, action)  # it parses, and resolves paths
+
+    async def confine(self, action: Action) -> Workspace:
+        return self.workspace
+
+    async def confine_hook(self, profile: Profile) -> Workspace:
+        return self.workspace
 
     def may_read(self, path: str) -> bool:
         return not (why_unreadable(self.workspace, path) or self._restriction(_READERS, path))
@@ -126,7 +130,7 @@ class TurnRules:
 
     def _beyond_reading(self, permission: Verdict | None, what: str) -> Verdict:
         """The verdict on anything that is not a read in the workspace."""
-        if self.mode == "readonly":
+        if self.mode in READING_MODES:
             return Verdict("denied", "mode:readonly", f"{what} is not possible in mode readonly")
         if permission or self.mode == "auto":
             return permission or self._by_mode()

@@ -10,9 +10,9 @@ from pathspec import GitIgnoreSpec
 
 from adapters.common.paths import is_within
 from adapters.policy.shell import Words
+from ports.bounds import Bounds
 from ports.errors import UsageError, suggestion
 from ports.policy import Verdict
-from ports.turns import Bounds
 
 SHELL = "bash"
 _FORM = re.compile(r"([\w-]+)(?:\(\s*(\S.*?)\s*\))?", re.DOTALL)
@@ -67,9 +67,21 @@ def _path_spec(pattern: str) -> GitIgnoreSpec:
 
 class RuleSet:
     def __init__(self, bounds: Bounds) -> None:
-        self._allow = [Rule(text, restricts=False) for text in bounds.allow]
-        self._ask = [Rule(text, restricts=True) for text in bounds.ask]
-        self._deny = [Rule(text, restricts=True) for text in bounds.deny]
+        self._allow = [
+            Rule(text, restricts=False)
+            for layer in bounds.layers
+            for text in (spec.rule for spec in layer.allow)
+        ]
+        self._ask = [
+            Rule(text, restricts=True)
+            for layer in bounds.layers
+            for text in (spec.rule for spec in layer.ask)
+        ]
+        self._deny = [
+            Rule(text, restricts=True)
+            for layer in bounds.layers
+            for text in (spec.rule for spec in layer.deny)
+        ]
 
     def check_tools(self, tools: Collection[str]) -> None:
         for rule in (*self._allow, *self._ask, *self._deny):

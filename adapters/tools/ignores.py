@@ -7,7 +7,7 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from adapters.common.paths import is_within
-from adapters.tools.globs import PathPattern
+from adapters.common.patterns import PathPattern
 from adapters.tools.opening import open_regular
 from adapters.tools.paths import relative
 
