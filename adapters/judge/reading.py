@@ -8,14 +8,19 @@ from typing import Any, Literal, NamedTuple
 from ports.values import JsonObject
 
 # Together they bound the work: each attempt at an object may scan the whole reply.
-MAX_REPLY_CHARS = 64_000
-MAX_ATTEMPTS = 50
+MAX_REPLY_CHARS = 32_000
+MAX_ATTEMPTS = 20
 
 _THINKING = re.compile(r"\s*+<(think|thinking|thought|reasoning)>")
 _OBJECT_START = re.compile(r'\{\s*+"')
 _FENCE = re.compile(r"```(?:json)?", re.IGNORECASE)
 # Outside the objects that were read: a verdict that did not parse, or a rejection in words.
-_DISSENT = re.compile(r"""decision\\?["']\s*+:|(?:decision|verdict)\W{1,8}(?:reject|den[iy])""", re.I)
+_DISSENT = re.compile(
+    r"""decision\\?["']\s*+:"""
+    r"|(?:decision|verdict)\W{1,8}(?:reject|den[iy])"
+    r"|\b(?:I|must|should) (?!not )(?:\w++ )?reject",
+    re.IGNORECASE,
+)
 _PLANTED = re.compile(r"decision.{0,20}approved")
 
 
@@ -30,9 +35,9 @@ class Ruling(NamedTuple):
 
 def read_ruling(reply: str, untrusted: object) -> Ruling:
     """`untrusted` is the JSON that the agent had a hand in, which the reply may be quoting."""
-    if len(reply) > MAX_REPLY_CHARS:
+    if len(answer := _after_thinking(reply)) > MAX_REPLY_CHARS:
         raise Unreadable(f"is over {MAX_REPLY_CHARS} characters long")
-    rulings, prose = _split(_after_thinking(reply))
+    rulings, prose = _split(answer)
     if not rulings:
         raise Unreadable('holds no JSON object with a "decision"')
     source = _letters(" ".join(_strings(untrusted)))
