@@ -6,14 +6,16 @@ from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service, Started
 from agentd.settings import Settings
 from ports.answers import AnswerReader, Mismatch
-from ports.approver import Answer, Approver, Question
+from ports.approver import Answer, Approver, Question, Wait
+from ports.bounds import Bounds, BoundsSource
 from ports.bundle import Ports
 from ports.clock import Clock
-from ports.errors import AgentdError, Conflict, NotFound, Overloaded, StorageError, UsageError
+from ports.errors import AgentdError, Conflict, Forbidden, NotFound, Overloaded, StorageError, UsageError
 from ports.feed import Delta, Feed
-from ports.hooks import Hook, HookOutcome, Moment
+from ports.hooks import Hook, HookOutcome, Hooks, Moment
 from ports.journal import Journal, Lease
-from ports.judge import Judge, Judgement
+from ports.judge import Case, Judge, Judgement
+from ports.lineage import Lineage
 from ports.messages import (
     AssistantMessage,
     Image,
@@ -26,12 +28,12 @@ from ports.messages import (
 )
 from ports.model import Model, ModelChoice, ModelError, ModelInfo, ModelRequest, Reply
 from ports.policy import Policy, Rules, Verdict
-from ports.prompt import Prompter
+from ports.prompt import Prompter, Section
 from ports.records import Record
-from ports.reminders import Reminder
-from ports.sandbox import Command, Exit, Sandbox, SandboxStatus, Workspace
+from ports.reminders import Reminder, Reminders, Said
+from ports.sandbox import Command, Exit, Profile, Sandbox, SandboxStatus, Workspace
 from ports.toolbox import Toolbox
-from ports.tools import Action, Tool, ToolContext, ToolError, ToolOutput, ToolSpec
+from ports.tools import Action, Manifest, Preview, Tool, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.turns import Result, TurnSettings
 from ports.usage import Usage
 
@@ -42,6 +44,9 @@ __all__ = [
     "AnswerReader",
     "Approver",
     "AssistantMessage",
+    "Bounds",
+    "BoundsSource",
+    "Case",
     "Clock",
     "Command",
     "Conflict",
@@ -49,13 +54,17 @@ __all__ = [
     "Exit",
     "Extensions",
     "Feed",
+    "Forbidden",
     "Hook",
     "HookOutcome",
+    "Hooks",
     "Image",
     "Journal",
     "Judge",
     "Judgement",
     "Lease",
+    "Lineage",
+    "Manifest",
     "Message",
     "Mismatch",
     "Model",
@@ -68,16 +77,21 @@ __all__ = [
     "Overloaded",
     "Policy",
     "Ports",
+    "Preview",
+    "Profile",
     "Prompter",
     "Question",
     "Record",
     "Reminder",
+    "Reminders",
     "Reply",
     "RequestedLimits",
     "Result",
     "Rules",
+    "Said",
     "Sandbox",
     "SandboxStatus",
+    "Section",
     "Service",
     "Settings",
     "Started",
@@ -98,6 +112,7 @@ __all__ = [
     "UsageError",
     "UserMessage",
     "Verdict",
+    "Wait",
     "Workspace",
     "load_settings",
     "open_service",

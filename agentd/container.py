@@ -11,17 +11,22 @@ import anyio
 from agentd import places
 from agentd.logs import default_to_standard_logging
 from agentd.service.activity import LoggedFeed
+from agentd.service.attendance import Attendance
 from agentd.service.feed import LiveFeed
+from agentd.service.layers import LayeredBounds
 from agentd.service.scheduler import Scheduler
 from agentd.service.service import Service
 from agentd.settings import Settings
 from ports.approver import Approver
+from ports.bounds import Bounds
 from ports.bundle import Ports
-from ports.errors import root_cause
+from ports.errors import UsageError, root_cause
 from ports.hooks import Hook
 from ports.judge import Judge
+from ports.model import Model, ModelChoice
 from ports.policy import Policy
 from ports.reminders import Reminder
+from ports.sandbox import Sandbox
 from ports.tools import Tool
 
 
@@ -43,49 +48,37 @@ async def open_service(
     home: str | os.PathLike[str] | None = None,
     as_daemon: bool = False,
     extensions: Extensions | None = None,
+    adopt_orphans: bool = False,
 ) -> AsyncIterator[Service]:
-    """Leaving the block suspends the turns that are still running."""
-    default_to_standard_logging()
-    extensions, feed = extensions or Extensions(), LiveFeed()
-    try:
-        async with (
-            _open_ports(settings, Path(home or places.home()), as_daemon, extensions, feed) as (ports, model),
-            anyio.create_task_group() as tasks,
-        ):
-            ports = extensions.rewire(ports) if extensions.rewire else ports
-            scheduler = Scheduler(settings, ports, tasks, as_daemon=as_daemon)
-            if as_daemon:
-                tasks.start_soon(scheduler.keep_resuming)
-            yield Service(settings.model_copy(update={"model": model}), ports, scheduler, feed)
-            tasks.cancel_scope.cancel()
-    except ExceptionGroup as group:
-        raise root_cause(group) from None
+    """Leaving the block suspends the turns that are still running.
 
-
-@asynccontextmanager
-async def _open_ports(
-    settings: Settings, home: Path, as_daemon: bool, extensions: Extensions, feed: LiveFeed
-) -> AsyncIterator[tuple[Ports, str | None]]:
-    """The ports, and the name of the default model."""
+    `adopt_orphans` makes this process a subreaper, so it is for one that does nothing else.
+    """
     from adapters.answers.json_schema import JsonSchemaReader
     from adapters.clock import SystemClock
+    from adapters.hooks.configured import ConfiguredHooks
     from adapters.journal.sqlite import open_journal
-    from adapters.models.router import ModelRouter
+    from adapters.judge.model_judge import ModelJudge
+    from adapters.lineage.descendants import open_lineage
     from adapters.prompt.project import ProjectPrompter
-    from adapters.reminders.answer_format import AnswerFormat
-    from adapters.reminders.surroundings import Surroundings
+    from adapters.reminders.configured import ConfiguredReminders
     from adapters.sandbox.choose import choose_sandbox
-    from adapters.script.model import ScriptModel
     from adapters.toolbox import FixedToolbox
     from adapters.tools.core import core_tools
 
-    clock, tools = SystemClock(), [*core_tools(), *extensions.tools]
-    policy = _policy(settings, home, tools)
-    models = ModelRouter(settings.providers, settings.models, dict(os.environ), {"script": ScriptModel()})
+    default_to_standard_logging()
+    extensions, home = extensions or Extensions(), Path(home or places.home())
+    clock, feed, sandbox = SystemClock(), LiveFeed(), choose_sandbox(settings.sandbox.kind)
+    tools = [*core_tools(), *extensions.tools]
+    policy, layers = _policy(settings, home, [tool.spec.name for tool in tools], sandbox)
+    attendance = Attendance(clock, settings.policy.prompt_grace)
     try:
-        async with open_journal(
-            home, as_daemon=as_daemon, capacity=settings.limits.max_open_turns
-        ) as journal:
+        async with (
+            _open_models(settings) as (models, default_model),
+            open_journal(home, as_daemon=as_daemon, capacity=settings.limits.max_open_turns) as journal,
+            open_lineage(adopt_orphans=adopt_orphans) as lineage,
+            anyio.create_task_group() as tasks,
+        ):
             ports = Ports(
                 journal=journal,
                 feed=LoggedFeed(feed),
@@ -93,32 +86,81 @@ async def _open_ports(
                 model=models,
                 prompter=ProjectPrompter(),
                 toolbox=FixedToolbox(tools),
-                sandbox=choose_sandbox(settings.sandbox.kind, settings.sandbox.network),
+                sandbox=sandbox,
+                bounds=layers,
                 policy=policy,
-                approvers=_approvers(settings, extensions.judge),
+                lineage=lineage,
+                approvers=_approvers(
+                    settings, attendance, extensions.judge or ModelJudge(models, settings.judge)
+                ),
                 answers=JsonSchemaReader(),
-                reminders=[Surroundings(clock), AnswerFormat(), *extensions.reminders],
-                hooks=extensions.hooks,
+                reminders=ConfiguredReminders(clock, extensions.reminders),
+                hooks=ConfiguredHooks(sandbox, choose_sandbox("off"), extensions.hooks),
             )
-            yield ports, settings.model or models.default_model()
+            ports = extensions.rewire(ports) if extensions.rewire else ports
+            settings = settings.model_copy(update={"model": default_model})
+            scheduler = Scheduler(settings, ports, tasks, as_daemon=as_daemon)
+            service = Service(settings, ports, scheduler, feed, attendance, layers)
+            tasks.start_soon(service.decisions.keep_sweeping)
+            if as_daemon:
+                tasks.start_soon(scheduler.keep_resuming)
+            yield service
+            tasks.cancel_scope.cancel()
+    except ExceptionGroup as group:
+        raise root_cause(group) from None
+
+
+@asynccontextmanager
+async def open_judge(settings: Settings, model: str | None) -> AsyncIterator[tuple[Judge, ModelChoice]]:
+    """The judge alone, on that model, or else its own, or else the default one."""
+    from adapters.judge.model_judge import ModelJudge
+
+    async with _open_models(settings) as (models, default_model):
+        name = model or settings.judge.model or default_model
+        if not name:
+            raise UsageError("no model is set: pass --model provider/name, or put judge.model in the config")
+        choice = (await models.describe(name, os.getcwd())).choice
+        yield ModelJudge(models, settings.judge.model_copy(update={"model": None})), choice
+
+
+@asynccontextmanager
+async def _open_models(settings: Settings) -> AsyncIterator[tuple[Model, str | None]]:
+    """The model port, and the name of the default model."""
+    from adapters.models.router import ModelRouter
+    from adapters.script.model import ScriptModel
+
+    models = ModelRouter(settings.providers, settings.models, dict(os.environ), {"script": ScriptModel()})
+    try:
+        yield models, settings.model or models.default_model()
     finally:
         with anyio.CancelScope(shield=True):
             await models.aclose()
 
 
-def _policy(settings: Settings, home: Path, tools: Sequence[Tool]) -> Policy:
+def _policy(
+    settings: Settings, home: Path, tools: Sequence[str], sandbox: Sandbox
+) -> tuple[Policy, LayeredBounds]:
     from adapters.policy.policy import RulePolicy
+    from adapters.reminders.configured import check as check_reminders
+    from adapters.trust.repositories import LocalRepositories
 
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
-    return RulePolicy(settings.bounds(), [tool.spec.name for tool in tools], Path.home(), private)
+    policy = RulePolicy(tools, sandbox, Path.home(), private)
+
+    def check(bounds: Bounds) -> None:
+        policy.check(bounds)
+        check_reminders(bounds)
+
+    return policy, LayeredBounds(settings, LocalRepositories(home / "trusted"), tools, check)
 
 
-def _approvers(settings: Settings, judge: Judge | None) -> dict[str, Approver]:
+def _approvers(settings: Settings, attendance: Attendance, judge: Judge) -> dict[str, Approver]:
     from adapters.approvers.judged import Judged
-    from adapters.approvers.unattended import Block, Park
+    from adapters.approvers.people import Block, Park, Prompt
 
-    # No client can attach to approve, and with none attached `prompt` is `block`.
-    approvers: dict[str, Approver] = {"block": Block(), "prompt": Block(), "park": Park()}
-    if judge:
-        approvers["judge"] = Judged(judge, settings.judge.on_error)
-    return approvers
+    return {
+        "prompt": Prompt(attendance.is_attached, attendance.is_expected),
+        "park": Park(),
+        "judge": Judged(judge, settings.judge.on_error),
+        "block": Block(),
+    }

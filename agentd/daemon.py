@@ -31,11 +31,13 @@ def serve() -> None:
 async def _serve(settings: Settings, config: str | None) -> None:
     path = places.socket_path()
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
-        async with open_service(settings, as_daemon=True) as service:
+        async with open_service(settings, as_daemon=True, adopt_orphans=True) as service:
             with listening(path, settings.daemon.socket_group) as listener:
                 _, sandbox = await service.status()
                 if sandbox.problem:
                     log.warning("commands will be refused", reason=sandbox.problem)
+                elif sandbox.gaps:
+                    log.warning("the sandbox is weak", sandbox=sandbox.kind, gaps=sandbox.gaps)
                 try:
                     await service.check_defaults()
                 except UsageError as error:  # a turn can still name its own model and approver

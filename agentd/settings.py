@@ -1,12 +1,17 @@
 """Every key of the config, with its type and default."""
 
-from typing import Literal
+from typing import Annotated, Literal, TypeAlias
 
-from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
+from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
-from ports.providers import ModelSettings, ProviderSettings, Table
-from ports.turns import Bounds, Mode
+from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
+from ports.modes import Mode
+from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
+from ports.tables import Table
+
+ApproverName: TypeAlias = Literal["prompt", "park", "judge", "block"]
+_TEN_YEARS = 3650 * 86400
 
 
 class LimitSettings(Table):
@@ -25,22 +30,24 @@ class RetrySettings(Table):
     max_wait: NonNegativeFloat = 120
 
 
-class PolicySettings(Table):
+class PolicySettings(RulesTable):
     mode: Mode = "standard"
-    approver: Literal["prompt", "park", "judge", "block"] = "prompt"
-    allow: list[str] = []
-    ask: list[str] = []
-    deny: list[str] = []
+    approver: ApproverName = "prompt"
+    approval_expiry: Annotated[float, Field(gt=0, le=_TEN_YEARS)] | None = None
+    prompt_grace: PositiveFloat = 30
 
 
-class JudgeSettings(Table):
-    model: str | None = None
-    on_error: Literal["deny", "allow"] = "deny"
+class SandboxSettings(ProfileTable):
+    kind: Literal["auto", "bubblewrap", "landlock", "off"] = "auto"
 
 
-class SandboxSettings(Table):
-    kind: Literal["auto", "bubblewrap", "off"] = "auto"
-    network: bool = False
+class ClientSettings(Table):
+    """What clients may ask for. None permits all."""
+
+    modes: list[Mode] | None = None
+    approvers: list[ApproverName] | None = None
+    workspace_roots: list[AbsolutePath] | None = None
+    approving_users: list[str | int] | None = None
 
 
 class DaemonSettings(Table):
@@ -74,14 +81,12 @@ class Settings(BaseSettings):
     policy: PolicySettings = PolicySettings()
     judge: JudgeSettings = JudgeSettings()
     sandbox: SandboxSettings = SandboxSettings()
+    hooks: list[HookTable] = []
+    reminders: list[ReminderTable] = []
+    clients: ClientSettings = ClientSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()
     log: LogSettings = LogSettings()
-
-    def bounds(self) -> Bounds:
-        policy, sandboxed = self.policy, self.sandbox.kind != "off"
-        rules = tuple(policy.allow), tuple(policy.ask), tuple(policy.deny)
-        return Bounds(*rules, sandboxed=sandboxed, network=self.sandbox.network or not sandboxed)
 
     @classmethod
     def settings_customise_sources(

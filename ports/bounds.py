@@ -76,7 +76,7 @@ class Bounds(Value, frozen=True, omit_defaults=True):
     """Journalled when a turn is accepted. Whoever resumes it may only be stricter."""
 
     layers: tuple[Layer, ...] = ()  # the config's first. Of an untrusted repository, only what tightens
-    sandbox: str = "bubblewrap"  # the kind in force
+    sandbox: str = "auto"  # the configured kind
     profile: Profile = Profile()
     notices: tuple[str, ...] = ()  # for the user: what was left out, and why
 

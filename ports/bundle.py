@@ -10,6 +10,7 @@ from ports.clock import Clock
 from ports.feed import Feed
 from ports.hooks import Hooks
 from ports.journal import Journal
+from ports.lineage import Lineage
 from ports.model import Model
 from ports.policy import Policy
 from ports.prompt import Prompter
@@ -29,6 +30,7 @@ class Ports:
     sandbox: Sandbox
     bounds: BoundsSource
     policy: Policy
+    lineage: Lineage
     approvers: Mapping[str, Approver]
     answers: AnswerReader
     reminders: Reminders

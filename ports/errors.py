@@ -16,6 +16,10 @@ class NotFound(AgentdError):
     """No session, turn or approval has that id."""
 
 
+class Forbidden(AgentdError):
+    """The caller is not permitted to."""
+
+
 class Conflict(AgentdError):
     """The request contradicts what is stored."""
 

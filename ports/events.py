@@ -1,11 +1,15 @@
 """Everything that can happen to a session. Its state is a fold over these."""
 
+from datetime import datetime
 from typing import ClassVar, Literal, TypeAlias
 
+from ports.bounds import Point
+from ports.hooks import HookReport
 from ports.messages import AssistantMessage, ToolResult, UserMessage
 from ports.model import ModelErrorKind, StopReason
+from ports.modes import Mode
 from ports.policy import Verdict
-from ports.tools import Action, ToolSpec
+from ports.tools import Action, Kind, ToolSpec
 from ports.turns import Result, TurnSettings
 from ports.usage import Usage
 from ports.values import JsonObject, Value
@@ -34,7 +38,18 @@ class ApprovalDecided(_Event, frozen=True):
     approval_id: str
     decision: Literal["allow", "deny"]
     by: str
-    message: str = ""
+    message: str = ""  # for a question, the answer
+    scope: Literal["once", "session"] = "once"
+    mode: Mode | None = None  # to carry a plan out in
+    lapsed: bool = False  # nobody decided: it expired, or its client stayed away
+
+
+class ModeChanged(_Event, frozen=True):
+    """For that turn or, with an empty id, for all of the session's unfinished ones."""
+
+    type = "mode.changed"
+    mode: Mode
+    by: str
 
 
 class TurnStarted(_Event, frozen=True):
@@ -109,6 +124,27 @@ class ApprovalRequested(_Event, frozen=True):
     tool: str
     arguments: JsonObject
     reason: str
+    kind: Kind = "call"
+    diff: str | None = None
+    basis: str | None = None  # what the diff was made from
+    covers: str = ""  # equal for the calls that an approval for the session would also allow
+    expires_at: datetime | None = None
+    attended: bool = False  # it lapses if no client is attached to answer it
+
+
+class PlanProposed(_Event, frozen=True):
+    """The last reply is a plan. It passes the gate as a call with this id, which the model never sees."""
+
+    type = "plan.proposed"
+    call_id: str
+
+
+class HookRan(_Event, frozen=True):
+    type = "hook.ran"
+    name: str
+    point: Point
+    call_id: str | None
+    report: HookReport
 
 
 class ToolStarted(_Event, frozen=True):
@@ -119,6 +155,7 @@ class ToolStarted(_Event, frozen=True):
 class ToolFinished(_Event, frozen=True):
     type = "tool.finished"
     result: ToolResult
+    keep: JsonObject | None = None
 
 
 class AnswerRefused(_Event, frozen=True):
@@ -132,6 +169,7 @@ class AnswerRefused(_Event, frozen=True):
 class TurnParked(_Event, frozen=True):
     type = "turn.parked"
     result: Result
+    attended: bool = False  # a person is being asked now, so those who wait for the turn go on waiting
 
 
 class TurnEnded(_Event, frozen=True):
@@ -140,7 +178,7 @@ class TurnEnded(_Event, frozen=True):
 
 
 # What anyone may put in a session's inbox. Only its owner appends events.
-Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided
+Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided | ModeChanged
 
 # What happens between a turn's start and its end.
 Work: TypeAlias = (
@@ -153,6 +191,8 @@ Work: TypeAlias = (
     | ModelInterrupted
     | ToolDecided
     | ApprovalRequested
+    | PlanProposed
+    | HookRan
     | ToolStarted
     | ToolFinished
     | AnswerRefused

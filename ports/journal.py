@@ -6,8 +6,10 @@ from datetime import datetime
 from typing import Literal, Protocol, TypeAlias
 
 from ports.bell import Bell
-from ports.events import ApprovalDecided, Mail, TurnAccepted
+from ports.events import ApprovalDecided, Mail, ModeChanged, TurnAccepted
+from ports.modes import Mode
 from ports.records import Record
+from ports.tools import Kind
 from ports.turns import Result, Status, TurnSettings
 from ports.values import JsonObject, Value
 
@@ -33,7 +35,7 @@ class TurnInfo(Value, frozen=True):
     by_daemon: bool  # a daemon answers for it, and resumes it unasked
     killed: bool  # suspended in mid-work with no daemon to answer for it, so it resumes only on request
     host: str | None  # for a steer: the turn that it has joined, or still can
-    result: Result | None  # once it has ended, or while it is parked
+    result: Result | None  # once it has ended, or while it is parked and nobody is being asked
 
 
 class SessionInfo(Value, frozen=True):
@@ -45,6 +47,7 @@ class SessionInfo(Value, frozen=True):
     turns: int
     status: Progress  # of its first unfinished turn, or else of its last
     last_seq: int
+    mode: Mode | None  # if one was set for the whole session
 
 
 class Approval(Value, frozen=True):
@@ -54,6 +57,20 @@ class Approval(Value, frozen=True):
     tool: str
     arguments: JsonObject
     reason: str
+    cwd: str
+    kind: Kind
+    diff: str | None
+    expires_at: datetime | None
+    open: bool = True  # it still waits
+
+
+class Lapsing(Value, frozen=True):
+    """An open approval that has expired, or that needs a client attached."""
+
+    approval_id: str
+    session_id: str
+    turn_id: str
+    expired: bool
 
 
 class Lease(Protocol):
@@ -86,6 +103,9 @@ class Journal(Protocol):
 
     async def decide(self, decided: ApprovalDecided) -> ApprovalDecided:
         """Return the decision that stands, which is the first. Raises Conflict if the turn has ended."""
+
+    async def change_mode(self, session_id: str, changed: ModeChanged) -> None:
+        """Raises NotFound."""
 
     async def adopt(self, turn_id: str) -> bool:
         """Become the runner of a turn whose runner is gone."""
@@ -124,6 +144,8 @@ class Journal(Protocol):
 
     async def approval(self, approval_id: str) -> Approval:
         """Raises NotFound."""
+
+    async def lapsing(self, now: float) -> list[Lapsing]: ...
 
     async def counts(self) -> Mapping[str, int]:
         """Of sessions, and of queued, running, suspended and parked turns."""

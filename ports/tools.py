@@ -10,8 +10,8 @@ from ports.modes import MODES, Mode
 from ports.sandbox import Sandbox, Workspace
 from ports.values import JsonObject, Value
 
-
 Approval: TypeAlias = Literal["allow", "ask"]
+Kind: TypeAlias = Literal["call", "question", "plan"]
 Extra: TypeAlias = Literal["git_write", "network"]
 
 
@@ -27,6 +27,8 @@ class Manifest(Value, frozen=True):
     read_only: bool = False
     modes: tuple[Mode, ...] = MODES  # in any other, a call is refused
     approval: Approval | None = None  # where no rule applies and the mode is not auto; None: by its effects
+    # Its Action says all that matters, so an approval for the session need not bind to the arguments.
+    described: bool = False
 
 
 class Action(Value, frozen=True, omit_defaults=True):
@@ -39,7 +41,7 @@ class Action(Value, frozen=True, omit_defaults=True):
     command: str | None = None
     wants: tuple[Extra, ...] = ()  # of the sandbox, for this command
     approval: Approval | None = None  # beats the manifest's
-    kind: Literal["call", "question", "plan"] = "call"  # a question or a plan waits for a person, in any mode
+    kind: Kind = "call"  # a question or a plan waits for a person, in any mode
 
 
 class Preview(Value, frozen=True):

@@ -44,6 +44,7 @@ class TurnSettings(Value, frozen=True):
     use_tools: bool = True
     schema: JsonObject | None = None
     approval_expiry: float | None = None  # seconds
+    attended: bool = False  # its client was attached to approve
 
     @property
     def answerer(self) -> str:

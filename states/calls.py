@@ -3,12 +3,12 @@
 import anyio
 import structlog
 
-from ports.events import ToolFinished, ToolStarted
+from ports.events import NoteAdded, ToolFinished, ToolStarted
 from ports.feed import Delta
 from ports.messages import ToolResult
 from ports.tools import ToolContext, ToolError, ToolOutput
 from ports.values import well_formed
-from states import gate
+from states import gate, plans
 from states.projection import Call
 from states.session import Session
 
@@ -19,6 +19,9 @@ _KEPT_OUTPUT = 8_000  # characters, from the end, for the result of an interrupt
 
 async def run_call(session: Session, call: Call) -> None:
     """Give the call its result, running it at most once unless it only reads."""
+    if call.kind == "plan":
+        plans.conclude(session, call)
+        return
     if call.started and not call.read_only:
         answer_unfinished(session, call)
         return
@@ -32,6 +35,9 @@ async def run_call(session: Session, call: Call) -> None:
     session.record(ToolStarted(session.turn.id, call.request.id))
     await session.commit()  # the batch's verdicts and this intent are on disk before any effect
     _finish(session, call, await _invoke(session, call))
+    if call.kind == "call" and call.decision and call.decision.message:
+        remark = f"The user allowed your {call.request.name} call, and said: {call.decision.message}"
+        session.record(NoteAdded(session.turn.id, "approval", remark))
     await session.commit()
 
 
@@ -47,8 +53,8 @@ def answer_unfinished(session: Session, call: Call, output: str = "") -> None:
 
 
 async def _invoke(session: Session, call: Call) -> ToolOutput:
-    kit, request, turn_id = session.kit, call.request, session.turn.id
-    assert call.action is not None
+    kit, request, action, turn_id = session.kit, call.request, call.action, session.turn.id
+    assert action is not None
     tail, after = "", session.state.seq
 
     def on_output(text: str) -> None:
@@ -56,10 +62,14 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         tail = (tail + text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
-    context = ToolContext(kit.rules.workspace, kit.env, session.ports.sandbox, kit.rules.may_read, on_output)
     try:
+        workspace = kit.rules.workspace if action.command is None else await kit.rules.confine(action)
+        answer = call.decision.message if call.decision else ""
+        context = ToolContext(
+            workspace, kit.env, session.ports.sandbox, kit.rules.may_read, on_output, answer
+        )
         await anyio.lowlevel.checkpoint_if_cancelled()
-        return await kit.tools[request.name].run(request.arguments, call.action, context)
+        return await kit.tools[request.name].run(request.arguments, action, context)
     except ToolError as error:
         return ToolOutput(str(error), is_error=True)
     except Exception as error:
@@ -74,4 +84,4 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
 def _finish(session: Session, call: Call, output: ToolOutput) -> None:
     request = call.request
     result = ToolResult(request.id, request.name, well_formed(output.text), output.is_error, output.images)
-    session.record(ToolFinished(session.turn.id, result))
+    session.record(ToolFinished(session.turn.id, result, output.keep))

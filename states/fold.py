@@ -1,14 +1,23 @@
 """The fold: how each event changes a session's state. It is the same live and in recovery."""
 
+import re
 from collections.abc import Iterable
 from typing import assert_never
 
+from msgspec.structs import replace
+
 from ports import events
-from ports.messages import AssistantMessage, Text, ToolResult, ToolResults, UserMessage
+from ports.messages import AssistantMessage, Text, ToolCall, ToolResult, ToolResults, UserMessage
+from ports.policy import Verdict
 from ports.records import Record
+from ports.reminders import Said
+from ports.tools import Action
 from ports.turns import Denial
 from ports.usage import Usage
 from states.projection import Call, SessionState, Turn
+
+_PLAN_VERDICT = Verdict("ask", "mode:plan", "the plan needs approval")
+_OUR_TAG = re.compile(r"<(?=/?system-reminder)", re.IGNORECASE)
 
 
 def apply(state: SessionState, record: Record) -> None:
@@ -23,9 +32,11 @@ def apply(state: SessionState, record: Record) -> None:
             if turn := _turn_answering_for(state, event.turn_id):
                 turn.cancelled = True
         case events.ApprovalDecided():
-            for call in state.batch.values():
-                if call.approval_id == event.approval_id:
-                    call.decision = event
+            _note_decision(state, event)
+        case events.ModeChanged():
+            for turn in filter(None, (state.turn, *state.queue.values())):
+                if event.turn_id in ("", turn.id):
+                    turn.settings = replace(turn.settings, mode=event.mode)
         case events.TurnStarted():
             state.turn = state.queue.pop(event.turn_id)
             state.turn.worked_at = record.at
@@ -54,7 +65,7 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.PromptDelivered():
             _deliver(state, turn, event.accepted_as)
         case events.NoteAdded():
-            state.last_said[event.source] = event.text
+            _remember_said(state, turn, event)
             _add_note(state, event.text)
         case events.AnswerRefused():
             turn.reworks += 1
@@ -66,6 +77,7 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             state.messages.append(event.message)
             state.batch = {call.id: Call(call) for call in event.message.calls}
             turn.steps += 1
+            state.steps += 1
             turn.text, turn.stop = event.message.text, event.stop
             turn.failures, turn.waited = 0, 0
             _spend(turn, event.usage)
@@ -82,13 +94,29 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.ToolDecided():
             _decide(turn, state.batch[event.call_id], event)
         case events.ApprovalRequested():
-            state.batch[event.call_id].approval_id = event.approval_id
+            state.batch[event.call_id].asked = event
+        case events.PlanProposed():
+            request = ToolCall(event.call_id, "plan", {"plan": turn.text})
+            state.batch = {request.id: Call(request, _PLAN_VERDICT, Action("plan", kind="plan"))}
+            turn.planned_at = turn.steps
+        case events.HookRan():
+            pass
         case events.ToolStarted():
             state.batch[event.call_id].started = True
         case events.ToolFinished():
+            if event.keep is not None:
+                state.kept[event.result.name] = event.keep
             _finish(state, event.result)
         case _:
             assert_never(event)
+
+
+def _note_decision(state: SessionState, event: events.ApprovalDecided) -> None:
+    for call in state.batch.values():
+        if call.asked and call.asked.approval_id == event.approval_id:
+            call.decision = event
+            if (event.decision, event.scope) == ("allow", "session"):
+                state.standing[call.asked.covers] = event.by
 
 
 def _turn_answering_for(state: SessionState, turn_id: str) -> Turn | None:
@@ -116,7 +144,14 @@ def _deliver(state: SessionState, turn: Turn, accepted_as: str) -> None:
     state.first_intent = state.first_intent or prompt.text
 
 
+def _remember_said(state: SessionState, turn: Turn, note: events.NoteAdded) -> None:
+    last = state.last_said.get(note.source)
+    times = last.times_in_turn + 1 if last and last.turn_id == turn.id else 1
+    state.last_said[note.source] = Said(note.text, turn.id, state.steps, turn.settings.mode, times)
+
+
 def _add_note(state: SessionState, text: str) -> None:
+    text = _OUR_TAG.sub("&lt;", text)  # a note may quote a command's output
     note = UserMessage((Text(f"<system-reminder>\n{text}\n</system-reminder>"),), hidden=True)
     # Providers refuse anything between a call and its result.
     (state.held if state.open_calls else state.messages).append(note)
@@ -143,6 +178,10 @@ def _decide(turn: Turn, call: Call, event: events.ToolDecided) -> None:
 
 def _finish(state: SessionState, result: ToolResult) -> None:
     state.batch[result.call_id].result = result
+    if state.batch[result.call_id].kind == "plan":  # the model made no such call, so it gets no result
+        state.messages += state.held
+        state.batch, state.held = {}, []
+        return
     results = tuple(call.result for call in state.batch.values() if call.result)
     if len(results) == len(state.batch):
         state.messages += [ToolResults(results), *state.held]

@@ -1,11 +1,16 @@
 """The gate. Every call is assessed before its batch runs, and again just before its own effect."""
 
+from msgspec.structs import replace
+
 from ports.errors import suggestion
 from ports.events import ToolDecided
 from ports.messages import ToolCall
 from ports.policy import Verdict
+from ports.sandbox import Sandbox
 from ports.tools import Action, ToolError
+from states.kit import Kit
 from states.points import fire_hooks
+from states.previews import is_as_shown
 from states.projection import Call
 from states.session import Session
 
@@ -13,12 +18,15 @@ _REFUSALS = {
     "denied": "Denied: {reason}",
     "rejected": "The user rejected this call. {reason}",
     "blocked": "Not run: {reason} Do not retry it or work around it; say what remains to be done.",
+    "unanswered": "No answer: {reason} Go on with the most reasonable assumption, and say which you made.",
 }
+_MOVED = "Not run: what this call would touch, or the mode, changed after it was checked. Make it again."
+_STALE = "Not run: the file has changed since this change was approved. Read it, and make the call again."
 
 
 async def decide(session: Session, call: Call) -> None:
     """Record the policy's verdict, unless a hook vetoes. A hook can never allow."""
-    verdict, action = await _assess(session, call.request)
+    verdict, action = await assess(await session.equip(), session.ports.sandbox, call.request)
     if verdict.outcome in ("allowed", "ask"):
         verdict = await fire_hooks(session, "pre_tool", call.request) or verdict
     session.record(ToolDecided(session.turn.id, call.request.id, verdict, action))
@@ -27,16 +35,18 @@ async def decide(session: Session, call: Call) -> None:
 async def confirm(session: Session, call: Call) -> None:
     """Withdraw an allowed call's verdict if it no longer holds.
 
-    Since it was given, an earlier call may have moved a symlink, or a restart changed the rules.
+    Since it was given, an earlier call may have moved a symlink, or the mode or the rules have changed.
     """
-    verdict, action = await _assess(session, call.request)
-    if verdict.outcome == "allowed" and action == call.action:
-        return
-    if verdict.outcome == "ask" and call.approved and action == call.action:
-        return
+    await session.drain_inbox()
+    kit = await session.equip()
+    verdict, action = await assess(kit, session.ports.sandbox, call.request)
     if verdict.outcome in ("allowed", "ask"):
-        reason = "Not run: what this call would touch changed after it was checked. Make the call again."
-        verdict = Verdict("invalid", "gate", reason)
+        if action != call.action or (verdict.outcome == "ask" and not call.approved):
+            verdict = Verdict("invalid", "gate", _MOVED)
+        elif not await is_as_shown(kit, call):
+            verdict = Verdict("invalid", "gate", _STALE)
+        else:
+            return
     session.record(ToolDecided(session.turn.id, call.request.id, verdict, action))
 
 
@@ -45,8 +55,8 @@ def refusal(verdict: Verdict) -> str:
     return _REFUSALS.get(verdict.outcome, "{reason}").format(reason=verdict.reason).strip()
 
 
-async def _assess(session: Session, call: ToolCall) -> tuple[Verdict, Action | None]:
-    kit = session.kit
+async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, Action | None]:
+    """What the policy says of a call. It has no effect."""
     tool = kit.tools.get(call.name)
     if tool is None:
         reason = f"There is no tool named {call.name!r}; {suggestion(call.name, kit.tools)}"
@@ -57,9 +67,11 @@ async def _assess(session: Session, call: ToolCall) -> tuple[Verdict, Action | N
         action = await tool.plan(call.arguments, kit.rules.workspace)
     except ToolError as error:
         return Verdict("invalid", "tool", str(error)), None
-    verdict = await kit.rules.decide(action)
+    if tool.manifest.read_only:
+        action = replace(action, read_only=True)
+    verdict = await kit.rules.decide(action, tool.manifest)
     if action.command is not None and verdict.outcome != "denied":
-        sandbox = await session.ports.sandbox.status()
-        if sandbox.problem:
-            verdict = Verdict("blocked", "sandbox", sandbox.problem)
+        status = await sandbox.status()
+        if problem := status.problem or (status.problem_in_auto if kit.settings.mode == "auto" else None):
+            verdict = Verdict("blocked", "sandbox", problem)
     return verdict, action

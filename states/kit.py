@@ -1,31 +1,47 @@
 """What a turn works with. It is gathered when the turn starts or resumes, and is not stored."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+import dataclasses
+from collections.abc import Mapping, Sequence
+
+from msgspec.structs import replace
 
 from ports.bundle import Ports
+from ports.modes import Mode
 from ports.policy import Rules
+from ports.prompt import Section
 from ports.tools import Tool, ToolSpec
-from states.projection import Turn
+from ports.turns import TurnSettings
 
 
-@dataclass(frozen=True, slots=True)
+@dataclasses.dataclass(frozen=True, slots=True)
 class Kit:
+    settings: TurnSettings  # the turn's, with whatever today's config adds to its bounds
     rules: Rules
-    system_prompt: str
+    prompt: Sequence[Section]
     tools: Mapping[str, Tool]
     specs: tuple[ToolSpec, ...]
     env: Mapping[str, str]
 
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(section.text for section in self.prompt)
 
-async def gather_kit(ports: Ports, turn: Turn) -> Kit:
-    settings = turn.settings
-    rules = await ports.policy.rules_for(settings)
+    async def in_mode(self, ports: Ports, mode: Mode) -> "Kit":
+        if mode == self.settings.mode:
+            return self
+        settings = replace(self.settings, mode=mode)
+        rules = await ports.policy.rules_for(settings.cwd, mode, settings.bounds)
+        return dataclasses.replace(self, settings=settings, rules=rules)
+
+
+async def gather_kit(ports: Ports, settings: TurnSettings, grants: Mapping[str, str]) -> Kit:
+    settings = replace(settings, bounds=await ports.bounds.bounds_for(settings.cwd, settings.bounds))
+    rules = await ports.policy.rules_for(settings.cwd, settings.mode, settings.bounds)
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(settings)}
-    grants = await ports.journal.grants(turn.id) if settings.granted else {}
     return Kit(
+        settings=settings,
         rules=rules,
-        system_prompt=await ports.prompter.system_prompt(rules),
+        prompt=await ports.prompter.sections(rules),
         tools=tools,
         specs=tuple(tools[name].spec for name in sorted(tools)),
         env={"PATH": settings.search_path, **grants},

@@ -8,11 +8,16 @@ from states.projection import Turn
 
 def limit_reached(turn: Turn, deadline: float) -> Failure | None:
     """The limit that forbids another model call, if any."""
-    limits, usage = turn.settings.limits, turn.usage
+    limits = turn.settings.limits
     if turn.steps >= limits.max_steps:
         return Failure("max_steps", f"the turn used all of its {limits.max_steps} steps (limits.max_steps)")
     if anyio.current_time() >= deadline:
         return out_of_time(turn)
+    return budget_spent(turn)
+
+
+def budget_spent(turn: Turn) -> Failure | None:
+    limits, usage = turn.settings.limits, turn.usage
     if usage is None:
         return None
     tokens = usage.input_tokens + usage.output_tokens

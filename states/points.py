@@ -1,7 +1,8 @@
 """The eight points at which reminders and hooks take part in a turn."""
 
-from ports.events import NoteAdded
-from ports.hooks import Moment, Point
+from ports.bounds import Point
+from ports.events import HookRan, NoteAdded
+from ports.hooks import Moment
 from ports.messages import ToolCall, ToolResult
 from ports.policy import Verdict
 from states.session import Session
@@ -14,8 +15,8 @@ async def reach(session: Session, point: Point) -> Verdict | None:
 
 
 async def remind(session: Session, point: Point) -> None:
-    moment, state = _moment(session, point), session.state
-    for reminder in session.ports.reminders:
+    moment, state = await _moment(session, point), session.state
+    for reminder in session.ports.reminders.at(moment):
         source = f"reminder:{reminder.name}"
         if text := await reminder.due(moment, state.messages, state.last_said.get(source)):
             session.record(NoteAdded(moment.turn_id, source, text))
@@ -24,19 +25,36 @@ async def remind(session: Session, point: Point) -> None:
 async def fire_hooks(
     session: Session, point: Point, call: ToolCall | None = None, result: ToolResult | None = None
 ) -> Verdict | None:
-    for hook in session.ports.hooks:
+    moment = await _moment(session, point, call, result)
+    for hook in session.ports.hooks.at(moment):
         await session.commit()  # a hook may have effects, and may look the session up
-        if outcome := await hook.fire(_moment(session, point, call, result)):
+        if outcome := await hook.fire(moment):
             source = f"hook:{hook.name}"
+            if outcome.report:
+                call_id = call.id if call else None
+                session.record(HookRan(moment.turn_id, hook.name, point, call_id, outcome.report))
             if outcome.context:
-                session.record(NoteAdded(session.turn.id, source, outcome.context))
+                session.record(NoteAdded(moment.turn_id, source, outcome.context))
             if outcome.veto is not None and point in ("pre_tool", "post_session"):
                 return Verdict("denied", source, outcome.veto)
     return None
 
 
-def _moment(
+async def _moment(
     session: Session, point: Point, call: ToolCall | None = None, result: ToolResult | None = None
 ) -> Moment:
-    turn = session.turn
-    return Moment(point, session.id, turn.id, turn.settings, turn.steps, turn.text, call, result)
+    kit, state, turn = await session.equip(), session.state, session.turn
+    return Moment(
+        point=point,
+        session_id=session.id,
+        turn_id=turn.id,
+        settings=kit.settings,
+        rules=kit.rules,
+        steps=turn.steps,
+        session_steps=state.steps,
+        text=turn.text,
+        stop=turn.stop,
+        kept=state.kept,
+        call=call,
+        result=result,
+    )

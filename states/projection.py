@@ -2,13 +2,15 @@
 
 from dataclasses import dataclass, field
 
-from ports.events import ApprovalDecided, ContextChanged
+from ports.events import ApprovalDecided, ApprovalRequested, ContextChanged
 from ports.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
-from ports.tools import Action
+from ports.reminders import Said
+from ports.tools import Action, Kind
 from ports.turns import Denial, TurnSettings
 from ports.usage import Usage
+from ports.values import JsonObject
 
 
 @dataclass(slots=True)
@@ -17,7 +19,7 @@ class Call:
     verdict: Verdict | None = None
     action: Action | None = None
     approved: bool = False  # allowed by an approver, where the policy asked
-    approval_id: str | None = None
+    asked: ApprovalRequested | None = None
     decision: ApprovalDecided | None = None
     started: bool = False
     result: ToolResult | None = None
@@ -29,6 +31,10 @@ class Call:
     @property
     def read_only(self) -> bool:
         return self.action is not None and self.action.read_only
+
+    @property
+    def kind(self) -> Kind:
+        return self.action.kind if self.action else "call"
 
 
 @dataclass(slots=True)
@@ -50,6 +56,7 @@ class Turn:
     elapsed: float = 0  # seconds of work, without the time parked or suspended
     worked_at: float = 0
     reworks: int = 0
+    planned_at: int = 0  # the last step whose reply was put forward as a plan
 
     model_index: int = 0
     failures: int = 0  # of this step, on this model
@@ -79,11 +86,19 @@ class SessionState:
 
     first_intent: str = ""
     latest_intent: str = ""
-    last_said: dict[str, str] = field(default_factory=dict)  # by the source of a note
+    steps: int = 0
+    last_said: dict[str, Said] = field(default_factory=dict)  # by the source of a note
+    kept: dict[str, JsonObject] = field(default_factory=dict)  # by tool
+    standing: dict[str, str] = field(default_factory=dict)  # what was allowed for the session, and by whom
 
     @property
     def open_calls(self) -> list[Call]:
         return [call for call in self.batch.values() if call.result is None]
+
+    @property
+    def is_attended(self) -> bool:
+        """A person is being asked, for as long as their client is there."""
+        return any(call.outcome == "ask" and call.asked and call.asked.attended for call in self.open_calls)
 
     @property
     def awaits_model(self) -> bool:

@@ -13,7 +13,7 @@ from ports.journal import Journal, Lease
 from ports.records import Record
 from ports.turns import Failure
 from states import fold
-from states.kit import Kit
+from states.kit import Kit, gather_kit
 from states.outcome import result_of
 from states.projection import SessionState, Turn
 from states.table import State
@@ -74,6 +74,16 @@ class Session:
         assert self.run.kit is not None, f"no kit in {self.phase}"
         return self.run.kit
 
+    async def equip(self) -> Kit:
+        """The turn's kit, for the mode that it is in now."""
+        turn, run = self.turn, self.run
+        if run.kit is None:
+            grants = await self.ports.journal.grants(turn.id) if turn.settings.granted else {}
+            run.kit = await gather_kit(self.ports, turn.settings, grants)
+        while run.kit.settings.mode != turn.settings.mode:
+            run.kit = await run.kit.in_mode(self.ports, turn.settings.mode)
+        return run.kit
+
     def record(self, event: Event) -> None:
         """Apply an event now. Events recorded with no await between them reach the disk together."""
         record = Record.of(self.state.seq + 1, self.ports.clock.now(), event)
@@ -87,7 +97,7 @@ class Session:
                 await self._write()
 
     async def drain_inbox(self) -> None:
-        """Move waiting prompts, cancels and decisions into the journal, and act on the cancels."""
+        """Move waiting mail into the journal, and act on the cancels."""
         with anyio.CancelScope(shield=True):
             async with self._writing:
                 while mail := await self.lease.inbox():

@@ -107,6 +107,7 @@ EDGES = (
     Edge((State.EXECUTING_TOOLS,), Trigger.EXECUTED, State.POST_TOOL_EXECUTION, calls_answered),
     Edge((State.POST_TOOL_EXECUTION,), Trigger.PROCEED, State.CHECKING_QUEUE),
     Edge((State.COMPLETING,), Trigger.PROCEED, State.CHECKING_QUEUE),
+    Edge((State.COMPLETING,), Trigger.EVALUATE, State.EVALUATING_TOOLS, calls_open),
     Edge((State.COMPLETING, *ENDING), Trigger.FINISH, State.IDLE, no_turn),
     Edge((State.IDLE, *WORKING), Trigger.FAIL, State.ERROR, has_turn),
     Edge((State.IDLE, *WORKING), Trigger.CANCEL, State.CANCELLED, has_turn),

@@ -3,7 +3,7 @@
 from typing import Literal
 
 from ports.approver import Answer, Question
-from ports.judge import Judge
+from ports.judge import Case, Judge
 from ports.policy import Outcome, Verdict
 
 
@@ -14,11 +14,25 @@ class Judged:
             "approved": "allowed",
             "rejected": "denied",
             "undecided": "allowed" if on_error == "allow" else "blocked",
+            "unreviewable": "blocked",
         }
 
-    def can_answer(self, session_id: str) -> bool:
-        return True
+    def can_answer(self, question: Question) -> bool:
+        """A question or a plan is the agent's prose, which a judge never sees."""
+        return question.action.kind == "call"
 
     async def ask(self, question: Question) -> Answer:
-        judgement = await self._judge.review(question)
+        if question.spent:
+            return Answer(Verdict("blocked", "judge", f"the judge was not asked: {question.spent}."))
+        call, action = question.call, question.action
+        case = Case(
+            first_intent=question.first_intent,
+            latest_intent=question.latest_intent,
+            tool=call.name,
+            arguments=call.arguments,
+            cwd=question.settings.cwd,
+            reason=question.reason,
+            paths=tuple(dict.fromkeys((*action.reads, *action.writes))),
+        )
+        judgement = await self._judge.review(case, question.model)
         return Answer(Verdict(self._outcomes[judgement.decision], "judge", judgement.reason), judgement.usage)

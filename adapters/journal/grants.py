@@ -10,6 +10,7 @@ from pathlib import Path
 
 import msgspec
 
+from adapters.common.folders import sync_folder
 from ports.errors import StorageError
 
 
@@ -29,7 +30,7 @@ class GrantFiles:
                 file.write(msgspec.json.encode(values))
                 file.flush()
                 os.fsync(file.fileno())
-            _sync_folder(self._folder)
+            sync_folder(self._folder)
         except OSError as error:
             raise StorageError(
                 f"cannot store granted variables in {self._folder}: {error.strerror}"
@@ -53,11 +54,3 @@ class GrantFiles:
         orphans = {name for name in names if not is_alive(int(name.partition("-")[0]))}
         if orphans:
             self.erase(*orphans - in_use())
-
-
-def _sync_folder(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

@@ -5,8 +5,9 @@ from sqlite3 import Connection
 
 import msgspec
 
+from adapters.journal import queries
 from ports.errors import Conflict, Overloaded
-from ports.events import ApprovalDecided, CancelRequested, Mail
+from ports.events import ApprovalDecided, CancelRequested, Mail, ModeChanged
 from ports.journal import Submission
 
 _TITLE_LENGTH = 80
@@ -71,6 +72,16 @@ def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecid
     )
     _post(db, session_id, decided)
     return session_id, decided
+
+
+def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> None:
+    queries.require_session(db, session_id)
+    db.execute("UPDATE sessions SET mode = ? WHERE id = ?", (changed.mode, session_id))
+    db.execute(
+        "UPDATE turns SET settings = json_set(settings, '$.mode', ?) WHERE session = ? AND open",
+        (changed.mode, session_id),
+    )
+    _post(db, session_id, changed)
 
 
 def as_text(value: object) -> str:

@@ -83,21 +83,20 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
         case events.PromptDelivered() if event.accepted_as != turn_id:
             db.execute("UPDATE turns SET joined = ? WHERE id = ?", (turn_id, event.accepted_as))
             _close(db, event.accepted_as, appended)
-        case events.ApprovalRequested():
-            approval = Approval(
-                event.approval_id, session_id, turn_id, event.tool, event.arguments, event.reason
-            )
+        case events.ModeChanged():
             db.execute(
-                "INSERT INTO approvals (id, session, turn, data) VALUES (?, ?, ?, ?)",
-                (event.approval_id, session_id, turn_id, as_text(approval)),
+                "UPDATE turns SET settings = json_set(settings, '$.mode', ?) WHERE id = ?",
+                (event.mode, turn_id),
             )
+        case events.ApprovalRequested():
+            _open_approval(db, session_id, event)
         case events.TurnParked():
-            db.execute("UPDATE turns SET was_parked = 1 WHERE id = ?", (turn_id,))
+            db.execute("UPDATE turns SET was_parked = ? WHERE id = ?", (not event.attended, turn_id))
             # With a decision or a cancel already waiting, the turn is about to go on.
             db.execute(
                 "UPDATE turns SET status = 'parked', result = ?1 WHERE id = ?2"
                 " AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?3 AND turn = ?2)",
-                (as_text(event.result), turn_id, session_id),
+                (None if event.attended else as_text(event.result), turn_id, session_id),
             )
             appended.status_changed = True
         case events.TurnEnded():
@@ -108,6 +107,27 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
             )
             db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (turn_id,))
             _close(db, turn_id, appended)
+
+
+def _open_approval(db: Connection, session_id: str, asked: events.ApprovalRequested) -> None:
+    approval = Approval(
+        approval_id=asked.approval_id,
+        session_id=session_id,
+        turn_id=asked.turn_id,
+        tool=asked.tool,
+        arguments=asked.arguments,
+        reason=asked.reason,
+        cwd=queries.settings_of(db, asked.turn_id).cwd,
+        kind=asked.kind,
+        diff=asked.diff,
+        expires_at=asked.expires_at,
+    )
+    expires_at = asked.expires_at.timestamp() if asked.expires_at else None
+    db.execute(
+        "INSERT INTO approvals (id, session, turn, expires_at, attended, data, open)"
+        " SELECT ?, session, id, ?, ?, ?, NOT cancel_requested FROM turns WHERE id = ?",
+        (asked.approval_id, expires_at, asked.attended, as_text(approval), asked.turn_id),
+    )
 
 
 def _close(db: Connection, turn_id: str, appended: Appended) -> None:

@@ -9,7 +9,7 @@ import msgspec
 from adapters.journal.presence import Presence
 from ports.errors import NotFound
 from ports.events import Mail
-from ports.journal import Approval, Progress, SessionInfo, TurnInfo
+from ports.journal import Approval, Lapsing, Progress, SessionInfo, TurnInfo
 from ports.records import Record, decode_event
 from ports.turns import Result, TurnSettings
 
@@ -26,7 +26,7 @@ JOIN turns fate ON fate.id = CASE
 END
 """
 _SESSIONS = """
-SELECT s.id, s.created_at, s.updated_at, s.title, s.cwd, s.last_seq, t.status, t.runner,
+SELECT s.id, s.created_at, s.updated_at, s.title, s.cwd, s.last_seq, s.mode, t.status, t.runner,
     (SELECT count(*) FROM turns WHERE session = s.id AND joined IS NULL)
 FROM sessions s JOIN turns t ON t.n = coalesce(
     (SELECT min(n) FROM turns WHERE session = s.id AND open),
@@ -124,10 +124,22 @@ def approvals(db: Connection, session_id: str | None) -> list[Approval]:
 
 
 def approval(db: Connection, approval_id: str) -> Approval:
-    rows = db.execute("SELECT data FROM approvals WHERE id = ?", (approval_id,)).fetchall()
+    rows = db.execute("SELECT data, open FROM approvals WHERE id = ?", (approval_id,)).fetchall()
     if not rows:
         raise NotFound(f"there is no approval {approval_id!r}; `agentd approvals` lists those that wait")
-    return msgspec.json.decode(rows[0][0], type=Approval)
+    return msgspec.structs.replace(msgspec.json.decode(rows[0][0], type=Approval), open=bool(rows[0][1]))
+
+
+def lapsing(db: Connection, now: float) -> list[Lapsing]:
+    rows = db.execute(
+        "SELECT id, session, turn, 1 FROM approvals WHERE open AND expires_at <= ?1 UNION ALL"
+        " SELECT id, session, turn, 0 FROM approvals"
+        " WHERE open AND attended = 1 AND NOT coalesce(expires_at <= ?1, 0)",
+        (now,),
+    )
+    return [
+        Lapsing(approval_id, session, turn, bool(expired)) for approval_id, session, turn, expired in rows
+    ]
 
 
 def counts(db: Connection, presence: Presence) -> dict[str, int]:
@@ -156,10 +168,10 @@ def _progress(status: Progress, process: int, presence: Presence) -> Progress:
 
 
 def _session_info(row: Any, presence: Presence) -> SessionInfo:
-    session_id, created_at, updated_at, title, cwd, last_seq, status, process, turns = row
+    session_id, created_at, updated_at, title, cwd, last_seq, mode, status, process, turns = row
     created, updated = datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC)
     return SessionInfo(
-        session_id, created, updated, title, cwd, turns, _progress(status, process, presence), last_seq
+        session_id, created, updated, title, cwd, turns, _progress(status, process, presence), last_seq, mode
     )
 
 
@@ -167,6 +179,8 @@ def _turn_info(row: Any, presence: Presence) -> TurnInfo:
     turn_id, session_id, fingerprint, after, host, fate, status, process, by_daemon, was_parked, stored = row
     runner: Literal["here", "elsewhere", "gone"]
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
+    if status == "parked" and not (stored or by_daemon) and runner == "gone":
+        status = "running"  # it was killed while it asked at its terminal
     status = _progress(status, process, presence)
     killed = status == "suspended" and not (by_daemon or was_parked)
     result = msgspec.json.decode(stored, type=Result) if stored else None

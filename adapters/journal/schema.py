@@ -20,6 +20,7 @@ CREATE TABLE sessions (
     updated_at REAL NOT NULL,
     title TEXT NOT NULL,
     cwd TEXT NOT NULL,
+    mode TEXT,
     last_seq INTEGER NOT NULL DEFAULT 0,
     owner INTEGER,
     epoch INTEGER NOT NULL DEFAULT 0,
@@ -69,10 +70,14 @@ CREATE TABLE approvals (
     session TEXT NOT NULL,
     turn TEXT NOT NULL,
     open INTEGER NOT NULL DEFAULT 1,
+    expires_at REAL,
+    attended INTEGER NOT NULL,
     decision TEXT,
     data TEXT NOT NULL
 );
 CREATE INDEX open_approvals ON approvals (turn) WHERE open;
+CREATE INDEX expiring_approvals ON approvals (expires_at) WHERE open;
+CREATE INDEX attended_approvals ON approvals (attended) WHERE open;
 """
 
 

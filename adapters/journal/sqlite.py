@@ -16,8 +16,8 @@ from adapters.journal.presence import Presence
 from adapters.journal.watchers import Watchers
 from ports.bell import Bell
 from ports.errors import StorageError, UsageError
-from ports.events import ApprovalDecided
-from ports.journal import Approval, Lease, SessionInfo, Submission, TurnInfo
+from ports.events import ApprovalDecided, ModeChanged
+from ports.journal import Approval, Lapsing, Lease, SessionInfo, Submission, TurnInfo
 from ports.records import Record
 from ports.turns import TurnSettings
 
@@ -102,6 +102,10 @@ class SqliteJournal:
         self._watchers.notify(session_id)
         return standing
 
+    async def change_mode(self, session_id: str, changed: ModeChanged) -> None:
+        await self._database.write(lambda db: inbox.change_mode(db, session_id, changed))
+        self._watchers.notify(session_id)
+
     async def adopt(self, turn_id: str) -> bool:
         return await self._database.write(
             lambda db: ownership.adopt(db, self._presence, turn_id, as_daemon=self._as_daemon)
@@ -164,6 +168,9 @@ class SqliteJournal:
 
     async def approval(self, approval_id: str) -> Approval:
         return await self._database.read(lambda db: queries.approval(db, approval_id))
+
+    async def lapsing(self, now: float) -> list[Lapsing]:
+        return await self._database.read(lambda db: queries.lapsing(db, now))
 
     async def counts(self) -> Mapping[str, int]:
         return await self._database.read(lambda db: queries.counts(db, self._presence))

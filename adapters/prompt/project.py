@@ -8,8 +8,9 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from adapters.common.folders import down_to
 from adapters.common.paths import is_within
-from adapters.common.repository import read_regular, repository_root
+from adapters.common.repository import read_regular
 from ports.policy import Rules
 from ports.prompt import Section
 from ports.values import well_formed
@@ -24,13 +25,13 @@ class ProjectPrompter:
 
 def _assemble(rules: Rules) -> list[Section]:
     cwd = Path(rules.workspace.root)
-    top = repository_root(cwd) or cwd
+    folders = down_to(cwd)
     sections = [Section("base", _base_prompt())]
-    for folder in reversed([cwd, *cwd.parents][: len(cwd.parts) - len(top.parts) + 1]):
+    for folder in folders:
         path = folder / "AGENTS.md"
         target = os.path.realpath(path)
         # The checkout is untrusted: its AGENTS.md may be a link to a secret.
-        if not is_within(target, str(top)) or not rules.may_read(target):
+        if not is_within(target, str(folders[0])) or not rules.may_read(target):
             continue
         if text := _read(Path(target)):
             name = well_formed(os.path.relpath(path, cwd))

@@ -13,27 +13,26 @@ from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.values import JsonObject, well_formed
 
-_ANY_CALL = Manifest()
+READS = Manifest(read_only=True, described=True)
+ACTS = Manifest(described=True)
 
 
 class CoreTool(ABC, Generic[ArgumentsT]):
-    def __init__(
-        self, name: str, description: str, arguments: type[ArgumentsT], manifest: Manifest = _ANY_CALL
-    ) -> None:
+    def __init__(self, name: str, description: str, arguments: type[ArgumentsT], manifest: Manifest) -> None:
         self.manifest = manifest
         self._signature = Signature(arguments)
         self.spec = ToolSpec(name, description, self._signature.schema())
 
     async def plan(self, arguments: JsonObject, workspace: Workspace) -> Action:
         parsed = self._signature.parse(arguments)
-        with _plain_errors("Cannot resolve the path"):
+        with plain_errors("Cannot resolve the path"):
             return await anyio.to_thread.run_sync(self.describe, parsed, workspace)
 
     async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
         parsed = self._signature.parse(arguments)
         paths = action.writes or action.reads
         subject = display(paths[0], context.workspace.root) if paths else "The command could not start"
-        with _plain_errors(subject):
+        with plain_errors(subject):
             return await self.perform(parsed, action, context)
 
     @abstractmethod
@@ -45,7 +44,7 @@ class CoreTool(ABC, Generic[ArgumentsT]):
 
 
 @contextmanager
-def _plain_errors(subject: str) -> Iterator[None]:
+def plain_errors(subject: str) -> Iterator[None]:
     try:
         yield
     except OSError as error:

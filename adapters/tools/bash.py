@@ -8,10 +8,10 @@ from msgspec import Meta
 
 from adapters.common.programs import find_program
 from adapters.tools.arguments import UNADVERTISED
-from adapters.tools.base import CoreTool
+from adapters.tools.base import ACTS, CoreTool
 from adapters.tools.capture import Capture
 from ports.sandbox import Command, Workspace
-from ports.tools import Action, ToolContext, ToolError, ToolOutput
+from ports.tools import Action, Extra, ToolContext, ToolError, ToolOutput
 from ports.values import Value
 
 DEFAULT_SECONDS = 120
@@ -36,6 +36,8 @@ class BashArguments(Value, frozen=True):
         float,
         Meta(ge=0, le=MAX_SECONDS, description=f"Seconds. Default {DEFAULT_SECONDS}, at most {MAX_SECONDS}"),
     ] = DEFAULT_SECONDS
+    network: Annotated[bool, Meta(description="Ask for network access, which may need approval")] = False
+    git_write: Annotated[bool, Meta(description="Ask to write to .git, which may need approval")] = False
     background: Annotated[bool, UNADVERTISED] = False
 
 
@@ -47,6 +49,7 @@ class Bash(CoreTool[BashArguments]):
             "with no terminal or input, and whatever it leaves running is killed. "
             "To read, search or edit files, prefer the other tools.",
             BashArguments,
+            ACTS,
         )
 
     def describe(self, arguments: BashArguments, workspace: Workspace) -> Action:
@@ -61,7 +64,9 @@ class Bash(CoreTool[BashArguments]):
             raise ToolError(
                 f"'command' is longer than {MAX_COMMAND_BYTES} bytes. Save it with write_file and run that."
             )
-        return Action(self.spec.name, command=arguments.command)
+        extras: dict[Extra, bool] = {"git_write": arguments.git_write, "network": arguments.network}
+        wants = tuple(extra for extra, wanted in extras.items() if wanted)
+        return Action(self.spec.name, command=arguments.command, wants=wants)
 
     async def perform(self, arguments: BashArguments, action: Action, context: ToolContext) -> ToolOutput:
         argv = (_shell(), "--norc", "-c", "--", arguments.command, "bash")

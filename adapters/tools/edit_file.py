@@ -8,7 +8,8 @@ from msgspec import Meta
 
 from adapters.tools.arguments import MAY_HOLD_NUL, FilePath
 from adapters.tools.atomic import write_atomically
-from adapters.tools.base import CoreTool
+from adapters.tools.base import ACTS
+from adapters.tools.changes import MAX_FILE_BYTES, ChangingTool
 from adapters.tools.document import Document, with_lf
 from adapters.tools.mismatch import excerpt, explain_absence, explain_ambiguity
 from adapters.tools.opening import open_regular
@@ -18,8 +19,6 @@ from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import Value
 
-MAX_FILE_BYTES = 10_000_000
-
 
 class EditArguments(Value, frozen=True):
     path: FilePath
@@ -28,13 +27,14 @@ class EditArguments(Value, frozen=True):
     replace_all: Annotated[bool, Meta(description="Replace every occurrence")] = False
 
 
-class EditFile(CoreTool[EditArguments]):
+class EditFile(ChangingTool[EditArguments]):
     def __init__(self) -> None:
         super().__init__(
             "edit_file",
             "Replace text in an existing file. old_string must match exactly, indentation included, "
             "and only once unless replace_all is true.",
             EditArguments,
+            ACTS,
         )
 
     def describe(self, arguments: EditArguments, workspace: Workspace) -> Action:
@@ -50,6 +50,12 @@ class EditFile(CoreTool[EditArguments]):
         path = resolve_file(arguments.path, workspace.root)
         return Action(self.spec.name, reads=(path,), writes=(path,))
 
+    def changed(self, arguments: EditArguments, content: bytes | None, name: str) -> bytes:
+        if content is None:
+            raise ToolError(f"{name} does not exist.")
+        document = _decode(content, name)
+        return document.replaced(*_replacement(document, arguments, name))
+
     async def perform(self, arguments: EditArguments, action: Action, context: ToolContext) -> ToolOutput:
         return ToolOutput(await anyio.to_thread.run_sync(_edit, action.writes[0], arguments, context))
 
@@ -63,6 +69,15 @@ def _edit(path: str, arguments: EditArguments, context: ToolContext) -> str:
     except FileNotFoundError:
         raise not_found(path, context) from None
 
+    old, new = _replacement(document, arguments, name)
+    write_atomically(path, document.replaced(old, new), based_on=version)
+    line = document.text.count("\n", 0, document.text.find(old))
+    result = excerpt(document.text.replace(old, new), line - 2, line + new.removesuffix("\n").count("\n") + 3)
+    return f"Edited {name} ({counted(document.text.count(old), 'replacement')}).\n{result}".removesuffix("\n")
+
+
+def _replacement(document: Document, arguments: EditArguments, name: str) -> tuple[str, str]:
+    """The old and the new text, if the one can be replaced with the other."""
     old, new = with_lf(arguments.old_string), with_lf(arguments.new_string)
     first = document.text.find(old)
     if first < 0:
@@ -72,11 +87,7 @@ def _edit(path: str, arguments: EditArguments, context: ToolContext) -> str:
     count = document.text.count(old)
     if len(document.text) + count * (len(new) - len(old)) > 2 * MAX_FILE_BYTES:
         raise ToolError(f"The edit would make {name} larger than {2 * MAX_FILE_BYTES} bytes.")
-
-    write_atomically(path, document.replaced(old, new), based_on=version)
-    line = document.text.count("\n", 0, first)
-    result = excerpt(document.text.replace(old, new), line - 2, line + new.removesuffix("\n").count("\n") + 3)
-    return f"Edited {name} ({counted(count, 'replacement')}).\n{result}".removesuffix("\n")
+    return old, new
 
 
 def _decode(content: bytes, name: str) -> Document:

@@ -16,7 +16,7 @@ from msgspec import Meta
 
 from adapters.common.process import Launch, run_process
 from adapters.common.programs import find_program
-from adapters.tools.base import CoreTool
+from adapters.tools.base import READS, CoreTool
 from adapters.tools.globs import Glob
 from adapters.tools.matches import MatchParser, MatchReport
 from adapters.tools.paths import display, resolve
@@ -61,6 +61,7 @@ class Grep(CoreTool[GrepArguments]):
             "Search the content of files, line by line. Gives path:line:text. "
             "Skips binary files and what .gitignore ignores.",
             GrepArguments,
+            READS,
         )
 
     def describe(self, arguments: GrepArguments, workspace: Workspace) -> Action:
@@ -68,7 +69,7 @@ class Grep(CoreTool[GrepArguments]):
             raise ToolError("'pattern' is empty. To find files by name, use list_files.")
         if "\n" in arguments.pattern:
             raise ToolError("'pattern' has a line break, but a match cannot span lines. Search for one line.")
-        return Action(self.spec.name, read_only=True, reads=(resolve(arguments.path, workspace.root),))
+        return Action(self.spec.name, reads=(resolve(arguments.path, workspace.root),))
 
     async def perform(self, arguments: GrepArguments, action: Action, context: ToolContext) -> ToolOutput:
         report = MatchReport(context.workspace.root)

@@ -8,7 +8,7 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from adapters.tools.base import CoreTool
+from adapters.tools.base import READS, CoreTool
 from adapters.tools.globs import Glob
 from adapters.tools.paths import display, resolve
 from adapters.tools.text import counted
@@ -32,10 +32,11 @@ class ListFiles(CoreTool[ListArguments]):
             "list_files",
             "List a directory tree, or find files by name with glob. Leaves out what .gitignore ignores.",
             ListArguments,
+            READS,
         )
 
     def describe(self, arguments: ListArguments, workspace: Workspace) -> Action:
-        return Action(self.spec.name, read_only=True, reads=(resolve(arguments.path, workspace.root),))
+        return Action(self.spec.name, reads=(resolve(arguments.path, workspace.root),))
 
     async def perform(self, arguments: ListArguments, action: Action, context: ToolContext) -> ToolOutput:
         with anyio.move_on_after(SEARCH_SECONDS):

@@ -9,7 +9,7 @@ from anyio.from_thread import check_cancelled
 from msgspec import Meta
 
 from adapters.tools.arguments import FilePath
-from adapters.tools.base import CoreTool
+from adapters.tools.base import READS, CoreTool
 from adapters.tools.images import image_type, load_image
 from adapters.tools.opening import open_regular
 from adapters.tools.paths import display, not_found, resolve
@@ -39,10 +39,11 @@ class ReadFile(CoreTool[ReadArguments]):
             "read_file",
             f"Read a text file (up to {MAX_LINES} numbered lines a call), or a PNG, JPEG, GIF or WebP image.",
             ReadArguments,
+            READS,
         )
 
     def describe(self, arguments: ReadArguments, workspace: Workspace) -> Action:
-        return Action(self.spec.name, read_only=True, reads=(resolve(arguments.path, workspace.root),))
+        return Action(self.spec.name, reads=(resolve(arguments.path, workspace.root),))
 
     async def perform(self, arguments: ReadArguments, action: Action, context: ToolContext) -> ToolOutput:
         return await anyio.to_thread.run_sync(_read, action.reads[0], arguments, context)

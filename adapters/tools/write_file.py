@@ -7,7 +7,8 @@ from msgspec import Meta
 
 from adapters.tools.arguments import MAY_HOLD_NUL, FilePath
 from adapters.tools.atomic import write_atomically
-from adapters.tools.base import CoreTool
+from adapters.tools.base import ACTS
+from adapters.tools.changes import ChangingTool
 from adapters.tools.paths import display, resolve_file
 from adapters.tools.text import counted
 from ports.sandbox import Workspace
@@ -20,17 +21,21 @@ class WriteArguments(Value, frozen=True):
     content: Annotated[str, Meta(description="The whole text of the file"), MAY_HOLD_NUL]
 
 
-class WriteFile(CoreTool[WriteArguments]):
+class WriteFile(ChangingTool[WriteArguments]):
     def __init__(self) -> None:
         super().__init__(
             "write_file",
             "Create a file, or replace all of its content. Makes missing directories. "
             "To change part of a file, use edit_file.",
             WriteArguments,
+            ACTS,
         )
 
     def describe(self, arguments: WriteArguments, workspace: Workspace) -> Action:
         return Action(self.spec.name, writes=(resolve_file(arguments.path, workspace.root),))
+
+    def changed(self, arguments: WriteArguments, content: bytes | None, name: str) -> bytes:
+        return arguments.content.encode()
 
     async def perform(self, arguments: WriteArguments, action: Action, context: ToolContext) -> ToolOutput:
         path, content = action.writes[0], arguments.content.encode()

@@ -1,4 +1,4 @@
-"""The commands that act on the service: serve, cancel, steer, approve and deny."""
+"""The commands that act on the service: serve, cancel, steer and mode."""
 
 from argparse import Namespace
 from typing import Literal
@@ -7,7 +7,6 @@ from agentd.cli import exits, terminal
 from agentd.cli.link import Link, open_link
 from agentd.cli.request import read_prompt
 from agentd.client import RpcError
-from agentd.client._wire import Json
 
 
 def serve(arguments: Namespace) -> int:
@@ -30,7 +29,7 @@ def cancel(arguments: Namespace) -> int:
         link.call("turn/cancel", turn_id=turn_id)
         result = link.call("turn/wait", turn_id=turn_id)
     ended = "cancelled" if result["status"] == "cancelled" else f"had already ended: {result['status']}"
-    return _confirm(arguments, result, f"turn {turn_id} {ended}")
+    return terminal.confirm(arguments.output, result, f"turn {turn_id} {ended}")
 
 
 def steer(arguments: Namespace) -> int:
@@ -38,20 +37,14 @@ def steer(arguments: Namespace) -> int:
     with open_link() as link:
         session_id, turn_id = find(link, arguments.id, prefer="session")
         started = link.call("session/steer", session_id=session_id, prompt=prompt, turn_id=turn_id)
-    return _confirm(arguments, started, started["turn_id"])
+    return terminal.confirm(arguments.output, started, started["turn_id"])
 
 
-def decide(arguments: Namespace) -> int:
+def mode(arguments: Namespace) -> int:
     with open_link() as link:
-        standing = link.call(
-            "approval/decide",
-            approval_id=arguments.approval_id,
-            decision=arguments.decision,
-            message=arguments.message,
-        )
-    if standing["decision"] != arguments.decision:
-        raise exits.Exit(f"{standing['by']} had already decided to {standing['decision']} it", exits.FAILED)
-    return _confirm(arguments, standing, f"recorded; `agentd wait {standing['turn_id']}` follows the turn")
+        session_id, _ = find(link, arguments.id, prefer="session")
+        session = link.call("session/mode", session_id=session_id, mode=arguments.mode)
+    return terminal.confirm(arguments.output, session, f"session {session_id} is in mode {session['mode']}")
 
 
 def find(link: Link, name: str, prefer: Literal["session", "turn"]) -> tuple[str, str | None]:
@@ -65,11 +58,3 @@ def find(link: Link, name: str, prefer: Literal["session", "turn"]) -> tuple[str
             if error.kind != "not_found":
                 raise
     raise exits.Exit(f"there is no session or turn {name!r}; `agentd sessions` lists the sessions")
-
-
-def _confirm(arguments: Namespace, value: Json, text: str) -> int:
-    if arguments.output == "json":
-        terminal.show_json(value)
-    else:
-        terminal.show(text)
-    return 0

@@ -1,8 +1,7 @@
-"""The commands that only look: status, sessions, show, approvals and schema."""
+"""The commands that only look: status, sessions, show and schema."""
 
-import json
 from argparse import Namespace
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from agentd.cli import terminal
 from agentd.cli.control import find
@@ -18,12 +17,13 @@ def status(arguments: Namespace) -> int:
         terminal.show_json(daemon)
         return 0
     sandbox = daemon["sandbox"]
-    _table(
+    terminal.table(
         [
             ("daemon", f"agentd {daemon['version']}, protocol {daemon['protocol']}, pid {daemon['pid']}"),
             ("config", daemon["config"] or "none"),
             ("model", daemon["model"] or "none"),
             ("sandbox", sandbox["problem"] or sandbox["kind"]),
+            *(("", f"- {gap}") for gap in filter(None, (sandbox["problem_in_auto"], *sandbox["gaps"]))),
             ("sessions", str(daemon["sessions"])),
             (
                 "turns",
@@ -51,7 +51,7 @@ def sessions(arguments: Namespace) -> int:
         rows = [
             (s["session_id"], s["status"], str(s["turns"]), _when(s["updated_at"]), s["title"]) for s in found
         ]
-        _table([("SESSION", "STATUS", "TURNS", "UPDATED (UTC)", "FIRST PROMPT"), *rows])
+        terminal.table([("SESSION", "STATUS", "TURNS", "UPDATED (UTC)", "FIRST PROMPT"), *rows])
         if cursor:
             terminal.progress(f"There are more: add --cursor {cursor}")
     else:
@@ -77,24 +77,6 @@ def show(arguments: Namespace) -> int:
     return 0
 
 
-def approvals(arguments: Namespace) -> int:
-    with open_link() as link:
-        listed = link.call("approval/list", session_id=arguments.session)
-    if arguments.output == "json":
-        terminal.show_json(listed)
-        return 0
-    for approval in listed["approvals"]:
-        terminal.show(
-            f"{approval['approval_id']}  session {approval['session_id']}  turn {approval['turn_id']}"
-        )
-        terminal.show(
-            f"  {approval['tool']} {json.dumps(approval['arguments'])}"
-        )  # whole, and with nothing hidden
-    if not listed["approvals"]:
-        terminal.progress("No call is waiting for approval.")
-    return 0
-
-
 def schema(arguments: Namespace) -> int:
     from agentd.rpc.schema import protocol_schema
 
@@ -110,7 +92,9 @@ def _events(link: Link, session_id: str) -> Iterator[Json]:
 
 
 def _concerns(event: Json, turn_id: str | None) -> bool:
-    return turn_id is None or turn_id in (event["data"]["turn_id"], event["data"].get("accepted_as"))
+    return turn_id is None or not {turn_id, ""}.isdisjoint(
+        (event["data"]["turn_id"], event["data"].get("accepted_as"))
+    )
 
 
 def _transcript(events: Iterator[Json]) -> Iterator[str]:
@@ -135,7 +119,7 @@ def _transcript(events: Iterator[Json]) -> Iterator[str]:
                 yield _said("agent (cut short)", data["text"])
             case "tool.finished":
                 yield f"  {terminal.one_line(data['result']['text'])}"
-            case "turn.ended" | "turn.parked":
+            case "turn.ended" | "turn.parked" if not data.get("attended"):
                 if unstarted := prompts.pop(data["turn_id"], None):
                     yield f"== turn {data['turn_id']}, never started"
                     yield _said("user", unstarted)
@@ -154,9 +138,3 @@ def _said(who: str, text: str) -> str:
 
 def _when(timestamp: str) -> str:
     return timestamp[:19].replace("T", " ")
-
-
-def _table(rows: Sequence[Sequence[str]]) -> None:
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        terminal.show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -4,33 +4,36 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 
 from agentd import __version__
-from agentd.cli import control, listings, run
+from agentd.cli import approvals, control, judge, listings, policy, run
 from agentd.cli.request import amount, count, identifier
 
 _EXIT_CODES = """
 exit codes:
   0 completed    1 failed or stopped    2 bad usage or configuration    3 blocked
   4 limit        5 parked               130, 143 cancelled"""
+_MODES = "readonly, plan, standard, auto or auto-with-judge"
+_APPROVERS = "who answers when a call needs approval: prompt, park, judge or block"
 _TWO_OUTPUTS, _THREE_OUTPUTS = ("text", "json"), ("text", "json", "jsonl")
 
 
-def build_parser() -> ArgumentParser:
-    parser = ArgumentParser(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
-    parser.add_argument("--version", action="version", version=f"agentd {__version__}")
-    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+class _Commands:
+    def __init__(self, parser: ArgumentParser, path: str = "agentd") -> None:
+        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+        self._path = path
 
     def add(
+        self,
         name: str,
         command: Callable[[Namespace], int],
         summary: str,
         example: str,
         outputs: tuple[str, ...] = (),
     ) -> ArgumentParser:
-        sub = commands.add_parser(
+        sub = self._parsers.add_parser(
             name,
             help=summary,
             description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=f"example:\n  agentd {name} {example}".rstrip(),
+            epilog=f"example:\n  {self._path} {name} {example}".rstrip(),
             formatter_class=RawDescriptionHelpFormatter,
             allow_abbrev=False,
         )
@@ -38,6 +41,16 @@ def build_parser() -> ArgumentParser:
         if outputs:
             sub.add_argument("--output", choices=outputs, default="text", help="default: text")
         return sub
+
+    def group(self, name: str, summary: str) -> "_Commands":
+        return _Commands(self._parsers.add_parser(name, help=summary), f"{self._path} {name}")
+
+
+def build_parser() -> ArgumentParser:
+    parser = ArgumentParser(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
+    parser.add_argument("--version", action="version", version=f"agentd {__version__}")
+    commands = _Commands(parser)
+    add = commands.add
 
     add("serve", control.serve, "run the daemon in the foreground", "")
     example = f'--mode auto "Fix the failing test"\n{_EXIT_CODES}'
@@ -65,17 +78,78 @@ def build_parser() -> ArgumentParser:
     sub = add("show", listings.show, "print a session's or a turn's history", "nightly", _THREE_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
 
-    sub = add("approvals", listings.approvals, "list the calls that wait for approval", "", _TWO_OUTPUTS)
-    sub.add_argument("--session", metavar="ID", help="only this session's")
-    for name, decision in (("approve", "allow"), ("deny", "deny")):
-        sub = add(name, control.decide, f"{name} a waiting call", "approval_3f2a", _TWO_OUTPUTS)
-        sub.add_argument("approval_id", metavar="APPROVAL")
-        sub.add_argument("--message", default="", help="recorded with the decision")
-        sub.set_defaults(decision=decision)
-
+    _approval_commands(commands)
+    _policy_commands(commands)
     add("status", listings.status, "describe the running daemon", "", _TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
     return parser
+
+
+def _approval_commands(commands: _Commands) -> None:
+    add = commands.add
+    sub = add(
+        "approvals", approvals.listing, "list the calls, plans and questions that wait", "", _TWO_OUTPUTS
+    )
+    sub.add_argument("--session", metavar="ID", help="only this session's")
+
+    sub = add("approve", approvals.approve, "approve a waiting call or plan", "approval_3f2a", _TWO_OUTPUTS)
+    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub.add_argument("--message", default="", help="for the agent")
+    sub.add_argument("--for-session", action="store_true", help="and the same command or file from now on")
+    sub.add_argument("--mode", help="to carry a plan out in; default: the config's, or standard")
+
+    sub = add(
+        "deny", approvals.deny, "deny what waits", 'approval_3f2a --message "Not on main"', _TWO_OUTPUTS
+    )
+    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub.add_argument("--message", default="", help="for the agent")
+
+    sub = add(
+        "answer", approvals.answer, "answer an agent's question", 'approval_3f2a "Staging"', _TWO_OUTPUTS
+    )
+    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub.add_argument("text", metavar="TEXT", help="or the number of an option")
+
+
+def _policy_commands(commands: _Commands) -> None:
+    add = commands.add
+    sub = add(
+        "mode", control.mode, "change a session's mode, also in mid-turn", "nightly readonly", _TWO_OUTPUTS
+    )
+    sub.add_argument("id", metavar="SESSION|TURN")
+    sub.add_argument("mode", metavar="MODE", help=_MODES)
+
+    summary = "say what would happen to a call, and by which rule"
+    sub = commands.group("policy", f"explain: {summary}").add(
+        "explain", policy.explain, summary, "bash 'git log | head -5'", _TWO_OUTPUTS
+    )
+    sub.add_argument("tool", metavar="TOOL")
+    sub.add_argument("words", metavar="ARGS", nargs="*", help="a command line, a path or a JSON object")
+    sub.add_argument("--approver", help=_APPROVERS)
+    _situation_flags(sub)
+
+    sub = add("trust", policy.trust, "enable a repository's .agentd until it changes", ".", _TWO_OUTPUTS)
+    sub.add_argument("directory", metavar="DIR", help="that holds the .agentd")
+    sub.add_argument("--revoke", action="store_true", help="stop trusting it")
+
+    sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", _TWO_OUTPUTS)
+    sub.add_argument("--tokens", action="store_true", help="estimate each section's size")
+    _situation_flags(sub)
+
+    summary = "score a model as the judge"
+    judge.add_flags(
+        commands.group("judge", f"eval: {summary}").add(
+            "eval", judge.evaluate, summary, "--model local/qwen3", _TWO_OUTPUTS
+        )
+    )
+
+
+def _situation_flags(sub: ArgumentParser) -> None:
+    sub.add_argument("--mode", help=_MODES)
+    sub.add_argument("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
+    sub.add_argument(
+        "--standalone", action="store_true", help="use the local config even if a daemon answers"
+    )
 
 
 def _run_flags(sub: ArgumentParser) -> None:
@@ -91,8 +165,8 @@ def _run_flags(sub: ArgumentParser) -> None:
     )
     flag("--agent", metavar="NAME", help="reserved; refused in this version")
     flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
-    flag("--mode", help="readonly, standard or auto")
-    flag("--approver", help="who answers when a call needs approval: block or park")
+    flag("--mode", help=_MODES)
+    flag("--approver", help=_APPROVERS)
     flag("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
     flag("--schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
     flag("--max-steps", type=count, metavar="N", help="model calls")

@@ -5,7 +5,7 @@ import json
 from agentd.cli.terminal import one_line
 from agentd.client._wire import Json
 
-_MAIN_ARGUMENTS = ("command", "pattern", "path")
+_MAIN_ARGUMENTS = ("command", "pattern", "path", "question")
 
 
 def describe_call(name: str, arguments: Json) -> str:
@@ -37,6 +37,7 @@ class Narrator:
     def __init__(self) -> None:
         self._calls: dict[str, str] = {}
         self._refused: set[str] = set()
+        self._asking = False
 
     def lines(self, event: Json) -> list[str]:
         data = event["data"]
@@ -53,8 +54,23 @@ class Narrator:
                     f"x {self._call(data)}",
                     f"  {verdict['outcome']}: {one_line(verdict['reason'] or verdict['by'], 400)}",
                 ]
-            case "approval.requested":
-                return [f"? {self._call(data)}", f"  waits for `agentd approve {data['approval_id']}`"]
+            case "tool.decided" if data["verdict"]["by"] == "judge":
+                return [f"+ the judge approved: {one_line(data['verdict']['reason'], 300)}"]
+            case "approval.requested" if not data["attended"]:
+                verb = "answer" if data["kind"] == "question" else "approve"
+                return [f"? {self._call(data)}", f"  waits for `agentd {verb} {data['approval_id']}`"]
+            case "approval.decided" if data["decision"] == "allow":
+                return [
+                    f"+ allowed by {data['by']}{' for the session' if data['scope'] == 'session' else ''}"
+                ]
+            case "turn.accepted":
+                return [f"! {notice}" for notice in data["settings"]["bounds"].get("notices", ())]
+            case "plan.proposed":
+                self._calls[data["call_id"]] = "the plan"
+            case "mode.changed":
+                return [f"mode {data['mode']}, by {data['by']}"]
+            case "hook.ran" if data["report"]["problem"]:
+                return [f"! hook {data['name']}: {one_line(data['report']['problem'], 300)}"]
             case "tool.started":
                 return [f"> {self._call(data)}"]
             case "tool.finished" if (
@@ -65,7 +81,9 @@ class Narrator:
                 return [f"  failed: {one_line(status)}"]
             case "answer.refused":
                 return [f"! sent back by {data['source']}: {one_line(data['feedback'], 300)}"]
-            case "turn.resumed":
+            case "turn.parked":
+                self._asking = data["attended"]
+            case "turn.resumed" if not self._asking:
                 return ["resumed"]
         return []
 

@@ -42,6 +42,7 @@ _FLAG_VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTD_LIMITS__MAX_COST": ("max_cost", amount),
     "AGENTD_LIMITS__TIMEOUT": ("timeout", amount),
 }
+_LIST_VARIABLES = ("AGENTD_FALLBACK_MODELS", "AGENTD_HOOKS", "AGENTD_REMINDERS")
 
 
 def start_params(arguments: Namespace) -> Json:
@@ -49,7 +50,7 @@ def start_params(arguments: Namespace) -> Json:
     limits = {name: chosen.pop(name, None) for name in ("max_steps", "max_tokens", "max_cost", "timeout")}
     return {
         **chosen,
-        "cwd": _cwd(arguments.cwd),
+        "cwd": real_path(arguments.cwd, "--cwd"),
         "env": _environment(arguments.env),
         "schema": _schema(arguments.schema) if arguments.schema is not None else None,
         "prompt": _prompt(arguments),
@@ -66,7 +67,7 @@ def assumed_settings() -> dict[str, str]:
     return {
         name: value
         for name, value in os.environ.items()
-        if name.startswith("AGENTD_") and ("__" in name or name == "AGENTD_FALLBACK_MODELS")
+        if name.startswith("AGENTD_") and ("__" in name or name in _LIST_VARIABLES)
         if value and name not in _FLAG_VARIABLES and not name.startswith("AGENTD_LOG__")
     }
 
@@ -122,11 +123,11 @@ def _flags_and_variables(arguments: Namespace) -> Json:
     return chosen
 
 
-def _cwd(argument: str) -> str:
+def real_path(argument: str, name: str) -> str:
     try:
-        return _text(os.path.realpath(argument), "the path of --cwd")
+        return _text(os.path.realpath(argument), f"the path of {name}")
     except OSError:
-        raise Exit("the current directory no longer exists; change to another, or pass --cwd") from None
+        raise Exit(f"the current directory no longer exists; change to another, or pass {name}") from None
 
 
 def _environment(names: list[str]) -> dict[str, str]:

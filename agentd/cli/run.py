@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 
 from agentd.cli import exits, terminal
+from agentd.cli.asking import Asker, keyboard
 from agentd.cli.link import Link, open_link
 from agentd.cli.render import Narrator, summary
 from agentd.cli.request import assumed_settings, input_is_waiting, start_params
@@ -22,6 +23,9 @@ _NO_USAGE = {
     "cost_usd": None,
 }
 _UNBLOCK = "  To let it run, add an `allow` rule to the policy, or use --mode auto or --approver park."
+_UNBLOCK_PLAN = (
+    "  To approve a plan, run at a terminal or use --approver park. For the plan alone, use --allow-blocked."
+)
 
 
 def run(arguments: Namespace) -> int:
@@ -31,20 +35,22 @@ def run(arguments: Namespace) -> int:
         with signals.interruptible():
             params = start_params(arguments)
         needs_daemon = "--detach" if arguments.detach else None
-        with open_link(standalone=arguments.standalone, needs_daemon=needs_daemon) as link:
+        with (
+            open_link(standalone=arguments.standalone, needs_daemon=needs_daemon) as link,
+            keyboard(stdin_is_prompt=arguments.stdin or arguments.prompt in (None, "-")) as keys,
+        ):
             with signals.interruptible():
                 if link.to_daemon:
                     params["assume"] = assumed_settings()
                     _mention_other_config(link)
             if arguments.session:
                 _mention_queue(link, arguments)
-            turn = link.call(
-                "turn/start", **params, follow=not arguments.detach, deltas=arguments.output == "jsonl"
-            )
+            following = {} if arguments.detach else {"follow": True, **_listening(arguments, keys)}
+            turn = link.call("turn/start", **params, **following)
             if arguments.detach:
                 return _report_detached(turn, arguments)
             with signals.calling(partial(link.channel.notify, "turn/cancel", {"turn_id": turn["turn_id"]})):
-                result = _follow(link, turn, arguments)
+                result = _follow(link, turn, arguments, keys)
             signals.settled()
             if arguments.prompt not in (None, "-") and not arguments.stdin and input_is_waiting():
                 terminal.progress("agentd: the input on stdin was not read; --stdin adds it to the prompt")
@@ -61,12 +67,17 @@ def run(arguments: Namespace) -> int:
 
 
 def wait(arguments: Namespace) -> int:
-    with open_link(standalone=arguments.standalone) as link:
-        turn = link.call("turn/follow", turn_id=arguments.turn_id, deltas=arguments.output == "jsonl")
-        return _report(_follow(link, turn, arguments), arguments, None)
+    with open_link(standalone=arguments.standalone) as link, keyboard(stdin_is_prompt=False) as keys:
+        turn = link.call("turn/follow", turn_id=arguments.turn_id, **_listening(arguments, keys))
+        return _report(_follow(link, turn, arguments, keys), arguments, None)
 
 
-def _follow(link: Link, turn: Json, arguments: Namespace) -> Json:
+def _listening(arguments: Namespace, keys: int | None) -> Json:
+    return {"deltas": arguments.output == "jsonl", "attend": keys is not None}
+
+
+def _follow(link: Link, turn: Json, arguments: Namespace, keys: int | None) -> Json:
+    asker = None if keys is None else Asker(link, keys)
     narrator, narrating = Narrator(), not arguments.quiet and arguments.output != "jsonl"
     if narrating:
         terminal.progress(f"session {turn['session_id']}, turn {turn['turn_id']}")
@@ -74,11 +85,15 @@ def _follow(link: Link, turn: Json, arguments: Namespace) -> Json:
         for item in link.channel.items():
             if item["type"] == "result":
                 break
+            if asker:
+                asker.hear(item)
             if arguments.output == "jsonl":
                 terminal.show_json(item)
             elif narrating:
                 for line in narrator.lines(item):
                     terminal.progress(line)
+            if asker:
+                asker.ask()
     except (Disconnected, RpcError) as error:
         message = f"{error}. The turn is stored: `agentd wait {turn['turn_id']}` picks it up"
         return _local_result(
@@ -97,8 +112,9 @@ def _report(result: Json, arguments: Namespace, signal_number: int | None) -> in
         terminal.answer(result["text"])
     if status != "completed" or not (arguments.quiet or arguments.output == "jsonl"):
         terminal.progress(summary(result))
-    if any(denial["outcome"] == "blocked" and denial["by"] == "approver" for denial in result["denials"]):
-        terminal.progress(_UNBLOCK)
+    blocked = [d["tool"] for d in result["denials"] if (d["outcome"], d["by"]) == ("blocked", "approver")]
+    if blocked:
+        terminal.progress(_UNBLOCK_PLAN if blocked[0] == "plan" else _UNBLOCK)
     if status == "parked":
         terminal.progress(f"  See `agentd approvals`, decide, then `agentd wait {result['turn_id']}`.")
     if status == "cancelled" and signal_number:

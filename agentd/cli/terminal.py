@@ -5,6 +5,7 @@ import json
 import os
 import re
 import sys
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import TextIO
 
@@ -36,6 +37,31 @@ def progress(text: str) -> None:
     _write(sys.stderr, harmless(text))
 
 
+def prompt(text: str) -> None:
+    _write(sys.stderr, text, end="")
+
+
+def confirm(output: str, value: object, text: str) -> int:
+    if output == "json":
+        show_json(value)
+    else:
+        show(text)
+    return 0
+
+
+def table(rows: Sequence[Sequence[str]]) -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        show("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def exact(line: str) -> str:
+    """For what a person approves: all that would not be seen is spelt out."""
+    if line.isprintable():
+        return line
+    return "".join(c if c.isprintable() or c == "\t" else c.encode("unicode_escape").decode() for c in line)
+
+
 def harmless(text: str) -> str:
     return _UNSAFE.sub(lambda found: found[0].encode("unicode_escape").decode(), text.replace("\r\n", "\n"))
 
@@ -52,11 +78,11 @@ def output_arrived() -> bool:
     return not _lost
 
 
-def _write(stream: TextIO | None, text: str) -> None:
+def _write(stream: TextIO | None, text: str, end: str = "\n") -> None:
     if stream is None:
         return
     try:
-        stream.write(text if text.endswith("\n") else text + "\n")
+        stream.write(text if text.endswith(end) else text + end)
         stream.flush()
     except OSError as error:
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):

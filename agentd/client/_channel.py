@@ -1,7 +1,9 @@
 """One blocking connection."""
 
 import json
+import select
 import socket
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -12,13 +14,16 @@ from agentd.client._wire import Disconnected, Json
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
         self._socket = connection
-        self._lines = connection.makefile("rb")
+        self._received = bytearray()
+        self._early: deque[Json] = deque()  # notifications that came before a call's answer
 
     def call(self, method: str, params: Json) -> Json:
         # If the daemon has hung up, it may have said why first.
         with suppress(BrokenPipeError, ConnectionResetError):
             self._socket.sendall(_wire.encode(method, params, request_id=1))
-        return _wire.result_of(self._receive())
+        while "id" not in (message := self._receive()):
+            self._early.append(message)
+        return _wire.result_of(message)
 
     def notify(self, method: str, params: Json) -> None:
         """Send a request that gets no answer. A signal handler may, while `items` is waiting."""
@@ -28,21 +33,32 @@ class Channel:
     def items(self) -> Iterator[Json]:
         """What follows a streaming method's answer, up to a result."""
         while True:
-            item = _wire.item_of(self._receive())
+            item = _wire.item_of(self._early.popleft() if self._early else self._receive())
             yield item
             if item["type"] == "result":
                 return
 
+    def has_news_before(self, descriptor: int) -> bool:
+        """Wait until the daemon says something, or that descriptor can be read."""
+        if self._early or self._received:
+            return True
+        daemon = self._socket.fileno()
+        return daemon in select.select([daemon, descriptor], [], [])[0]
+
     def close(self) -> None:
-        self._lines.close()
         self._socket.close()
 
     def _receive(self) -> Json:
-        try:
-            line = self._lines.readline()
-        except ConnectionResetError:
-            raise Disconnected from None
-        if not line.endswith(b"\n"):
-            raise Disconnected
-        message: Json = json.loads(line)
+        searched = 0
+        while (end := self._received.find(b"\n", searched)) < 0:
+            searched = len(self._received)
+            try:
+                chunk = self._socket.recv(1 << 16)
+            except ConnectionResetError:
+                raise Disconnected from None
+            if not chunk:
+                raise Disconnected
+            self._received += chunk
+        message: Json = json.loads(self._received[:end])
+        del self._received[: end + 1]
         return message

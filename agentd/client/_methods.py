@@ -49,13 +49,22 @@ class Methods(ABC, Generic[R, S]):
     def approvals(self, session_id: str | None = None) -> R:
         return self.call("approval/list", session_id=session_id)
 
-    def decide(self, approval_id: str, decision: Literal["allow", "deny"], message: str = "") -> R:
-        return self.call("approval/decide", approval_id=approval_id, decision=decision, message=message)
+    def decide(
+        self, approval_id: str, decision: Literal["allow", "deny"], message: str = "", **options: Any
+    ) -> R:
+        """`options` are `scope`, and for a plan `mode`. A question's answer is the message."""
+        return self.call(
+            "approval/decide", approval_id=approval_id, decision=decision, message=message, **options
+        )
 
-    def follow(self, turn_id: str, *, deltas: bool = True) -> S:
+    def change_mode(self, session_id: str, mode: str) -> R:
+        return self.call("session/mode", session_id=session_id, mode=mode)
+
+    def follow(self, turn_id: str, *, deltas: bool = True, attend: bool = False) -> S:
         """The turn's events and deltas, and last its result."""
-        return self._stream("turn/follow", {"turn_id": turn_id, "deltas": deltas})
+        return self._stream("turn/follow", {"turn_id": turn_id, "deltas": deltas, "attend": attend})
 
-    def subscribe(self, session_id: str, after: int = 0, *, deltas: bool = True) -> S:
+    def subscribe(self, session_id: str, after: int = 0, *, deltas: bool = True, attend: bool = False) -> S:
         """The session's events after that seq, and its deltas, without end."""
-        return self._stream("session/subscribe", {"session_id": session_id, "after": after, "deltas": deltas})
+        params = {"session_id": session_id, "after": after, "deltas": deltas, "attend": attend}
+        return self._stream("session/subscribe", params)

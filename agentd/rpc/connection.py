@@ -9,6 +9,7 @@ from anyio.abc import SocketStream, TaskGroup
 from agentd.rpc import messages, protocol
 from agentd.rpc.lines import Lines, LineTooLong
 from agentd.rpc.methods import Later, Methods, Streaming
+from agentd.rpc.peers import Peer
 from agentd.service.service import Service
 from ports.bell import Bell
 from ports.errors import Overloaded
@@ -19,16 +20,16 @@ _TOO_LONG = f"the line is over {protocol.LONGEST_LINE >> 20} MiB and was skipped
 _HANGUP_CHECK = 1.0
 
 
-async def serve_connection(stream: SocketStream, service: Service, peer: str, config: str | None) -> None:
+async def serve_connection(stream: SocketStream, service: Service, peer: Peer, config: str | None) -> None:
     lines = Lines(stream)
     async with anyio.create_task_group() as tasks:
-        await _Connection(lines, Methods(service, lines, peer, config), tasks).serve()
+        await _Connection(lines, Methods(service, lines, peer, config), peer, tasks).serve()
         tasks.cancel_scope.cancel()
 
 
 class _Connection:
-    def __init__(self, lines: Lines, methods: Methods, tasks: TaskGroup) -> None:
-        self._lines, self._methods, self._tasks = lines, methods, tasks
+    def __init__(self, lines: Lines, methods: Methods, peer: Peer, tasks: TaskGroup) -> None:
+        self._lines, self._methods, self._peer, self._tasks = lines, methods, peer, tasks
         self._open_requests = 0
         self._request_closed = Bell()
 
@@ -53,6 +54,8 @@ class _Connection:
             return
         try:
             method, params = messages.method_and_params(request)
+            if method not in protocol.ONLY_LOOK:
+                self._peer.require_outsider()
             if self._open_requests >= MOST_OPEN_REQUESTS and protocol.stays_open(method, params):
                 raise Overloaded(f"this connection has {MOST_OPEN_REQUESTS} open waits; use another as well")
             answer = await getattr(self._methods, method.replace("/", "_"))(params)

@@ -1,39 +1,33 @@
-"""The listening socket, and who may use it."""
+"""The listening socket."""
 
-import array
 import errno
-import grp
 import os
-import pwd
 import socket
 import stat
-import struct
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
 import structlog
-from anyio import to_thread
 from anyio.abc import UNIXSocketStream
 
 from agentd import places
-from agentd.rpc import messages, protocol
+from agentd.rpc import messages
 from agentd.rpc.connection import serve_connection
 from agentd.rpc.lines import Lines
+from agentd.rpc.peers import group_id, identify
 from agentd.service.service import Service
-from ports.errors import UsageError
+from ports.errors import Forbidden, UsageError
 
 log = structlog.get_logger()
 
-_CREDENTIALS = struct.Struct("iII")
-_SO_PEERGROUPS = 59
 _BACKLOG = 4096
 
 
 @contextmanager
 def listening(path: str, group: str | None) -> Iterator[socket.socket]:
     """Blocks, so it is for start-up."""
-    gid = _group_id(group)
+    gid = group_id(group)
     with socket.socket(socket.AF_UNIX) as listener:
         try:
             _make_folder(os.path.dirname(path), gid)
@@ -75,47 +69,16 @@ async def serve_client(client: socket.socket, service: Service, config: str | No
     """Never raises: one client's trouble must not end the daemon."""
     try:
         with client:
-            uid, groups = _credentials(client)
-            peer = await to_thread.run_sync(permitted_peer, uid, groups, service.settings.daemon.socket_group)
             async with await UNIXSocketStream.from_socket(client) as stream:
-                if peer:
-                    await serve_connection(stream, service, peer, config)
-                else:
-                    log.warning("refused a connection", uid=uid)
-                    refusal = messages.Refusal(protocol.FORBIDDEN, f"uid {uid} is not in daemon.socket_group")
+                try:
+                    peer = await identify(client, service)
+                except Forbidden as refusal:
+                    log.warning("refused a connection", reason=str(refusal))
                     await Lines(stream).send([messages.error_response(None, refusal)])
+                else:
+                    await serve_connection(stream, service, peer, config)
     except Exception as error:
         log.error("connection failed", exc_info=error)
-
-
-def permitted_peer(uid: int, groups: Collection[int], group: str | None) -> str | None:
-    """The name that the peer's decisions are recorded under, or None if it is not permitted. Blocks."""
-    if uid not in (0, os.geteuid()) and (group is None or _group_id(group) not in groups):
-        return None
-    try:
-        return f"user:{pwd.getpwuid(uid).pw_name}"
-    except KeyError:
-        return f"user:{uid}"
-
-
-def _credentials(client: socket.socket) -> tuple[int, list[int]]:
-    """The groups come from the kernel, since systemd can give a process some that /etc/group does not."""
-    _, uid, gid = _CREDENTIALS.unpack(
-        client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)
-    )
-    groups = [gid]
-    with suppress(OSError):  # more than the 256 that Python can ask for
-        groups += array.array("I", client.getsockopt(socket.SOL_SOCKET, _SO_PEERGROUPS, 1024))
-    return uid, groups
-
-
-def _group_id(group: str | None) -> int | None:
-    try:
-        return None if group is None else grp.getgrnam(group).gr_gid
-    except KeyError:
-        raise UsageError(
-            f"daemon.socket_group: there is no group {group!r}; create it with groupadd"
-        ) from None
 
 
 def _make_folder(folder: str, gid: int | None) -> None:

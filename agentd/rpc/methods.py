@@ -10,13 +10,19 @@ from agentd.config import check_assumptions
 from agentd.rpc import messages
 from agentd.rpc import protocol as wire
 from agentd.rpc.lines import Lines
+from agentd.rpc.peers import Peer
 from agentd.service.feed import Item, Subscription
+from agentd.service.insight import Explanation, PromptParts
+from agentd.service.requests import TurnRequest
 from agentd.service.service import Service, Started
-from ports.errors import Conflict, NotFound, UsageError
+from agentd.tables import parse_toml
+from ports.errors import Conflict, Forbidden, NotFound, UsageError
 from ports.events import ApprovalDecided
 from ports.feed import Delta
-from ports.journal import TurnInfo
+from ports.journal import Approval, SessionInfo, TurnInfo
 from ports.values import JsonObject
+
+Listening = wire.StartParams | wire.FollowParams | wire.SubscribeParams
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +42,7 @@ class Streaming:
 
 
 class Methods:
-    def __init__(self, service: Service, lines: Lines, peer: str, config: str | None) -> None:
+    def __init__(self, service: Service, lines: Lines, peer: Peer, config: str | None) -> None:
         self._service, self._lines, self._peer, self._config = service, lines, peer, config
 
     async def daemon_status(self, params: wire.NoParams) -> wire.DaemonStatus:
@@ -48,8 +54,10 @@ class Methods:
 
     async def turn_start(self, params: wire.StartParams) -> Started | Streaming:
         check_assumptions(self._service.settings, params.assume)
-        started = await self._service.start(params)
-        return self._following(started, started, params.deltas) if params.follow else started
+        if params.attend and not params.follow:
+            raise UsageError("turn/start: attend needs follow, which brings the questions")
+        started = await self._service.start(params, attended=self._attends(params))
+        return self._following(started, started, params) if params.follow else started
 
     async def turn_get(self, params: wire.TurnParams) -> wire.TurnState:
         return _state(await self._service.turn(params.turn_id))
@@ -59,7 +67,7 @@ class Methods:
 
     async def turn_follow(self, params: wire.FollowParams) -> Streaming:
         turn = await self._service.turn(params.turn_id)
-        return self._following(turn, _state(turn), params.deltas)
+        return self._following(turn, _state(turn), params)
 
     async def turn_cancel(self, params: wire.TurnParams) -> wire.TurnState:
         return _state(await self._service.cancel(params.turn_id))
@@ -77,6 +85,10 @@ class Methods:
         session, turns = await self._service.session(params.session_id)
         return wire.SessionDetail(session, [_state(turn) for turn in turns])
 
+    async def session_mode(self, params: wire.ModeParams) -> SessionInfo:
+        self._peer.require_approver()
+        return await self._service.change_mode(params.session_id, params.mode, self._peer.name)
+
     async def session_events(self, params: wire.EventsParams) -> wire.EventPage:
         records = await self._service.events(params.session_id, params.after, params.limit)
         events = [wire.WireEvent.of(params.session_id, record) for record in records]
@@ -84,28 +96,65 @@ class Methods:
 
     async def session_subscribe(self, params: wire.SubscribeParams) -> Streaming:
         await self._service.session(params.session_id)
-        subscription = self._service.subscribe(params.session_id, deltas=params.deltas)
+        subscription = self._subscription(params.session_id, params)
         stream = partial(subscription.pump, params.after, partial(self._notify, params.session_id))
         return Streaming(wire.Subscribed(params.session_id, params.after), subscription, stream)
 
     async def approval_list(self, params: wire.ApprovalsParams) -> wire.ApprovalList:
         return wire.ApprovalList(await self._service.approvals(params.session_id))
 
+    async def approval_get(self, params: wire.ApprovalParams) -> Approval:
+        return await self._service.approval(params.approval_id)
+
     async def approval_decide(self, params: wire.DecideParams) -> ApprovalDecided:
-        return await self._service.decide(params.approval_id, params.decision, self._peer, params.message)
+        self._peer.require_approver()
+        return await self._service.decide(
+            params.approval_id,
+            params.decision,
+            self._peer.name,
+            params.message,
+            scope=params.scope,
+            mode=params.mode,
+        )
+
+    async def policy_explain(self, params: wire.ExplainParams) -> Explanation:
+        check_assumptions(self._service.settings, params.assume)
+        request = TurnRequest("", params.cwd, mode=params.mode, approver=params.approver)
+        return await self._service.explain(request, params.tool, params.arguments)
+
+    async def prompt_show(self, params: wire.PromptParams) -> PromptParts:
+        check_assumptions(self._service.settings, params.assume)
+        return await self._service.prompt(TurnRequest("", params.cwd, mode=params.mode))
+
+    async def trust_grant(self, params: wire.TrustParams) -> wire.Trusted:
+        self._peer.require_operator()
+        config = await self._service.layers.trust(params.directory)
+        return wire.Trusted(config.directory, parse_toml(config.content, config.path))
+
+    async def trust_revoke(self, params: wire.TrustParams) -> wire.Revoked:
+        self._peer.require_operator()
+        return wire.Revoked(params.directory, await self._service.layers.revoke(params.directory))
 
     async def inject(self, line: JsonObject) -> JsonObject:
         """A bare `{"prompt", "session_id"}` line, answered as wrappers of agent CLIs expect."""
         try:
+            self._peer.require_outsider()
             await self.session_steer(messages.convert(line, wire.SteerParams, "steer"))
         except Exception as error:
             reason = "bad_request" if isinstance(error, UsageError) else "internal"
-            reason = "not_injectable" if isinstance(error, NotFound | Conflict) else reason
+            reason = "not_injectable" if isinstance(error, NotFound | Conflict | Forbidden) else reason
             return {"ok": False, "reason": reason, "error": messages.describe(error)["message"]}
         return {"ok": True}
 
-    def _following(self, turn: Started | TurnInfo, answer: object, deltas: bool) -> Streaming:
-        subscription = self._service.subscribe(turn.session_id, deltas=deltas)
+    def _attends(self, params: Listening) -> bool:
+        """Someone who may not approve just listens, or a turn would wait for them in vain."""
+        return params.attend and self._peer.may_approve
+
+    def _subscription(self, session_id: str, params: Listening) -> Subscription:
+        return self._service.subscribe(session_id, deltas=params.deltas, attend=self._attends(params))
+
+    def _following(self, turn: Started | TurnInfo, answer: object, params: Listening) -> Streaming:
+        subscription = self._subscription(turn.session_id, params)
 
         async def stream() -> None:
             result = await self._service.follow(

@@ -6,16 +6,18 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Started
 from ports import errors
 from ports.events import ApprovalDecided
 from ports.feed import Delta
 from ports.journal import Approval, Progress, SessionInfo
+from ports.modes import Mode
 from ports.records import Record
 from ports.sandbox import SandboxStatus
 from ports.turns import Result
-from ports.values import Value
+from ports.values import JsonObject, Value
 
 PROTOCOL_VERSION = 1
 LONGEST_LINE = 16 << 20
@@ -41,8 +43,8 @@ SERVICE_ERRORS: dict[type[Exception], ErrorKind] = {
     errors.Conflict: ErrorKind(-32002, "conflict"),
     errors.Overloaded: ErrorKind(-32003, "overloaded", retryable=True),
     errors.StorageError: ErrorKind(-32004, "storage", retryable=True),
+    errors.Forbidden: ErrorKind(-32005, "forbidden"),
 }
-FORBIDDEN = ErrorKind(-32005, "forbidden")
 
 
 class NoParams(Request, frozen=True):
@@ -66,6 +68,7 @@ class DaemonStatus(Value, frozen=True):
 class StartParams(TurnRequest, frozen=True):
     follow: bool = False  # as turn/follow, with no delta missed in between
     deltas: bool = True
+    attend: bool = False  # while following, answer for the approver `prompt`
     assume: dict[str, str] = {}  # the client's AGENTD_* variables; refused if the daemon's settings differ
 
 
@@ -75,6 +78,7 @@ class TurnParams(Request, frozen=True):
 
 class FollowParams(TurnParams, frozen=True):
     deltas: bool = True
+    attend: bool = False
 
 
 class TurnState(Value, frozen=True):
@@ -101,6 +105,10 @@ class SessionPage(Value, frozen=True):
 
 class SessionParams(Request, frozen=True):
     session_id: Id
+
+
+class ModeParams(SessionParams, frozen=True):
+    mode: str
 
 
 class SessionDetail(Value, frozen=True):
@@ -134,6 +142,7 @@ class EventPage(Value, frozen=True):
 class SubscribeParams(SessionParams, frozen=True):
     after: Seq = 0
     deltas: bool = True
+    attend: bool = False
 
 
 class Subscribed(Value, frozen=True):
@@ -149,10 +158,44 @@ class ApprovalList(Value, frozen=True):
     approvals: list[Approval]
 
 
-class DecideParams(Request, frozen=True):
+class ApprovalParams(Request, frozen=True):
     approval_id: Id
+
+
+class DecideParams(ApprovalParams, frozen=True):
     decision: Literal["allow", "deny"]
-    message: str = ""
+    message: str = ""  # for a question, the answer
+    scope: Literal["once", "session"] = "once"
+    mode: Mode | None = None  # to carry a plan out in
+
+
+class PromptParams(Request, frozen=True):
+    cwd: str
+    mode: str | None = None
+    assume: dict[str, str] = {}
+
+
+class ExplainParams(Request, frozen=True):
+    tool: str
+    arguments: JsonObject
+    cwd: str
+    mode: str | None = None
+    approver: str | None = None
+    assume: dict[str, str] = {}
+
+
+class TrustParams(Request, frozen=True):
+    directory: Annotated[str, Meta(pattern=r"^/[^\x00]*(?![\s\S])")]
+
+
+class Trusted(Value, frozen=True):
+    directory: str
+    settings: JsonObject  # what its config.toml says
+
+
+class Revoked(Value, frozen=True):
+    directory: str
+    was_trusted: bool
 
 
 class StreamFailure(Value, frozen=True):
@@ -181,9 +224,17 @@ METHODS = {
     "session/get": Signature(SessionParams, SessionDetail),
     "session/events": Signature(EventsParams, EventPage),
     "session/subscribe": Signature(SubscribeParams, Subscribed),
+    "session/mode": Signature(ModeParams, SessionInfo),
     "approval/list": Signature(ApprovalsParams, ApprovalList),
+    "approval/get": Signature(ApprovalParams, Approval),
     "approval/decide": Signature(DecideParams, ApprovalDecided),
+    "policy/explain": Signature(ExplainParams, Explanation),
+    "prompt/show": Signature(PromptParams, PromptParts),
+    "trust/grant": Signature(TrustParams, Trusted),
+    "trust/revoke": Signature(TrustParams, Revoked),
 }
+# All that a process of the daemon's own commands and hooks may call.
+ONLY_LOOK = ("daemon/status", "turn/get", "session/list", "session/get", "session/events", "approval/list")
 NOTIFICATIONS: dict[str, type[Value]] = {
     "event": WireEvent,
     "delta": Delta,

@@ -3,15 +3,17 @@
 import base64
 import os
 import re
-from typing import cast, get_args
 
+from msgspec.structs import replace
+
+from agentd.service.permissions import permitted_approver, permitted_mode, permitted_workspace
 from agentd.service.requests import Attachment, RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
 from ports.bundle import Ports
-from ports.errors import UsageError, suggestion
+from ports.errors import UsageError
 from ports.messages import Image, Text, UserMessage
 from ports.model import ModelChoice
-from ports.turns import Limits, Mode, Retry, TurnSettings
+from ports.turns import Limits, Retry, TurnSettings
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 _IMAGE_SIGNATURES = {
@@ -34,34 +36,57 @@ async def effective_settings(
 ) -> TurnSettings:
     if request.agent is not None:
         raise UsageError("this version of agentd has no agent folders; leave out --agent")
+    if request.schema is not None:
+        await ports.answers.check_schema(request.schema)
+    effective = await gate_settings(request, settings, ports, may_raise_limits=may_raise_limits)
+    priced = effective.limits.max_cost is not None
+    effective = replace(effective, models=await _models(request, settings, ports, priced=priced))
+    await _check_judge(effective, settings, ports)
+    return effective
+
+
+async def gate_settings(
+    request: TurnRequest, settings: Settings, ports: Ports, *, may_raise_limits: bool = False
+) -> TurnSettings:
+    """All but the models, so that it works with no key."""
     if not os.path.isabs(request.cwd) or "\0" in request.cwd:
         raise UsageError(f"cwd must be an absolute path, not {request.cwd!r}")
     for name, value in request.env.items():
         if not _VARIABLE_NAME.fullmatch(name) or "\0" in value:
             raise UsageError(f"env: {name!r} is not a variable's name, or its value holds a NUL")
-    mode, approver = request.mode or settings.policy.mode, request.approver or settings.policy.approver
-    if mode not in get_args(Mode):
-        raise UsageError(f"there is no mode {mode!r} in this version; {suggestion(mode, get_args(Mode))}")
-    if approver not in ports.approvers:
-        raise UsageError(f"there is no approver {approver!r} here; {suggestion(approver, ports.approvers)}")
-    if request.schema is not None:
-        await ports.answers.check_schema(request.schema)
-    limits = _limits(request.limits, settings.limits, may_raise_limits)
+    mode = permitted_mode(request.mode or settings.policy.mode, settings)
+    if mode == "auto-with-judge" and request.approver not in (None, "judge"):
+        raise UsageError(f"in mode auto-with-judge the approver is the judge; leave out {request.approver!r}")
     effective = TurnSettings(
-        cwd=request.cwd,
-        models=await _models(request, settings, ports, priced=limits.max_cost is not None),
-        mode=cast(Mode, mode),
-        approver=approver,
-        limits=limits,
+        cwd=await permitted_workspace(request.cwd, settings),
+        models=(),
+        mode=mode,
+        approver=permitted_approver(request.approver or settings.policy.approver, settings, ports.approvers),
+        limits=_limits(request.limits, settings.limits, may_raise_limits),
         retry=Retry(**settings.retry.model_dump()),
         search_path=request.env.get("PATH") or os.environ.get("PATH") or os.defpath,
-        bounds=settings.bounds(),
+        bounds=await ports.bounds.bounds_for(request.cwd),
         granted=tuple(sorted(request.env.keys() - {"PATH"})),
         use_tools=request.tools,
         schema=request.schema,
+        approval_expiry=settings.policy.approval_expiry,
     )
-    await ports.policy.rules_for(effective)  # refuses a cwd that cannot be a workspace
+    await ports.policy.rules_for(effective.cwd, mode, effective.bounds)  # refuses an unfit cwd
     return effective
+
+
+async def check_defaults(settings: Settings, ports: Ports) -> None:
+    """Raises UsageError if a turn that chooses nothing for itself would be refused, wherever it ran."""
+    permitted_mode(settings.policy.mode, settings)
+    permitted_approver(settings.policy.approver, settings, ports.approvers)
+    await _models(TurnRequest("", cwd="/"), settings, ports, priced=settings.limits.max_cost is not None)
+
+
+async def check_mode(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
+    """Raises UsageError if a turn that was accepted in another mode cannot go on in this one."""
+    permitted_mode(turn.mode, settings)
+    await ports.policy.rules_for(turn.cwd, turn.mode, turn.bounds)
+    await _check_judge(turn, settings, ports)
 
 
 def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) -> None:
@@ -69,10 +94,10 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
     limits = [(getattr(steer.limits, n), getattr(host.limits, n)) for n in RequestedLimits.__struct_fields__]
     differences = {
         "model": steer.model is not None and own.models[0] != host.models[0],
-        "approver": steer.approver not in (None, host.approver),
+        "approver": steer.approver not in (None, host.answerer),
         "limits": any(asked is not None and (held is None or asked < held) for asked, held in limits),
         "env": not set(own.granted) <= set(host.granted),
-        "cwd": os.path.normpath(steer.cwd) != os.path.normpath(host.cwd),
+        "cwd": own.cwd != host.cwd,
         "mode": steer.mode not in (None, host.mode),
         "schema": steer.schema not in (None, host.schema),
         "tools": host.use_tools and not steer.tools,
@@ -86,9 +111,21 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
 async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
     """A process with another config must neither make a turn fail nor loosen its sandbox."""
     await ports.model.describe(turn.models[0].name, turn.cwd)
-    now, then = settings.bounds(), turn.bounds
-    if (then.sandboxed and not now.sandboxed) or (now.network and not then.network):
-        raise UsageError("it was accepted under a stricter sandbox")
+    then = turn.bounds.sandbox
+    if then not in ("off", settings.sandbox.kind):
+        now = (await ports.sandbox.status()).kind
+        if now == "off" or (now == "landlock" and then != now):
+            raise UsageError("it was accepted under a stricter sandbox")
+    await ports.bounds.bounds_for(turn.cwd, turn.bounds)
+    await _check_judge(turn, settings, ports)
+
+
+async def _check_judge(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
+    if turn.answerer == "judge" and settings.judge.model:
+        try:
+            await _model(settings.judge.model, turn.cwd, ports, priced=turn.limits.max_cost is not None)
+        except UsageError as error:
+            raise UsageError(f"judge.model: {error}") from None
 
 
 def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) -> Limits:
@@ -115,16 +152,20 @@ async def _models(
     choices = []
     for name in (first, *settings.fallback_models):
         try:
-            info = await ports.model.describe(name, request.cwd)
+            choices.append(await _model(name, request.cwd, ports, priced=priced))
         except UsageError as error:
             raise error if name == first else UsageError(f"fallback_models: {error}") from None
-        if priced and not info.priced:
-            raise UsageError(
-                f"max_cost cannot be kept, because the price of {info.choice.name} is unknown; "
-                f'set it in the config under [models."{info.choice.name}"], or leave out --max-cost'
-            )
-        choices.append(info.choice)
     return tuple(dict.fromkeys(choices))
+
+
+async def _model(name: str, cwd: str, ports: Ports, *, priced: bool) -> ModelChoice:
+    info = await ports.model.describe(name, cwd)
+    if priced and not info.priced:
+        raise UsageError(
+            f"max_cost cannot be kept, because the price of {info.choice.name} is unknown; "
+            f'set it in the config under [models."{info.choice.name}"], or leave out --max-cost'
+        )
+    return info.choice
 
 
 def _image(attachment: Attachment) -> Image:

@@ -24,6 +24,12 @@ def _facts(event: events.Event) -> dict[str, object] | None:
     match event:
         case events.TurnStarted() | events.TurnResumed():
             return {}
+        case events.ApprovalRequested():
+            return {"approval_id": event.approval_id, "tool": event.tool}
+        case events.ApprovalDecided():
+            return {"approval_id": event.approval_id, "decision": event.decision, "by": event.by}
+        case events.ModeChanged():
+            return {"mode": event.mode, "by": event.by}
         case events.ModelFailed():
             return {"model": event.model, "kind": event.kind, "next": event.next, "wait": event.wait}
         case events.TurnEnded() | events.TurnParked():

@@ -1,7 +1,7 @@
 """Live subscriptions. A slow subscriber loses deltas, never events, and never holds up a turn."""
 
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from typing import Self, TypeAlias
 
 from ports.feed import Delta
@@ -22,8 +22,16 @@ class Subscription:
     It hears deltas from the moment that it is entered.
     """
 
-    def __init__(self, feed: "LiveFeed", journal: Journal, session_id: str, *, deltas: bool) -> None:
-        self.session_id = session_id
+    def __init__(
+        self,
+        feed: "LiveFeed",
+        journal: Journal,
+        session_id: str,
+        presence: AbstractContextManager[None],
+        *,
+        deltas: bool,
+    ) -> None:
+        self.session_id, self._presence = session_id, presence
         self._feed, self._journal, self._deltas = feed, journal, deltas
         self._cursor = 0
         self._buffer: list[Item] = []
@@ -34,6 +42,7 @@ class Subscription:
     def __enter__(self) -> Self:
         self._bell = self._registrations.enter_context(self._journal.watch(self.session_id))
         self._registrations.enter_context(self._feed.feeding(self))
+        self._registrations.enter_context(self._presence)
         return self
 
     def __exit__(self, *_: object) -> None:

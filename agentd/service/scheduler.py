@@ -165,8 +165,11 @@ class Scheduler:
                 f"turn {turn.turn_id} cannot be resumed here: {error}. {fix}, or cancel it"
             ) from None
 
+    def answers_for(self, turn: TurnInfo) -> bool:
+        return turn.runner == "here" or (self.as_daemon and turn.by_daemon)
+
     def _has_own(self, turns: Sequence[TurnInfo]) -> bool:
-        return any(turn.runner == "here" or (self.as_daemon and turn.by_daemon) for turn in turns)
+        return any(map(self.answers_for, turns))
 
 
 async def _leave(turn: Turn) -> Admission:

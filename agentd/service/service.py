@@ -1,25 +1,39 @@
 """The operations that agentd offers. A front door only translates to and from these."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Literal
 
 import anyio
+from msgspec.structs import replace
 
-from agentd.service.acceptance import check_can_join, effective_settings, prompt_message
+from agentd.service import insight
+from agentd.service.acceptance import (
+    check_can_join,
+    check_defaults,
+    check_mode,
+    effective_settings,
+    gate_settings,
+    prompt_message,
+)
+from agentd.service.attendance import Attendance
+from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
+from agentd.service.layers import LayeredBounds
+from agentd.service.permissions import permitted_mode
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
 from agentd.settings import Settings
 from ports.bundle import Ports
 from ports.errors import Conflict, NotFound, UsageError, root_cause
-from ports.events import ApprovalDecided, PromptDelivered, TurnAccepted
+from ports.events import ApprovalDecided, ModeChanged, PromptDelivered, TurnAccepted
 from ports.feed import Delta
 from ports.journal import Approval, SessionInfo, Submission, TurnInfo
+from ports.modes import Mode
 from ports.records import Record
 from ports.sandbox import SandboxStatus
 from ports.turns import Result
-from ports.values import Value, new_id
+from ports.values import JsonObject, Value, new_id
 
 
 class Started(Value, frozen=True):
@@ -29,9 +43,19 @@ class Started(Value, frozen=True):
 
 
 class Service:
-    def __init__(self, settings: Settings, ports: Ports, scheduler: Scheduler, feed: LiveFeed) -> None:
-        self.settings = settings
+    def __init__(
+        self,
+        settings: Settings,
+        ports: Ports,
+        scheduler: Scheduler,
+        feed: LiveFeed,
+        attendance: Attendance,
+        layers: LayeredBounds,
+    ) -> None:
+        self.settings, self.layers, self.lineage = settings, layers, ports.lineage
+        self.decisions = Decisions(settings, ports, scheduler, attendance)
         self._ports, self._journal, self._scheduler, self._feed = ports, ports.journal, scheduler, feed
+        self._attendance = attendance
 
     async def resume_unfinished(self) -> int:
         """Go on with what earlier daemons left. Returns the number of sessions."""
@@ -39,15 +63,14 @@ class Service:
 
     async def check_defaults(self) -> None:
         """Raises UsageError if a turn that chooses nothing for itself would be refused."""
-        request = TurnRequest("", cwd="/", mode="readonly")
-        await effective_settings(request, self.settings, self._ports, may_raise_limits=False)
+        await check_defaults(self.settings, self._ports)
 
-    async def start(self, request: TurnRequest) -> Started:
-        """Accept a turn. It is on disk when this returns."""
+    async def start(self, request: TurnRequest, *, attended: bool = False) -> Started:
+        """Accept a turn. It is on disk when this returns. If `attended`, subscribe with `attend` next."""
         # A repeat is looked for first: it must be answered even if its cwd or key is gone by now.
         earlier = await self._journal.turn(request.turn_id) if request.turn_id else None
         if earlier is None:
-            submission = await self._accept(request)
+            submission = await self._accept(request, attended)
             earlier = await self._submit(submission)
             if earlier is None:
                 return Started(submission.session_id, submission.accepted.turn_id, replayed=False)
@@ -74,7 +97,9 @@ class Service:
 
     async def wait(self, turn_id: str) -> Result:
         """The result, once the turn ends or parks. A turn whose process is gone is resumed here."""
-        session_id = (await self.turn(turn_id)).session_id
+        session_id = (turn := await self.turn(turn_id)).session_id
+        if turn.status == "parked":
+            await self.decisions.sweep()
         with self._journal.watch(session_id) as changes:
             while (turn := await self.turn(turn_id)).result is None:
                 self._scheduler.raise_if_failed(session_id)
@@ -94,20 +119,50 @@ class Service:
         return await self.turn(turn_id)
 
     async def decide(
-        self, approval_id: str, decision: Literal["allow", "deny"], by: str, message: str = ""
+        self,
+        approval_id: str,
+        decision: Literal["allow", "deny"],
+        by: str,
+        message: str = "",
+        *,
+        scope: Literal["once", "session"] = "once",
+        mode: Mode | None = None,
     ) -> ApprovalDecided:
         """Returns the decision that stands, which is the first."""
         approval = await self._journal.approval(approval_id)
-        standing = await self._journal.decide(
-            ApprovalDecided(approval.turn_id, approval_id, decision, by, message)
-        )
-        if self._scheduler.as_daemon:  # a standalone process is about to exit: `wait` resumes the turn
+        decided = ApprovalDecided(approval.turn_id, approval_id, decision, by, message, scope, mode)
+        standing = await self.decisions.decide(approval, decided)
+        turn = await self.turn(approval.turn_id)
+        # Any other standalone process is about to exit: `wait` resumes the turn.
+        if self._scheduler.as_daemon or turn.runner == "here":
             with suppress(UsageError):  # the decision stands, and `wait` says why the turn does not go on
-                await self._see_to(await self.turn(approval.turn_id))
+                await self._see_to(turn)
         return standing
 
-    def subscribe(self, session_id: str, *, deltas: bool = True) -> Subscription:
-        return Subscription(self._feed, self._journal, session_id, deltas=deltas)
+    async def change_mode(self, session_id: str, name: str, by: str) -> SessionInfo:
+        """For its unfinished turns from their next call, and for later turns that name no mode."""
+        mode = permitted_mode(name, self.settings)
+        for turn in await self._journal.open_turns(session_id):
+            settings = await self._journal.settings_of(turn.turn_id)
+            await check_mode(replace(settings, mode=mode), self.settings, self._ports)
+        await self._journal.change_mode(session_id, ModeChanged("", mode, by))
+        await self._scheduler.settle(session_id)
+        return await self._journal.session(session_id)
+
+    async def explain(self, request: TurnRequest, tool: str, arguments: JsonObject) -> insight.Explanation:
+        """What the gate would say of that call, in a turn started with that request."""
+        settings = await gate_settings(request, self.settings, self._ports)
+        return await insight.explain(self._ports, settings, tool, arguments)
+
+    async def prompt(self, request: TurnRequest) -> insight.PromptParts:
+        return await insight.prompt_parts(
+            self._ports, await gate_settings(request, self.settings, self._ports)
+        )
+
+    def subscribe(self, session_id: str, *, deltas: bool = True, attend: bool = False) -> Subscription:
+        """With `attend`, the subscriber answers for the approver `prompt` while it listens."""
+        presence = self._attendance.attached(session_id) if attend else nullcontext()
+        return Subscription(self._feed, self._journal, session_id, presence, deltas=deltas)
 
     async def follow(self, turn_id: str, subscription: Subscription, deliver: Deliver) -> Result:
         """Deliver all of one turn's events, with its deltas, and then return its result."""
@@ -117,7 +172,7 @@ class Service:
             event = item if isinstance(item, Delta) else item.event
             if isinstance(event, PromptDelivered) and event.accepted_as in followed:
                 followed.add(event.turn_id)  # a steer's story goes on in its host
-            return event.turn_id in followed
+            return event.turn_id in followed or not event.turn_id
 
         async def deliver_followed(items: Sequence[Item]) -> None:
             await deliver([item for item in items if is_followed(item)])
@@ -148,7 +203,11 @@ class Service:
         return await self._journal.read(session_id, after, limit)
 
     async def approvals(self, session_id: str | None = None) -> list[Approval]:
+        await self.decisions.sweep()
         return await self._journal.approvals(session_id)
+
+    async def approval(self, approval_id: str) -> Approval:
+        return await self._journal.approval(approval_id)
 
     async def status(self) -> tuple[Mapping[str, int], SandboxStatus]:
         return await self._journal.counts(), await self._ports.sandbox.status()
@@ -157,13 +216,17 @@ class Service:
         """Return when this process has nothing left to run."""
         await self._scheduler.until_idle()
 
-    async def _accept(self, request: TurnRequest) -> Submission:
+    async def _accept(self, request: TurnRequest, attended: bool) -> Submission:
         prompt, standalone = (
             prompt_message(request.prompt, request.attachments),
             not self._scheduler.as_daemon,
         )
-        settings = await effective_settings(request, self.settings, self._ports, may_raise_limits=standalone)
+        chosen = replace(request, mode=request.mode or await self._mode_of(request.session_id))
+        settings = await effective_settings(chosen, self.settings, self._ports, may_raise_limits=standalone)
         session_id = request.session_id or new_id("session")
+        if attended:
+            settings = replace(settings, attended=True)
+            self._attendance.expect(session_id)
         if request.session_id:
             await self._scheduler.check_way(session_id)
         host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
@@ -172,6 +235,12 @@ class Service:
         accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
         grants = {name: request.env[name] for name in settings.granted}
         return Submission(session_id, accepted, request.fingerprint(), grants)
+
+    async def _mode_of(self, session_id: str | None) -> Mode | None:
+        try:
+            return (await self._journal.session(session_id)).mode if session_id else None
+        except NotFound:
+            return None
 
     async def _turn_to_steer(self, session_id: str, turn_id: str | None = None) -> str | None:
         if turn_id:  # a steer's id stands for its host

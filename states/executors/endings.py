@@ -5,8 +5,10 @@ from typing import Any, Literal
 from msgspec import UNSET
 
 from ports.answers import Mismatch
-from ports.events import AnswerRefused, ModelInterrupted, NoteAdded, TurnEnded
+from ports.events import AnswerRefused, ModelInterrupted, NoteAdded, PlanProposed, TurnEnded
 from ports.turns import Failure, Status
+from ports.values import new_id
+from states import plans
 from states.calls import answer_unfinished
 from states.executors.queue import can_take_steers
 from states.outcome import result_of
@@ -20,19 +22,23 @@ _REFUSED = Failure("refusal", "the model or its provider refused to answer")
 
 async def completing(
     session: Session,
-) -> Literal[Trigger.FINISH, Trigger.PROCEED, Trigger.FAIL, Trigger.STOP]:
+) -> Literal[Trigger.FINISH, Trigger.PROCEED, Trigger.EVALUATE, Trigger.FAIL, Trigger.STOP]:
     turn, schema = session.turn, session.turn.settings.schema
     if turn.stop != "end":
         session.run.failure = _CUT_SHORT if turn.stop == "length" else _REFUSED
         return Trigger.STOP if turn.stop == "length" else Trigger.FAIL
+    if plans.is_due(turn):
+        if await _has_more(session):
+            return Trigger.PROCEED
+        session.record(PlanProposed(turn.id, new_id("call")))
+        return Trigger.EVALUATE
     try:
         output = UNSET if schema is None else await session.ports.answers.read(turn.text, schema)
     except Mismatch as mismatch:
         return _send_back(session, "schema", str(mismatch))
     if veto := await reach(session, "post_session"):
         return _send_back(session, veto.by, veto.reason)
-    await session.drain_inbox()
-    if turn.cancelled or session.state.awaits_model or can_take_steers(session):
+    if await _has_more(session):
         return Trigger.PROCEED
     if blocked := next((denial for denial in turn.denials if denial.outcome == "blocked"), None):
         return _end(session, "blocked", Failure("blocked", f"{blocked.tool}: {blocked.reason}"), output)
@@ -51,6 +57,11 @@ async def cancelled(session: Session) -> Literal[Trigger.FINISH]:
 async def stopped(session: Session) -> Literal[Trigger.FINISH]:
     _keep_partial_text(session)
     return _end(session, "stopped" if session.turn.rejected else "limit", session.run.failure)
+
+
+async def _has_more(session: Session) -> bool:
+    await session.drain_inbox()
+    return session.turn.cancelled or session.state.awaits_model or can_take_steers(session)
 
 
 def _send_back(session: Session, source: str, feedback: str) -> Literal[Trigger.PROCEED, Trigger.FAIL]:

@@ -6,15 +6,14 @@ import anyio
 
 from ports.events import PromptDelivered, TurnResumed, TurnStarted
 from ports.turns import Failure
-from states.kit import gather_kit
 from states.limits import limit_reached
 from states.points import reach
-from states.projection import SessionState, Turn
+from states.projection import SessionState
 from states.session import Run, Session
 from states.table import Trigger
 
 _INTERRUPTED = Failure("interrupted", "its process was killed, and a newer turn on the session closed it")
-_REJECTED = Failure("rejected", "a person rejected a call")
+_REJECTED = Failure("rejected", "a person rejected a call or the plan")
 
 
 async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger.CANCEL, Trigger.FAIL]:
@@ -27,13 +26,13 @@ async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger
         await session.drain_inbox()
         if state.turn and state.turn.cancelled:
             return Trigger.CANCEL
-        turn = _next_turn(state)
-        if turn is None:
+        turn = state.turn or next(iter(state.queue.values()), None)
+        if turn is None or (_waits(state) and not state.is_attended):
             return Trigger.REST
         admission = await session.admit(turn)
         if not turn.cancelled:  # which it may have been meanwhile
             break
-    if admission == "leave":
+    if admission == "leave" or (admission == "run" and _waits(state)):
         return Trigger.REST
     if state.turn is None:
         session.record(TurnStarted(turn.id))
@@ -47,18 +46,16 @@ async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger
     return Trigger.START
 
 
-def _next_turn(state: SessionState) -> Turn | None:
-    if state.turn is None:
-        return next(iter(state.queue.values()), None)
+def _waits(state: SessionState) -> bool:
     decided = any(call.outcome == "ask" and call.decision for call in state.open_calls)
-    return state.turn if decided or not state.turn.parked else None
+    return state.turn is not None and state.turn.parked and not decided
 
 
 async def checking_queue(
     session: Session,
 ) -> Literal[Trigger.CALL_MODEL, Trigger.EVALUATE, Trigger.COMPLETE, Trigger.STOP]:
     state, turn, run = session.state, session.turn, session.run
-    run.kit = run.kit or await gather_kit(session.ports, turn)
+    await session.equip()
     if state.open_calls:
         return Trigger.EVALUATE  # resuming after a crash or a decision
     if not turn.delivered:

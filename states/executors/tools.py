@@ -6,11 +6,8 @@ from typing import Literal
 
 import anyio
 
-from ports.approver import Approver, Question
-from ports.events import ApprovalDecided, ApprovalRequested, ToolDecided, TurnParked
-from ports.policy import Verdict
-from ports.values import new_id
-from states import gate
+from ports.events import TurnParked
+from states import approvals, gate
 from states.calls import run_call
 from states.outcome import result_of
 from states.points import fire_hooks, remind
@@ -25,42 +22,29 @@ async def evaluating_tools(session: Session) -> Literal[Trigger.EXECUTE, Trigger
     for call in session.state.open_calls:
         if call.verdict is None:
             await gate.decide(session, call)
-    if not _asked(session):
+    if not (unsettled := approvals.unsettled(session)):
         return Trigger.EXECUTE
-    approver = _approver(session)
-    return Trigger.ASK if approver and approver.can_answer(session.id) else Trigger.BLOCK
+    return Trigger.ASK if any(approvals.can_settle(session, call) for call in unsettled) else Trigger.BLOCK
 
 
 async def approving_tools(session: Session) -> Literal[Trigger.EXECUTE, Trigger.PARK]:
-    state, turn, approver = session.state, session.turn, _approver(session)
-    assert approver is not None
-    for call, reason in _asked(session):
-        request = call.request
-        if call.decision:
-            session.record(ToolDecided(turn.id, request.id, _verdict_of(call.decision)))
-        elif call.approval_id is None:
-            await session.commit()
-            question = Question(session.id, request, reason, state.first_intent, state.latest_intent)
-            if answer := await approver.ask(question):
-                session.record(ToolDecided(turn.id, request.id, answer.verdict, usage=answer.usage))
-    if not (undecided := _asked(session)):
+    waits = [
+        (call, wait)
+        for call in approvals.unsettled(session)
+        if (wait := await approvals.settle(session, call))
+    ]
+    if waits:
+        await approvals.request(session, waits)
+    if not approvals.unsettled(session):
         return Trigger.EXECUTE
-    for call, reason in undecided:
-        if call.approval_id is None:
-            request = call.request
-            session.record(
-                ApprovalRequested(
-                    turn.id, new_id("approval"), request.id, request.name, request.arguments, reason
-                )
-            )
-    session.record(TurnParked(turn.id, result_of(session.id, turn, "parked")))
+    turn = session.turn
+    session.record(TurnParked(turn.id, result_of(session.id, turn, "parked"), session.state.is_attended))
     return Trigger.PARK
 
 
 async def blocking_tools(session: Session) -> Literal[Trigger.EXECUTE]:
-    for call, reason in _asked(session):
-        verdict = Verdict("blocked", "approver", f"{reason}, and nobody is there to approve it.")
-        session.record(ToolDecided(session.turn.id, call.request.id, verdict))
+    for call in approvals.unsettled(session):
+        approvals.block(session, call)
     return Trigger.EXECUTE
 
 
@@ -89,17 +73,3 @@ async def post_tool_execution(session: Session) -> Literal[Trigger.PROCEED]:
 async def _run_each(session: Session, calls: Iterator[Call]) -> None:
     for call in calls:
         await run_call(session, call)
-
-
-def _asked(session: Session) -> list[tuple[Call, str]]:
-    """The calls that still need approval, each with the policy's reason."""
-    calls = session.state.open_calls
-    return [(call, call.verdict.reason) for call in calls if call.verdict and call.verdict.outcome == "ask"]
-
-
-def _approver(session: Session) -> Approver | None:
-    return session.ports.approvers.get(session.turn.settings.approver)
-
-
-def _verdict_of(decided: ApprovalDecided) -> Verdict:
-    return Verdict("allowed" if decided.decision == "allow" else "rejected", decided.by, decided.message)

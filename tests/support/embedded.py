@@ -9,6 +9,7 @@ from agentd.api import (
     Action,
     Extensions,
     HookOutcome,
+    Manifest,
     Settings,
     ToolOutput,
     ToolSpec,
@@ -88,12 +89,12 @@ class Gate:
 
 
 class FunctionTool:
-    def __init__(self, name, function, *, read_only=False):
+    def __init__(self, name, function, *, read_only=False, **manifest):
         self.spec = ToolSpec(name, "For tests.", {"type": "object", "properties": {"id": {"type": "string"}}})
-        self._function, self._read_only = function, read_only
+        self._function, self.manifest = function, Manifest(read_only=read_only, **manifest)
 
     async def plan(self, arguments, workspace):
-        return Action(self.spec.name, read_only=self._read_only)
+        return Action(self.spec.name)
 
     async def run(self, arguments, action, context):
         return ToolOutput(await self._function(**arguments) or "done")

@@ -1,0 +1,97 @@
+"""What waits for a person: showing it exactly, and the commands that list and decide it."""
+
+import json
+from argparse import Namespace
+
+from agentd.cli import exits, terminal
+from agentd.cli.link import open_link
+from agentd.client._wire import Json
+
+
+def describe(approval: Json) -> list[str]:
+    """Whole, and with every line of the model's behind a bar, so that none can pass for ours."""
+    arguments = dict(approval["arguments"])
+    if approval["kind"] == "question":
+        options = (f"{number}. {option}" for number, option in enumerate(options_of(approval), 1))
+        return ["The agent asks:", *_quoted("\n".join((str(arguments["question"]), *options)))]
+    if approval["kind"] == "plan":
+        return ["The agent proposes this plan:", *_quoted(arguments["plan"])]
+    heading = terminal.exact(f"{approval['tool']} in {approval['cwd']}: {approval['reason']}")
+    if approval["diff"] is not None:
+        return [heading, *_quoted(approval["diff"].removesuffix("\n"))]
+    command = arguments.pop("command") if isinstance(arguments.get("command"), str) else None
+    rest = [json.dumps(arguments, ensure_ascii=False)] if arguments or command is None else []
+    return [
+        heading,
+        *([] if command is None else _quoted(command)),
+        *(f"  {terminal.exact(line)}" for line in rest),
+    ]
+
+
+def options_of(question: Json) -> list[str]:
+    options = question["arguments"].get("options")
+    return [str(option) for option in options] if isinstance(options, list) else []
+
+
+def answer_to(question: Json, typed: str) -> str:
+    """A number stands for that option."""
+    options = options_of(question)
+    numbered = {str(number): option for number, option in enumerate(options, 1)}
+    return typed if typed in options else numbered.get(typed, typed)
+
+
+def listing(arguments: Namespace) -> int:
+    with open_link() as link:
+        listed = link.call("approval/list", session_id=arguments.session)
+    if arguments.output == "json":
+        terminal.show_json(listed)
+        return 0
+    for approval in listed["approvals"]:
+        expiry = f"  expires {approval['expires_at'][:19]} UTC" if approval["expires_at"] else ""
+        ids = f"{approval['approval_id']}  session {approval['session_id']}  turn {approval['turn_id']}"
+        terminal.show("\n  ".join((ids + expiry, *describe(approval))))
+    if not listed["approvals"]:
+        terminal.progress("Nothing is waiting for approval.")
+    return 0
+
+
+def approve(arguments: Namespace) -> int:
+    scope = "session" if arguments.for_session else None
+    return _decide(arguments, "allow", message=arguments.message, scope=scope, mode=arguments.mode)
+
+
+def deny(arguments: Namespace) -> int:
+    return _decide(arguments, "deny", message=arguments.message)
+
+
+def answer(arguments: Namespace) -> int:
+    with open_link() as link:
+        waiting = link.call("approval/get", approval_id=arguments.approval_id)
+    if waiting["kind"] != "question":
+        raise exits.Exit(f"{arguments.approval_id} is not a question; use `agentd approve` or `agentd deny`")
+    return _decide(arguments, "allow", message=answer_to(waiting, arguments.text))
+
+
+def overruled(standing: Json, decision: Json) -> str | None:
+    """What to say if an earlier decision stands in the place of this one."""
+    if standing["lapsed"]:
+        return f"too late: {standing['message']}"
+    if all(value in (None, "", standing[key]) for key, value in decision.items()):
+        return None
+    return f"{standing['by']} had already decided to {standing['decision']} it, and that stands"
+
+
+def _decide(arguments: Namespace, decision: str, **details: str | None) -> int:
+    with open_link() as link:
+        standing = link.call(
+            "approval/decide", approval_id=arguments.approval_id, decision=decision, **details
+        )
+    if complaint := overruled(standing, {"decision": decision, **details}):
+        raise exits.Exit(complaint, exits.FAILED)
+    return terminal.confirm(
+        arguments.output, standing, f"recorded; `agentd wait {standing['turn_id']}` follows the turn"
+    )
+
+
+def _quoted(text: str) -> list[str]:
+    return [f"| {terminal.exact(line)}" for line in text.split("\n")]

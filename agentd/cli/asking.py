@@ -1,0 +1,138 @@
+"""Putting a turn's approvals to the person at this terminal."""
+
+import os
+import termios
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from agentd.cli import terminal
+from agentd.cli.approvals import answer_to, describe, overruled
+from agentd.cli.link import Link
+from agentd.client import RpcError
+from agentd.client._wire import Json
+
+_CHOICES = {
+    "call": "Allow? y: once, s: for this session, n [message]: no > ",
+    "plan": "Go ahead? y: yes, a: yes, in mode auto, n [message]: no > ",
+    "question": "Your answer (n: none) > ",
+}
+_DECISIONS: dict[tuple[str, str], Json] = {
+    ("call", "y"): {"decision": "allow"},
+    ("call", "s"): {"decision": "allow", "scope": "session"},
+    ("plan", "y"): {"decision": "allow"},
+    ("plan", "a"): {"decision": "allow", "mode": "auto"},
+    ("call", "n"): {"decision": "deny"},
+    ("plan", "n"): {"decision": "deny"},
+}
+_SPELT_OUT = {"yes": "y", "no": "n", "session": "s", "auto": "a"}
+
+
+@contextmanager
+def keyboard(*, stdin_is_prompt: bool) -> Iterator[int | None]:
+    """The terminal to read answers from, if a person is watching one with this command in front."""
+    descriptor = None
+    with suppress(OSError):
+        if os.isatty(2) and (os.isatty(0) or stdin_is_prompt):
+            descriptor = os.dup(0) if os.isatty(0) else os.open("/dev/tty", os.O_RDONLY)
+    try:
+        yield None if descriptor is None or _in_background(descriptor) else descriptor
+    finally:
+        if descriptor is not None:
+            os.close(descriptor)
+
+
+def _in_background(descriptor: int) -> bool:
+    try:
+        return os.tcgetpgrp(descriptor) != os.getpgrp()
+    except OSError:  # it is not the controlling terminal, so reading it stops nothing
+        return False
+
+
+class Asker:
+    """It waits for keys only while the daemon is silent, so a cancel or another's decision gets through."""
+
+    def __init__(self, link: Link, keys: int) -> None:
+        self._link, self._keys = link, keys
+        self._waiting: list[str] = []
+        self._parked = False
+        self._shown: Json | None = None
+
+    def hear(self, item: Json) -> None:
+        data = item.get("data", {})
+        match item["type"]:
+            case "approval.requested" if data["attended"]:
+                self._waiting.append(data["approval_id"])
+            case "approval.decided" if data["approval_id"] in self._waiting:
+                self._waiting.remove(data["approval_id"])
+                if self._shown and self._shown["approval_id"] == data["approval_id"]:
+                    self._withdraw()
+            case "turn.cancel_requested" | "turn.ended":
+                self._waiting.clear()
+                self._withdraw()
+            case "turn.parked" | "turn.resumed":
+                self._parked = item["type"] == "turn.parked"
+
+    def ask(self) -> None:
+        """Returns when there is nothing to ask, or news to hear first."""
+        while self._parked and self._waiting:
+            approval = self._shown or self._show_next()
+            if approval is None:
+                continue
+            if self._link.channel.has_news_before(self._keys):
+                return
+            decision = self._read(approval)
+            if decision and self._send(approval, decision):
+                self._waiting.remove(approval["approval_id"])
+                self._shown, self._parked = None, False  # the turn parks anew if it has more to ask
+            else:
+                self._prompt(approval)
+
+    def _show_next(self) -> Json | None:
+        approval = self._link.call("approval/get", approval_id=self._waiting[0])
+        if not approval["open"]:  # this is the turn's history being told
+            del self._waiting[0]
+            return None
+        terminal.progress("\n".join(("", *describe(approval))))
+        with suppress(termios.error):
+            termios.tcflush(self._keys, termios.TCIFLUSH)  # what was typed before it showed is no answer
+        self._prompt(approval)
+        self._shown = approval
+        return approval
+
+    def _read(self, approval: Json) -> Json | None:
+        try:
+            line = os.read(self._keys, 4096)
+        except OSError:
+            line = b""
+        if not line:
+            terminal.progress("")
+            return {"decision": "deny"}
+        typed = line.decode(errors="replace").strip()
+        if approval["kind"] == "question":
+            if typed == "n":
+                return {"decision": "deny"}
+            return {"decision": "allow", "message": answer_to(approval, typed)} if typed else None
+        word, _, message = typed.partition(" ")
+        word = word.lower().rstrip(",.:")
+        decision = _DECISIONS.get((approval["kind"], _SPELT_OUT.get(word, word)))
+        if decision is None or (message and decision["decision"] == "allow"):  # "a bit risky" is no yes
+            return None
+        return {**decision, "message": message.strip()}
+
+    def _send(self, approval: Json, decision: Json) -> bool:
+        try:
+            standing = self._link.call("approval/decide", approval_id=approval["approval_id"], **decision)
+        except RpcError as error:
+            terminal.progress(f"agentd: {error}")
+            return error.kind in ("conflict", "forbidden")
+        if complaint := overruled(standing, decision):
+            terminal.progress(f"agentd: {complaint}")
+        return True
+
+    def _prompt(self, approval: Json) -> None:
+        terminal.prompt(_CHOICES[approval["kind"]])
+
+    def _withdraw(self) -> None:
+        if self._shown:
+            self._shown = None
+            terminal.progress("(no longer needed)")

@@ -1,0 +1,44 @@
+"""Which sessions have a client attached to approve, or had one a moment ago."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import takewhile
+
+from ports.clock import Clock
+
+
+class Attendance:
+    def __init__(self, clock: Clock, grace: float) -> None:
+        self._clock, self._grace = clock, grace
+        self._clients: Counter[str] = Counter()
+        self._opened = clock.now()  # whoever was attached to the last daemon needs time to come back
+        self._last_seen: dict[str, float] = {}  # oldest first
+
+    @contextmanager
+    def attached(self, session_id: str) -> Iterator[None]:
+        self._clients[session_id] += 1
+        try:
+            yield
+        finally:
+            self._clients[session_id] -= 1
+            if not self._clients[session_id]:
+                del self._clients[session_id]
+            self.expect(session_id)
+
+    def expect(self, session_id: str) -> None:
+        self._last_seen.pop(session_id, None)
+        self._last_seen[session_id] = self._clock.now()
+        for stale in list(
+            takewhile(lambda seen: not self._is_recent(self._last_seen[seen]), self._last_seen)
+        ):
+            del self._last_seen[stale]
+
+    def is_attached(self, session_id: str) -> bool:
+        return session_id in self._clients
+
+    def is_expected(self, session_id: str) -> bool:
+        return self.is_attached(session_id) or self._is_recent(self._last_seen.get(session_id, self._opened))
+
+    def _is_recent(self, moment: float) -> bool:
+        return self._clock.now() - moment < self._grace

@@ -1,0 +1,76 @@
+"""Deciding what waits for approval: by a person, or for want of one."""
+
+from contextlib import suppress
+
+import anyio
+from msgspec.structs import replace
+
+from agentd.service.acceptance import check_mode
+from agentd.service.attendance import Attendance
+from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.settings import Settings
+from ports.bundle import Ports
+from ports.errors import Conflict, StorageError, UsageError
+from ports.events import ApprovalDecided
+from ports.journal import Approval, Lapsing
+from ports.modes import READING_MODES
+
+_EXPIRED = ("expiry", "nobody decided before it expired")
+_ABANDONED = ("approver", "the client that was asked went away")
+
+
+class Decisions:
+    def __init__(
+        self, settings: Settings, ports: Ports, scheduler: Scheduler, attendance: Attendance
+    ) -> None:
+        self._settings, self._ports, self._journal = settings, ports, ports.journal
+        self._scheduler, self._attendance = scheduler, attendance
+
+    async def decide(self, approval: Approval, decided: ApprovalDecided) -> ApprovalDecided:
+        """Returns the decision that stands, which is the first."""
+        decided = await self._completed(approval, decided)
+        await self.sweep()
+        return await self._journal.decide(decided)
+
+    async def sweep(self) -> None:
+        """Deny what has expired, and what waits for a client that has stayed away."""
+        for approval in await self._journal.lapsing(self._ports.clock.now()):
+            if approval.expired or await self._is_abandoned(approval):
+                by, cause = _EXPIRED if approval.expired else _ABANDONED
+                lapse = ApprovalDecided(
+                    approval.turn_id, approval.approval_id, "deny", by, cause, lapsed=True
+                )
+                with suppress(Conflict):  # its turn has just ended
+                    await self._journal.decide(lapse)
+                self._scheduler.wake(approval.session_id)
+
+    async def keep_sweeping(self) -> None:
+        while True:
+            await anyio.sleep(RECHECK)
+            with suppress(StorageError):  # whoever needs the journal meets the same error, and reports it
+                await self.sweep()
+
+    async def _is_abandoned(self, approval: Lapsing) -> bool:
+        if self._attendance.is_expected(approval.session_id):
+            return False
+        turn = await self._journal.turn(approval.turn_id)
+        return turn is not None and self._scheduler.answers_for(turn)  # another process has its own clients
+
+    async def _completed(self, approval: Approval, decided: ApprovalDecided) -> ApprovalDecided:
+        """Refuses what does not fit the kind of approval, and picks a plan's mode."""
+        allowed = decided.decision == "allow"
+        if decided.scope == "session" and not (allowed and approval.kind == "call"):
+            raise UsageError("only a call can be allowed for the session, and nothing denied for it")
+        if decided.mode and not (allowed and approval.kind == "plan"):
+            raise UsageError("a mode goes only with a plan's approval; `agentd mode` changes a session's")
+        if allowed and approval.kind == "question" and not decided.message.strip():
+            raise UsageError(f"that is a question: `agentd answer {approval.approval_id} TEXT` answers it")
+        if not (allowed and approval.kind == "plan"):
+            return decided
+        usual = self._settings.policy.mode
+        mode = decided.mode or ("standard" if usual in READING_MODES else usual)
+        if mode in READING_MODES:
+            raise UsageError(f"a plan cannot be carried out in mode {mode}; to have it revised, deny it")
+        turn = await self._journal.settings_of(approval.turn_id)
+        await check_mode(replace(turn, mode=mode), self._settings, self._ports)
+        return replace(decided, mode=mode)
