@@ -24,7 +24,7 @@ class Unreadable(Exception):
 
 def read_answer(output: Output, payload: bytes) -> Answer:
     text, position = output.text, 0
-    said: dict[str, list[str]] = {}
+    said: dict[str, list[str | None]] = {}
     while opening := _OPENING.search(text, position):
         found, position = _decode(text, opening.start(1))
         if found is None:
@@ -32,13 +32,19 @@ def read_answer(output: Output, payload: bytes) -> Answer:
         for key, value in found.items():
             if key not in Answer.__struct_fields__ or not isinstance(value, str | None):
                 raise Unreadable(f"{key[:60]!r} does not fit; {_FORM}")
-            said.setdefault(key, []).extend([] if value is None else [well_formed(value)])
-    if output.mentions_veto and "veto" not in said:
+            said.setdefault(key, []).append(value)
+    answer = Answer(**{key: _joined(values) for key, values in said.items()})
+    if answer.veto is None and output.vetoes > len(said.get("veto", ())):
         raise Unreadable(f"it has a veto that cannot be read; {_FORM}")
     echoed = text.encode().startswith(payload[:_ECHO_BYTES])  # as by tee
     if not said and not echoed and _is_one_object(text):
         raise Unreadable(f"it is JSON, but no answer; {_FORM}. Send other JSON to /dev/null")
-    return Answer(**{key: "\n".join(values) for key, values in said.items() if values})
+    return answer
+
+
+def _joined(values: list[str | None]) -> str | None:
+    texts = [value for value in values if value is not None]
+    return well_formed("\n".join(texts)) if texts else None
 
 
 def _is_one_object(text: str) -> bool:

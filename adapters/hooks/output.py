@@ -11,13 +11,14 @@ _OVERLAP = 16
 
 class Output:
     def __init__(self) -> None:
-        self.mentions_veto = False  # anywhere, even in the part that is not kept
+        self.vetoes = 0  # keys of that name anywhere, even in the part that is not kept
         self._head = self._tail = self._edge = b""
         self._total = 0
 
     def feed(self, chunk: bytes) -> None:
         seen = self._edge + chunk
-        self.mentions_veto = self.mentions_veto or (b"veto" in seen and bool(_VETO.search(seen)))
+        if b"veto" in seen:
+            self.vetoes += len(_VETO.findall(seen)) - len(_VETO.findall(self._edge))
         self._edge = seen[-_OVERLAP:]
         self._total += len(chunk)
         room = _HEAD_BYTES - len(self._head)
