@@ -101,7 +101,7 @@ def _with_profile(workspace: Workspace, profile: Profile) -> Workspace:
             continue
         if path in profile.writable:
             workspace = replace(workspace, profile=replace(so_far, writable=(*so_far.writable, path)))
-        elif now is Access.NONE or not is_within(path, workspace.root):
+        elif now is Access.NONE or workspace.root == "/" or not is_within(path, workspace.root):
             workspace = replace(workspace, profile=replace(so_far, readable=(*so_far.readable, path)))
     return workspace
 

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import sys
 from pathlib import Path
@@ -11,6 +13,7 @@ import pytest
 
 from adapters.lineage import ancestry
 from adapters.lineage.descendants import open_lineage
+from agentd.places import socket_address
 from tests.support.waiting import eventually, is_running
 
 SLEEP = "sleep 300 </dev/null >/dev/null 2>&1"
@@ -33,7 +36,10 @@ def in_new_process(script):
         "NOBODY = 2**22 + 1\nasync def main():\n"
     )
     done = subprocess.run(
-        [sys.executable, "-c", f"{opening}{script}\nanyio.run(main)"], capture_output=True, text=True
+        [sys.executable, "-c", f"{opening}{script}\nanyio.run(main)"],
+        capture_output=True,
+        text=True,
+        env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
     )
     assert done.returncode == 0, done.stderr
     return done.stdout.split()
@@ -106,6 +112,19 @@ def test_a_peer_that_has_gone_is_in_doubt_only_around_commands():
         print(await lineage.is_own(NOBODY))
     """
     assert in_new_process(script) == ["False", "True", "True", "False"]
+
+
+async def test_a_command_that_connects_and_exits_before_the_accept_is_own(tmp_path):
+    connect = "import socket; socket.socket(socket.AF_UNIX).connect('s')"
+    async with open_lineage(adopt_orphans=True) as lineage:
+        with socket.socket(socket.AF_UNIX) as listener, socket_address(str(tmp_path / "s")) as address:
+            listener.bind(address)
+            listener.listen()
+            await anyio.run_process([sys.executable, "-c", connect], cwd=tmp_path)
+            with listener.accept()[0] as client:
+                pid, _, _ = struct.unpack("iII", client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))
+        assert not exists(pid)
+        assert await lineage.is_own(pid)
 
 
 def test_a_child_left_by_a_start_script_is_a_client():

@@ -256,9 +256,8 @@ async def test_a_real_command_sees_what_the_lists_say(machine):
     shown = [".config/git/ignore", ".cargo/bin/cargo", ".local/lib/a", ".local/src/x/a"]
     machine.make(*secrets, *shown, ".local/src/x/deep/.env", ".local/src/x/vendor/.git/HEAD")
     workspace = confined(machine.workspace(".local/src/x", readable=["."]), hides=named(".env"))
-    script = (
-        f"mv deep moved; mv vendor/.git gone; (cd ~; cat {' '.join(secrets + shown)}); cat */.env; echo x > b"
-    )
+    script = f"mv deep moved; rm -r vendor; (cd ~; cat {' '.join(secrets + shown)}); cat */.env; echo x > b"
     _, output = await run(workspace, script)
     assert [line[3:] for line in output.splitlines() if line.startswith("in ")] == shown
     assert sorted(os.listdir(machine.home / ".local/src/x")) == ["a", "b", "deep", "vendor"]
+    assert (machine.home / ".local/src/x/vendor/.git/HEAD").exists()
