@@ -123,9 +123,7 @@ def test_giving_up_early_never_leaves_an_approval_standing():
 
 
 PIECES = [*'{}[]":,\\ \n', '{"a":', "</think>", "```", APPROVED, PLANTED]
-NOISE = st.lists(st.sampled_from(PIECES)).map(
-    "".join
-)
+NOISE = st.lists(st.sampled_from(PIECES)).map("".join)
 
 
 @given(NOISE, NOISE)
