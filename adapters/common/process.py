@@ -6,7 +6,7 @@ import os
 import resource
 import shutil
 import signal
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -20,6 +20,10 @@ _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for
 # The program starts only once it is certain to die with the daemon. If the daemon dies first, it never does.
 # Its input arrives in the place of stderr, since sh cannot name a higher descriptor.
 _WAIT_FOR_RELEASE = ("/bin/sh", "-c", 'read agentd_release && exec "$@" <&2 2>&1', "agentd")
+_SWEEP = signal.SIGUSR1
+
+# Runs beside a process, given its pid, and is cancelled at its end. If it returns, the process is killed.
+Companion = Callable[[int], Awaitable[None]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +35,11 @@ class Launch:
     stdin: bytes = b""
     # The first process only supervises the rest. It is spared TERM, as its death would cut their grace.
     supervised: bool = False
+    # The first process tracks all its descendants. It passes TERM on to them, and kills them on USR1.
+    keeper: bool = False
     max_heap_bytes: int | None = None  # a guard against accidents only
+    max_user_tasks: int | None = None  # RLIMIT_NPROC
+    companions: Sequence[Companion] = ()
 
 
 async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
@@ -50,17 +58,18 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         finally:
             os.close(writer)
         output = _Output(reader, on_output)
+        grace = _GRACE_SECONDS
         try:
-            stack.enter_context(_killed_with_daemon(process.pid))
-            if heap := launch.max_heap_bytes:
-                with suppress(ProcessLookupError, PermissionError):  # already gone, or already lower
-                    resource.prlimit(process.pid, resource.RLIMIT_DATA, (heap, heap))
+            stack.enter_context(_killed_with_daemon(process.pid, _SWEEP if launch.keeper else signal.SIGKILL))
+            _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
+            _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
             os.write(release, b"\n")
             with anyio.move_on_after(timeout) as deadline:
-                await output.forward_until_exit(process)
+                await output.forward_until_exit(process, launch.companions)
+                grace = 0
         finally:
             with anyio.CancelScope(shield=True):
-                code = await _end_session(process, output, launch.supervised)
+                code = await _end_session(process, output, launch, grace)
         return Exit(code if code >= 0 else 128 - code, timed_out=deadline.cancelled_caught)
 
 
@@ -71,6 +80,12 @@ def _input(data: bytes) -> Iterator[int]:
         file.write(data)
         file.seek(0)
         yield file.fileno()
+
+
+def _limit(pid: int, which: int, most: int | None) -> None:
+    if most:
+        with suppress(ProcessLookupError, PermissionError):  # already gone, or already lower
+            resource.prlimit(pid, which, (most, most))
 
 
 async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
@@ -109,25 +124,39 @@ class _Output:
         while self.forward_waiting():
             await anyio.wait_readable(self._pipe)
 
-    async def forward_until_exit(self, process: Process) -> None:
+    async def forward_until_exit(self, process: Process, companions: Sequence[Companion]) -> None:
         """The end of the output is no guide: a leftover may hold the pipe, or the child may close it."""
+
+        async def accompany(companion: Companion) -> None:
+            await companion(process.pid)
+            tasks.cancel_scope.cancel()
+
         try:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self.forward_until_closed)
+                for companion in companions:
+                    tasks.start_soon(accompany, companion)
                 await process.wait()
                 tasks.cancel_scope.cancel()
         except ExceptionGroup as group:
             raise group.exceptions[0] from None
 
 
-async def _end_session(process: Process, output: _Output, supervised: bool) -> int:
+async def _end_session(process: Process, output: _Output, launch: Launch, grace: float) -> int:
     try:
-        if process.returncode is None:
-            _signal_session(process.pid, signal.SIGTERM, spare=process.pid if supervised else None)
-            with anyio.move_on_after(_GRACE_SECONDS):
+        if process.returncode is None and grace:
+            if launch.keeper:
+                _signal_leader(process, signal.SIGTERM)
+            else:
+                _signal_session(process.pid, signal.SIGTERM, spare=process.pid if launch.supervised else None)
+            with anyio.move_on_after(grace):
                 await output.forward_until_closed()
                 await process.wait()
     finally:
+        if launch.keeper and process.returncode is None:
+            _signal_leader(process, _SWEEP)
+            with anyio.move_on_after(_DYING_SECONDS):
+                await process.wait()
         with anyio.move_on_after(_DYING_SECONDS):
             pause = 0.001
             while _signal_session(process.pid, signal.SIGKILL):
@@ -136,6 +165,11 @@ async def _end_session(process: Process, output: _Output, supervised: bool) -> i
             await process.wait()
     output.forward_waiting()
     return -signal.SIGKILL if process.returncode is None else process.returncode
+
+
+def _signal_leader(process: Process, number: int) -> None:
+    with suppress(ProcessLookupError):
+        os.kill(process.pid, number)  # not send_signal, which may reap it behind the event loop's back
 
 
 def _signal_session(session: int, number: int, spare: int | None = None) -> bool:
@@ -163,8 +197,8 @@ def _is_zombie(pid: int) -> bool:
 
 
 @contextmanager
-def _killed_with_daemon(group: int) -> Iterator[None]:
-    """Have the kernel kill the process group if the daemon dies, even by SIGKILL.
+def _killed_with_daemon(group: int, number: int) -> Iterator[None]:
+    """Have the kernel signal the process group if the daemon dies, even by SIGKILL.
 
     When one end of a pipe closes, the owner of the other is sent a signal of our choice. Only the
     daemon holds this pipe, and both ends are armed because either may be closed first.
@@ -174,7 +208,7 @@ def _killed_with_daemon(group: int) -> Iterator[None]:
         for end in ends:
             with suppress(ProcessLookupError):
                 fcntl.fcntl(end, fcntl.F_SETOWN, -group)
-                fcntl.fcntl(end, fcntl.F_SETSIG, signal.SIGKILL)
+                fcntl.fcntl(end, fcntl.F_SETSIG, number)
                 fcntl.fcntl(end, fcntl.F_SETFL, os.O_ASYNC)
         yield
     finally:

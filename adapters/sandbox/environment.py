@@ -2,11 +2,13 @@
 
 import errno
 import os
-from collections.abc import Mapping
+
+from ports.sandbox import Command
 
 
-def command_environment(granted: Mapping[str, str]) -> dict[str, str]:
-    for name, value in granted.items():
+def command_environment(command: Command, **defaults: str) -> dict[str, str]:
+    inherited = {name: os.environ[name] for name in command.workspace.profile.env if name in os.environ}
+    for name, value in command.env.items():
         # Besides being illegal, a NUL would start a new option in bubblewrap's argument file.
         if not name or "=" in name or "\0" in name + value:
             raise OSError(errno.EINVAL, f"the environment variable {name!r} has an illegal name or value")
@@ -16,5 +18,7 @@ def command_environment(granted: Mapping[str, str]) -> dict[str, str]:
         "PATH": "/usr/local/bin:/usr/bin:/bin",
         "TERM": "dumb",
         "TMPDIR": "/tmp",
-        **granted,
+        **defaults,
+        **inherited,
+        **command.env,
     }

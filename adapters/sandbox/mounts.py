@@ -1,115 +1,94 @@
 """The file system as a command sees it under bubblewrap."""
 
 import os
+import stat
 from contextlib import ExitStack
-from enum import Enum, auto
 from pathlib import PurePath
 
 from adapters.common.paths import is_within
+from adapters.sandbox.layout import SHOWN, Access, Layout
 from adapters.sandbox.placeholders import hold_directory
-from adapters.sandbox.toolchains import toolchains
-from ports.sandbox import Workspace
 
-RESOLVER_CONFIG = "/etc/resolv.conf"
-
-
-class _Mount(Enum):
-    READ_ONLY = auto()
-    WRITABLE = auto()
-    PRIVATE = auto()  # empty, writable, and gone when the command ends
-    MASKED = auto()  # empty and read-only
-    PROC = auto()
-    DEV = auto()
+# Covers each hidden file. Not /dev/null, since git refuses a device in its tree.
+_EMPTY_FILE = os.path.join(os.path.dirname(os.path.realpath(__file__)), "empty")
+_UNIX_SOCKETS = "/proc/net/unix"
 
 
-_SHOWS_HOST = (_Mount.READ_ONLY, _Mount.WRITABLE)
-
-
-class _View(dict[str, _Mount]):
-    """Mount points. The deepest one above a path decides what is seen there."""
-
-    def at(self, path: str) -> _Mount:
-        return self[max((point for point in self if is_within(path, point)), key=len)]
-
-
-def mount_options(
-    workspace: Workspace, search_path: str, network: bool, held: ExitStack
-) -> tuple[list[str], list[int]]:
-    """bwrap's options and the descriptors that they name. `held` must stay open while the command runs."""
-    view = _View({"/": _Mount.READ_ONLY, "/proc": _Mount.PROC, "/dev": _Mount.DEV})
-    view.update({os.path.realpath(path): _Mount.PRIVATE for path in ("/tmp", "/run") if os.path.isdir(path)})
-    view[workspace.root] = _Mount.WRITABLE if workspace.writable else _Mount.READ_ONLY
-    hidden = {os.path.realpath(path) for path in workspace.hidden}
-
-    needed, links = toolchains(search_path, workspace.root)
-    if network:
-        needed.append(os.path.realpath(RESOLVER_CONFIG))  # systemd-resolved keeps it under /run
-    for path in sorted(needed):
-        covered = view.at(path) is _Mount.PRIVATE and path not in view
-        if covered and os.path.exists(path) and not any(is_within(path, secret) for secret in hidden):
-            view[path] = _Mount.READ_ONLY
-
+def mount_options(layout: Layout, root: str, held: ExitStack) -> list[str]:
+    """Blocks, and changes `layout`. `held` must stay open while the command runs."""
+    os.stat(root)  # or a placeholder's error would name the wrong path
+    layout["/proc"] = Access.PRIVATE
     # Sorted, so that a directory is settled before what lies in it.
-    for path in sorted(hidden.union(map(os.path.realpath, workspace.read_only))):
-        if view.at(path) is _Mount.WRITABLE:
-            _freeze(view, path, workspace.root, held)
-        if path in hidden and view.at(path) in _SHOWS_HOST and os.path.exists(path):
-            view[path] = _Mount.MASKED
-
-    options, fds = _as_options(view, held)
-    for link, target in sorted(links.items()):
-        taken = any(is_within(point, link) for point in view)
-        nested = any(is_within(link, other) for other in links if other != link)
-        if view.at(link) is _Mount.PRIVATE and not taken and not nested:
+    for path, access in sorted(layout.items()):
+        if access in (Access.READ, Access.HIDDEN):
+            _pin(layout, path, held)
+    options: list[str] = []
+    seals: list[str] = []  # last, since what is shown inside a hidden directory needs its mount point made
+    for path, access in sorted(layout.items()):
+        if path != root and (not os.path.exists(path) or _barred_to_root(path)):
+            continue
+        match access:
+            case Access.PRIVATE:
+                options += [{"/proc": "--proc", "/dev": "--dev"}.get(path, "--tmpfs"), path]
+            case Access.READ:
+                options += ["--ro-bind", path, path]
+            case Access.WRITE:
+                options += ["--dev-bind" if is_within(path, "/dev") else "--bind", path, path]
+            case Access.HIDDEN if layout.above(path) not in SHOWN:
+                pass
+            case Access.HIDDEN if os.path.isdir(path):
+                options += ["--tmpfs", path]
+                seals += ["--remount-ro", path]
+            case Access.HIDDEN:
+                options += ["--ro-bind", _EMPTY_FILE, path]
+    for link, target in sorted(layout.links.items()):
+        if layout.at(link) not in SHOWN and not any(is_within(point, link) for point in layout):
             options += ["--symlink", target, link]
-    return options, fds
+    return options + seals
 
 
-def _freeze(view: _View, path: str, root: str, held: ExitStack) -> None:
-    """Make `path` impossible to write, create or replace.
+def hide_host_sockets(layout: Layout) -> None:
+    """Those that exist now, and were bound by an absolute path in the daemon's network namespace."""
+    with open(_UNIX_SOCKETS, "rb") as table:
+        names = {os.fsdecode(line.rstrip(b"\n").split(maxsplit=7)[-1]) for line in table if line.strip()}
+    for path in map(os.path.realpath, filter(os.path.isabs, names)):
+        if layout.at(path) in SHOWN and not is_within(path, "/proc") and _is_socket(path):
+            layout[path] = Access.HIDDEN
+
+
+def _barred_to_root(path: str) -> bool:
+    """Whether another user's directory is in the way, which stops both bwrap and the command."""
+    if os.geteuid() != 0:
+        return False
+    groups = (os.getegid(), *os.getgroups())
+    return any(
+        found.st_uid != 0 and not found.st_mode & (stat.S_IXGRP if found.st_gid in groups else stat.S_IXOTH)
+        for found in map(os.stat, PurePath(path).parents)
+    )
+
+
+def _is_socket(path: str) -> bool:
+    try:
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    except OSError:
+        return False
+
+
+def _pin(layout: Layout, path: str, held: ExitStack) -> None:
+    """Make `path` impossible to create or replace, where it lies in a writable tree.
 
     Each directory on the way becomes a mount point too, or renaming it would carry the protection off.
     """
-    step = root
-    for name in PurePath(path).relative_to(root).parts:
-        parent, step = step, os.path.join(step, name)
+    for step in map(str, (*reversed(PurePath(path).parents), path)):
+        if layout.above(step) is not Access.WRITE or (step != path and step in layout):
+            continue
         try:
             hold_directory(step, held)
         except PermissionError:
             # A command is refused too, unless it owns the directory and can change its mode.
-            if os.stat(parent).st_uid == os.geteuid():
-                view[parent] = _Mount.READ_ONLY
+            if os.stat(parent := os.path.dirname(step)).st_uid == os.geteuid():
+                layout[parent] = Access.READ
             return
-        if not os.path.exists(step):
+        except FileNotFoundError:  # the writable tree itself is absent, and cannot be made
             return
-        if not os.path.isdir(step):
-            break
-        view[step] = _Mount.WRITABLE
-    view[step] = _Mount.READ_ONLY
-
-
-def _as_options(view: _View, held: ExitStack) -> tuple[list[str], list[int]]:
-    options: list[str] = []
-    seals: list[str] = []  # last, since a workspace inside a masked directory needs its mount point made
-    fds: list[int] = []
-    for path, mount in sorted(view.items()):
-        match mount:
-            case _Mount.READ_ONLY:
-                options += ["--ro-bind", path, path]
-            case _Mount.WRITABLE:
-                options += ["--bind", path, path]
-            case _Mount.PRIVATE:
-                options += ["--tmpfs", path]
-            case _Mount.PROC:
-                options += ["--proc", path]
-            case _Mount.DEV:
-                options += ["--dev", path]
-            case _Mount.MASKED if os.path.isdir(path):
-                options += ["--tmpfs", path]
-                seals += ["--remount-ro", path]
-            case _Mount.MASKED:
-                # An empty file and not /dev/null itself, since git refuses a device in its tree.
-                fds.append(os.open(os.devnull, os.O_RDONLY))
-                held.callback(os.close, fds[-1])
-                options += ["--ro-bind-data", str(fds[-1]), path]
-    return options + seals, fds
+        layout.setdefault(step, Access.WRITE if os.path.isdir(step) else Access.READ)

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable
 
-from adapters.common.process import Launch, run_process
+from adapters.common.process import Launch
 from adapters.sandbox.environment import command_environment
+from adapters.sandbox.gaps import OFF_GAPS
+from adapters.sandbox.job import Job
 from ports.sandbox import Command, Exit, SandboxStatus
 
 
 class Unconfined:
     async def status(self) -> SandboxStatus:
-        return SandboxStatus("off")
+        return SandboxStatus("off", gaps=OFF_GAPS)
 
     async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
-        env = command_environment(command.env)
-        launch = Launch(command.argv, env, cwd=command.workspace.root, stdin=command.stdin)
-        return await run_process(launch, command.timeout, on_output)
+        launch = Launch(command.argv, command_environment(command), cwd=command.workspace.root)
+        with Job(command, on_output) as job:
+            return await job.run(launch, own_processes=0)

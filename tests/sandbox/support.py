@@ -2,15 +2,25 @@
 
 import os
 import secrets
+import shlex
 import shutil
+import sys
 from contextlib import suppress
 from pathlib import Path
 
 import anyio
 import pytest
 
+from adapters.sandbox.bubblewrap import Bubblewrap
 from adapters.sandbox.choose import choose_sandbox
-from ports.sandbox import Command, Workspace
+from adapters.sandbox.landlock import Landlock
+from adapters.sandbox.launcher.rules import kernel_abi
+from ports.sandbox import Command, Profile, Workspace
+
+# A number is the newest version of Landlock that the kind may use.
+BUBBLEWRAPS = ("bubblewrap", "bubblewrap-0")
+LANDLOCKS = ("landlock", "landlock-3", "landlock-1")
+WITH_PYTHON = {"PATH": f"{os.path.dirname(sys.executable)}:{os.defpath}"}
 
 
 def unavailable(reason):
@@ -23,8 +33,20 @@ def require(*programs):
         unavailable(f"{', '.join(missing)} is not installed")
 
 
-async def working_sandbox(kind, network=False):
-    sandbox = choose_sandbox(kind, network)
+def abi_of(kind):
+    return min(int(kind.partition("-")[2] or 1000), kernel_abi())
+
+
+def python(code):
+    """A command line. It needs the environment WITH_PYTHON."""
+    return f"python -IS -c {shlex.quote(code)}"
+
+
+async def working_sandbox(kind, **options):
+    if confining := {"bubblewrap": Bubblewrap, "landlock": Landlock}.get(kind.partition("-")[0]):
+        sandbox = confining(abi_of(kind), **options)
+    else:
+        sandbox = choose_sandbox(kind)
     if problem := (await sandbox.status()).problem:
         unavailable(problem)
     return sandbox
@@ -36,20 +58,27 @@ class Shell:
         self.root = root
         self.seen = bytearray()
 
-    async def __call__(self, script, *, env=None, timeout=30, **workspace):
-        """The exit, and the output."""
+    async def __call__(self, script, *, env=None, timeout=30, stdin=b"", writable=True, **more):
+        """The exit, and the output. `more` are the workspace's lists and its profile.
+
+        `also_writable` is the profile's `writable`, and `inherit` is its `env`.
+        """
         output = bytearray()
 
         def on_output(chunk):
             output.extend(chunk)
             self.seen.extend(chunk)
 
-        paths = {name: tuple(map(str, workspace.pop(name, ()))) for name in ("read_only", "hidden")}
+        read_only, hidden, *opened = (
+            tuple(map(str, more.pop(name, ())))
+            for name in ("read_only", "hidden", "readable", "also_writable", "inherit")
+        )
         command = Command(
             ("/bin/bash", "-c", script),
-            Workspace(str(self.root), **paths, **workspace),
+            Workspace(str(self.root), writable, read_only, hidden, Profile(*opened, **more)),
             {"PATH": os.environ["PATH"], **(env or {})},
             timeout,
+            stdin,
         )
         return await self.sandbox.run(command, on_output), output.decode()
 

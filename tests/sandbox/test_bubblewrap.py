@@ -1,39 +1,17 @@
-"""What bubblewrap keeps from a command, and the ordinary work that must still succeed."""
+"""What only bubblewrap can do: masks, frozen paths and namespaces."""
 
 import os
-import socket
-import subprocess
-import sys
-import tempfile
-import venv
-from pathlib import Path
 
 import anyio
 import pytest
 
-from adapters.sandbox import mounts
 from ports.sandbox import Exit
-from tests.sandbox.support import Shell, processes_with, require, unique_sleep, until, working_sandbox
+from tests.sandbox.support import Shell, until, working_sandbox
 
 
 @pytest.fixture
-def outside():
-    """A directory that the sandbox's private /tmp does not cover."""
-    with tempfile.TemporaryDirectory(dir="/var/tmp") as path:
-        yield Path(path).resolve()
-
-
-@pytest.fixture
-def in_tmp():
-    with tempfile.TemporaryDirectory(dir="/tmp") as path:
-        yield Path(path).resolve()
-
-
-async def test_only_the_workspace_is_writable(confined, root, outside):
-    (outside / "file").write_text("kept")
-    assert await confined.succeeds(f"touch inside; cat {outside}/file") == "kept"
-    assert "Read-only" in await confined.fails(f"echo changed > {outside}/file")
-    assert (root / "inside").exists()
+async def confined(root):
+    return Shell(await working_sandbox("bubblewrap"), root)
 
 
 async def test_a_read_only_workspace_is_not_touched(confined, root):
@@ -152,81 +130,41 @@ async def test_a_workspace_inside_a_hidden_directory_works(confined, outside):
     assert (outside / "agent/file").exists()
 
 
-@pytest.mark.parametrize("network", [False, True])
-async def test_a_local_server_is_reachable_only_with_the_network_on(root, network):
-    shell = Shell(await working_sandbox("bubblewrap", network), root)
-    with socket.create_server(("127.0.0.1", 0)) as server:
-        ended, _ = await shell(f"echo > /dev/tcp/localhost/{server.getsockname()[1]}")
-    assert (ended.code == 0) == network
-
-
-async def test_a_resolver_config_in_a_private_directory_stays_readable(root, outside, in_tmp, monkeypatch):
-    (in_tmp / "stub.conf").write_text("options ndots:1")
-    (outside / "resolv.conf").symlink_to(in_tmp / "stub.conf")
-    monkeypatch.setattr(mounts, "RESOLVER_CONFIG", str(outside / "resolv.conf"))
-    shell = Shell(await working_sandbox("bubblewrap", network=True), root)
-    assert await shell.succeeds(f"cat {outside}/resolv.conf") == "options ndots:1"
-
-
-async def test_namespaces_are_its_own_and_capabilities_are_gone(confined):
+async def test_namespaces_are_its_own(confined):
     for name in ("pid", "ipc", "uts", "net"):
         link = f"/proc/self/ns/{name}"
         assert (await confined.succeeds(f"readlink {link}")).strip() != os.readlink(link)
-    status = await confined.succeeds("cat /proc/self/status")
-    assert all(f"Cap{kind}:\t{'0' * 16}\n" in status for kind in ("Prm", "Eff"))
-
-
-async def test_a_detached_process_dies_with_the_command(confined):
-    require("setsid")
-    sleep = unique_sleep()
-    await confined.succeeds(f"mkfifo up; setsid bash -c 'echo > up; exec {sleep}' & cat up")
-    assert processes_with(sleep) == []
-
-
-async def test_the_commands_variables_do_not_act_on_bubblewrap_itself(confined, root):
-    (root / "bwrap").write_text("#!/bin/sh\necho impostor\n")
-    (root / "bwrap").chmod(0o755)
-    # The loader complains once for each program that it starts with this variable.
-    output = await confined.succeeds(":", env={"PATH": str(root), "LD_PRELOAD": f"{root}/absent.so"})
-    assert output.count("absent.so") == 1
-    assert "impostor" not in output
 
 
 async def test_a_command_that_sounds_like_bubblewrap_is_only_a_failed_command(confined):
     assert await confined("echo 'bwrap: failed' >&2; exit 1") == (Exit(1), "bwrap: failed\n")
 
 
-@pytest.mark.parametrize("place", ["in_tmp", "outside"])
-@pytest.mark.parametrize("name", ["venv", "link"])
-async def test_a_virtualenv_on_path_works_but_is_not_writable(confined, place, name, request):
-    base = request.getfixturevalue(place)
-    venv.create(base / "venv", symlinks=True)
-    (base / "link").symlink_to(base / "venv")
-    env = {"PATH": f"{base}/{name}/bin:{os.defpath}"}
-    assert await confined.succeeds("python -c 'import sys; print(sys.prefix)'", env=env) == f"{base}/{name}\n"
-    await confined.fails(f"touch {base}/venv/bin/new", env=env)
+async def test_hundreds_of_files_can_be_hidden(confined, root):
+    files = [root / f"{number % 10}/{number}.env" for number in range(300)]
+    for file in files:
+        file.parent.mkdir(exist_ok=True)
+        file.write_text("secret")
+    assert await confined.succeeds("cat */*.env", hidden=files) == ""
 
 
-async def test_path_does_not_uncover_the_rest_of_tmp(confined, root, in_tmp):
-    (in_tmp / "bin").mkdir()
-    (in_tmp / "private").touch()
-    (root / "bin").symlink_to(in_tmp)
-    await confined.fails(f"test -e {in_tmp}/private", env={"PATH": f"/tmp:{root}/bin:{in_tmp}/bin"})
+async def test_a_writable_path_above_the_workspace_cannot_carry_off_its_git(confined, outside):
+    (outside / "group/project/.git").mkdir(parents=True)
+    shell = Shell(confined.sandbox, outside / "group/project")
+    paths = {"also_writable": [outside], "read_only": [shell.root / ".git"]}
+    await shell.succeeds(f"cd {outside}; touch group/new && ! mv group moved", **paths)
 
 
-async def test_git_and_pytest_work(confined, root):
-    require("git")
-    (root / "test_it.py").write_text("def test_it(tmp_path):\n    assert tmp_path.is_dir()\n")
-    (root / ".env").write_text("KEY=1")
-    subprocess.run("git init -q && git add test_it.py", shell=True, cwd=root, check=True, capture_output=True)
-    options = {
-        "read_only": [root / ".git", root / ".agentd"],
-        "hidden": [root / ".env"],
-        "env": {"PATH": f"{os.path.dirname(sys.executable)}:{os.environ['PATH']}"},
-    }
-    output = await confined.succeeds("echo '# more' >> test_it.py; git status --short && git diff", **options)
-    assert output.startswith("AM test_it.py\n?? .env\ndiff")
-    assert "+# more" in output
-    assert "1 passed" in await confined.succeeds(
-        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python -m pytest", **options
-    )
+async def test_a_writable_path_inside_a_read_only_one_is_writable(confined, root):
+    (root / "frozen/cache").mkdir(parents=True)
+    paths = {"read_only": [root / "frozen"], "also_writable": [root / "frozen/cache"]}
+    await confined.succeeds("touch frozen/cache/new && ! touch frozen/new", **paths)
+
+
+async def test_a_hidden_path_that_commands_cannot_reach_anyway_does_not_stop_them(confined, outside):
+    (outside / "closed").mkdir(0o700)
+    (outside / "closed/key").write_text("secret")
+    if os.geteuid() == 0:
+        os.chown(outside / "closed", 12345, 12345)
+    output = await confined.succeeds(f"cat {outside}/closed/key; :", hidden=[outside / "closed/key"])
+    assert "secret" not in output

@@ -91,6 +91,10 @@ async def test_a_failing_output_callback_ends_the_command(shell, root):
     assert processes_with(sleep) == []
 
 
+async def test_input_arrives_and_a_closed_pipe_ends_its_writer_quietly(shell):
+    assert await shell.succeeds("cat; yes | head -1", stdin=b"given\n") == "given\ny\n"
+
+
 async def test_there_is_no_input_and_no_terminal(shell):
     assert await shell.succeeds("cat") == ""
     await shell.fails("echo > /dev/tty")
@@ -102,6 +106,16 @@ async def test_the_daemons_environment_is_not_inherited(shell, monkeypatch):
     variables = dict(line.split("=", 1) for line in output.splitlines())
     assert "DAEMON_KEY" not in variables
     assert (variables["GRANTED"], variables["LANG"], variables["HOME"]) == ("a b=c", "C", os.environ["HOME"])
+
+
+async def test_the_profile_names_what_is_inherited(shell, monkeypatch):
+    monkeypatch.setenv("NAMED", "the daemon's")
+    monkeypatch.setenv("BOTH", "the daemon's")
+    options = {"inherit": ["NAMED", "BOTH", "ABSENT"], "env": {"BOTH": "the turn's"}}
+    assert (
+        await shell.succeeds("echo $NAMED, $BOTH, ${ABSENT-unset}", **options)
+        == "the daemon's, the turn's, unset\n"
+    )
 
 
 async def test_granted_values_are_in_no_argv(shell):
@@ -149,27 +163,30 @@ from adapters.sandbox.choose import choose_sandbox
 from ports.sandbox import Command, Workspace
 kind, root, script = sys.argv[1:]
 command = Command(("bash", "-c", script), Workspace(root), {}, 300)
-anyio.run(choose_sandbox(kind, False).run, command, lambda _: print("running", flush=True))
+anyio.run(choose_sandbox(kind).run, command, lambda _: print("running", flush=True))
 """
 
 
 async def test_commands_die_when_the_daemon_is_killed(kind, shell, root):
     sleep = unique_sleep()
-    argv = [sys.executable, "-c", _DAEMON, kind, str(root), f"echo; {sleep} | cat"]
+    detached = "" if kind == "off" else f"setsid {sleep} & echo $TMPDIR > scratch; touch $TMPDIR/litter;"
+    argv = [sys.executable, "-c", _DAEMON, kind, str(root), f"{detached} echo; {sleep} | cat"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as daemon:
         try:
             assert daemon.stdout.readline() == b"running\n"
-            await until(lambda: sleep in processes_with(sleep))
+            await until(lambda: processes_with(sleep).count(sleep) == (2 if detached else 1))
         finally:
             daemon.kill()
     await until(lambda: not processes_with(sleep))
+    if kind == "landlock":
+        await until(lambda: not os.path.exists((root / "scratch").read_text().strip()))
 
 
 _DIES_AS_IT_SPAWNS = """
 import os, signal
 from adapters.common import process
 
-def die(child):
+def die(child, number):
     print(child, flush=True)
     os.kill(os.getpid(), signal.SIGKILL)
 

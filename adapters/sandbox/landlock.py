@@ -1,0 +1,74 @@
+"""The sandbox kind `landlock`, for machines without user namespaces."""
+
+import os
+import secrets
+
+import anyio
+
+from adapters.common.process import Launch, run_process
+from adapters.sandbox.domains import Domains
+from adapters.sandbox.environment import command_environment
+from adapters.sandbox.gaps import landlock_gaps
+from adapters.sandbox.job import Job
+from adapters.sandbox.launcher.keeper import REMOVE_TREE
+from adapters.sandbox.launcher.kernel import MACHINE, NUMBERS
+from adapters.sandbox.launcher.plan import HIDDEN, READ, WRITE, Plan
+from adapters.sandbox.launcher.rules import kernel_abi
+from adapters.sandbox.layout import SHOWN, Access, Layout, layout_for
+from adapters.sandbox.probed import ProbedSandbox
+from adapters.sandbox.seccomp import landlock_filter
+from ports.sandbox import Exit, SandboxStatus
+
+_WORDS = {Access.READ: READ, Access.WRITE: WRITE, Access.HIDDEN: HIDDEN, Access.PRIVATE: HIDDEN}
+_CLEANING_SECONDS = 10
+
+
+class Landlock(ProbedSandbox):
+    async def _probe(self) -> SandboxStatus:
+        if not NUMBERS:
+            return self._refuse(f"agentd has no Landlock sandbox for {MACHINE}", "Use bubblewrap")
+        self._abi = min(self._abi, kernel_abi())
+        if not self._abi:
+            return self._refuse(
+                "Landlock is not available",
+                "It needs Linux 5.13, `landlock` among the kernel's LSMs, and no seccomp profile against it",
+            )
+        if cause := await self._trial_failure():
+            return self._refuse(cause, "It needs a writable /tmp, and seccomp filters with user notification")
+        return SandboxStatus("landlock", gaps=landlock_gaps(self._abi))
+
+    async def _confine(self, job: Job) -> Exit:
+        scratch = os.path.join(os.path.realpath("/tmp"), f"agentd-{secrets.token_hex(6)}")  # noqa: ASYNC240
+        launch = await anyio.to_thread.run_sync(self._prepare, job, scratch)
+        try:
+            ended = await job.run(launch, own_processes=1)
+        finally:
+            if os.path.lexists(scratch):  # noqa: ASYNC240 (the keeper was killed before it could clean up)
+                with anyio.CancelScope(shield=True):
+                    await run_process(Launch((*REMOVE_TREE, scratch), {}), _CLEANING_SECONDS, lambda _: None)
+        if job.launcher_failed(ended):
+            raise OSError(f"Landlock could not set up the sandbox ({job.complaint})")
+        return ended
+
+    def _prepare(self, job: Job, scratch: str) -> Launch:
+        command, workspace = job.command, job.command.workspace
+        network = workspace.profile.network
+        env = command_environment(command, TMPDIR=scratch, XDG_CACHE_HOME=f"{scratch}/.cache")
+        layout = layout_for(workspace, env["PATH"])
+        layout[scratch] = Access.WRITE
+
+        plan = Plan(command.argv, _git_settings(layout, env["HOME"]) | env, self._abi)
+        plan.paths = {path: _WORDS[access] for path, access in layout.items()}
+        plan.root, plan.scratch = workspace.root, scratch
+        plan.seccomp = landlock_filter(self._abi, "on" if network is True else "proxy" if network else "off")
+        if network and network is not True:
+            plan.proxy_channel = job.add_proxy(Domains(network), self._resolver)
+        # With the command's variables, such as LD_PRELOAD, the launcher would run its code unconfined.
+        return Launch(job.launcher_argv("keeper", plan), env={}, cwd=workspace.root, keeper=True)
+
+
+def _git_settings(layout: Layout, home: str) -> dict[str, str]:
+    """git gives up on a config file that it can see but not read, so name one that it can."""
+    present = [path for path in (f"{home}/.gitconfig", f"{home}/.config/git/config") if os.path.exists(path)]
+    readable = [path for path in present if layout.at(os.path.realpath(path)) in SHOWN]
+    return {} if readable == present else {"GIT_CONFIG_GLOBAL": readable[0] if readable else os.devnull}

@@ -1,0 +1,58 @@
+"""What the confining kinds share: a trial command decides, once, whether they work here."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+
+import anyio
+
+from adapters.sandbox.job import Job
+from adapters.sandbox.proxy import Resolver, resolve
+from ports.sandbox import Command, Exit, SandboxStatus, Workspace
+
+_TRIAL = Command(("/bin/sh", "-c", ":"), Workspace("/", writable=False), {}, timeout=20)
+_OPT_OUT = 'To run commands unconfined instead, set `[sandbox] kind = "off"` or AGENTD_SANDBOX__KIND=off.'
+NEWEST_ABI = 1 << 16
+
+
+def refusal(*causes: str) -> SandboxStatus:
+    return SandboxStatus("none", f"Commands cannot be sandboxed: {' Also, '.join(causes)} {_OPT_OUT}")
+
+
+class ProbedSandbox(ABC):
+    def __init__(self, max_abi: int = NEWEST_ABI, resolver: Resolver = resolve) -> None:
+        """With `max_abi`, it acts as on a kernel with that version of Landlock."""
+        self.trouble = ""  # once probed: why it does not work here, and the fix
+        self._abi = max_abi
+        self._resolver = resolver
+        self._status: SandboxStatus | None = None
+        self._probing = anyio.Lock()
+
+    async def status(self) -> SandboxStatus:
+        if self._status is None:
+            async with self._probing:
+                self._status = self._status or await self._probe()
+        return self._status
+
+    async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
+        if problem := (await self.status()).problem:
+            raise OSError(problem)
+        with Job(command, on_output) as job:
+            return await self._confine(job)
+
+    async def _trial_failure(self) -> str | None:
+        try:
+            with Job(_TRIAL, lambda _: None) as job:
+                code = (await self._confine(job)).code
+        except OSError as error:
+            return str(error)
+        return f"a trial command ended with code {code} ({job.complaint})" if code else None
+
+    def _refuse(self, cause: str, fix: str) -> SandboxStatus:
+        self.trouble = f"{cause}. {fix}."
+        return refusal(self.trouble)
+
+    @abstractmethod
+    async def _probe(self) -> SandboxStatus: ...
+
+    @abstractmethod
+    async def _confine(self, job: Job) -> Exit: ...
