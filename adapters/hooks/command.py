@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from adapters.common.programs import find_program
 from adapters.hooks.outcome import Run, outcome_of
 from adapters.hooks.output import Output
-from adapters.hooks.scripts import own_files
+from adapters.hooks.scripts import with_own_files
 from ports.bounds import HookSpec
 from ports.errors import AgentdError, UsageError
 from ports.hooks import HookOutcome, Moment
@@ -39,26 +39,23 @@ class CommandHook:
         return outcome_of(spec, Run(payload, output, code, problem, anyio.current_time() - began))
 
     async def _command(self, moment: Moment, payload: bytes) -> Command:
-        spec, settings = self._spec, moment.settings
-        workspace = await self._workspace(moment)
+        spec, settings, root = self._spec, moment.settings, moment.rules.workspace.root
+        status = await self._sandbox.status()
+        if problem := status.problem or (settings.mode == "auto" and status.problem_in_auto):
+            raise UsageError(problem)
+        line, workspace = spec.command, Workspace(root, profile=spec.sandbox)
+        if spec.sandboxed:
+            line, own = await anyio.to_thread.run_sync(with_own_files, line, self._directory, root)
+            profile = replace(spec.sandbox, readable=(*spec.sandbox.readable, *own))
+            workspace = await moment.rules.confine_hook(profile)
         env = {
             "PATH": settings.search_path,
-            "HOOK_PROJECT_DIR": self._directory or workspace.root,
+            "HOOK_PROJECT_DIR": self._directory or root,
             "NO_COLOR": "1",
             "PYTHONUNBUFFERED": "1",  # or a timeout would lose what the program had printed
         }
-        argv = (_shell(), "--norc", "-c", "--", spec.command, "bash")
+        argv = (_shell(), "--norc", "-c", "--", line, "bash")
         return Command(argv, workspace, env, spec.timeout, stdin=payload)
-
-    async def _workspace(self, moment: Moment) -> Workspace:
-        spec, root = self._spec, moment.rules.workspace.root
-        status = await self._sandbox.status()
-        if problem := status.problem or (moment.settings.mode == "auto" and status.problem_in_auto):
-            raise UsageError(problem)
-        if not spec.sandboxed:
-            return Workspace(root, profile=spec.sandbox)
-        own = await anyio.to_thread.run_sync(own_files, spec.command, self._directory, root)
-        return await moment.rules.confine_hook(replace(spec.sandbox, readable=(*spec.sandbox.readable, *own)))
 
 
 def _payload(spec: HookSpec, moment: Moment) -> JsonObject:

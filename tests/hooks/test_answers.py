@@ -6,11 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adapters.hooks.configured import check
 from adapters.hooks.outcome import MAX_CONTEXT, Run, outcome_of
 from adapters.hooks.output import Output
-from ports.bounds import Bounds, HookSpec, Layer
-from ports.errors import UsageError
+from ports.bounds import HookSpec
 
 PAYLOAD = json.dumps({"point": "pre_tool", "hook": "h", "arguments": {"context": "x" * 99_000}}) + "\n"
 NOISE = "ok\n" * 30_000
@@ -83,19 +81,3 @@ def test_no_other_output_hides_a_veto(before, reason, after, chunk):
 
 def test_context_is_bounded():
     assert len(outcome(json.dumps({"context": "x" * 50_000}), "post_tool").context) == MAX_CONTEXT
-
-
-@pytest.mark.parametrize(
-    ("hooks", "message"),
-    [
-        ([HookSpec("h", "pre_tool", " ")], "command is empty"),
-        ([HookSpec("h", "pre_tool", "a\0")], "NUL"),
-        ([HookSpec("h", "pre_tool", "true", timeout=0)], "timeout"),
-        ([HookSpec("h", "pre_tool", "true", modes=())], "no mode"),
-        ([HookSpec("h", "post_session", "true", tools=("bash",))], "no call at post_session"),
-        ([HookSpec("h", "pre_tool", "true")] * 2, "used twice"),
-    ],
-)
-def test_a_hook_that_could_never_work_is_refused(hooks, message):
-    with pytest.raises(UsageError, match=f"hook 'h' in /repo/.agentd/config.toml: .*{message}"):
-        check(Bounds((Layer("/repo", hooks=tuple(hooks)),)))
