@@ -39,8 +39,10 @@ class Surroundings:
         self._on_mode_change = on_mode_change
 
     async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> str | None:
-        if last and last.mode != moment.settings.mode and moment.point in ("pre_session", "pre_stream"):
-            remarks = [reminder.after_mode_change(moment, last.mode) for reminder in self._on_mode_change]
+        if moment.point not in ("pre_session", "pre_stream"):
+            return None
+        if last and (heard := _mode_in(last)) != moment.settings.mode:
+            remarks = [reminder.after_mode_change(moment, heard) for reminder in self._on_mode_change]
             return "\n\n".join([await self._describe(moment), *filter(None, remarks)])
         if moment.point != "pre_session":
             return None
@@ -52,11 +54,20 @@ class Surroundings:
         lines = [
             f"Date: {datetime.date.fromtimestamp(self._clock.now())}",
             f"Workspace: {settings.cwd}",
-            f"Mode: {settings.mode} ({_MODES[settings.mode]})",
+            _mode_line(settings.mode),
         ]
         if branch := await to_thread.run_sync(_branch, Path(settings.cwd)):
             lines.append(f"Git branch: {branch}")
         return "\n".join(lines)
+
+
+def _mode_line(mode: Mode) -> str:
+    return f"Mode: {mode} ({_MODES[mode]})"
+
+
+def _mode_in(note: Said) -> Mode:
+    """By its text, since the mode may have changed while the note was being written."""
+    return next((mode for mode in _MODES if _mode_line(mode) in note.text), note.mode)
 
 
 def _branch(cwd: Path) -> str | None:
