@@ -59,7 +59,7 @@ async def test_only_an_unsandboxed_hook_sees_the_journal(rig, confined, sandboxe
 async def test_a_script_in_a_hidden_place_just_works_and_its_neighbours_stay_hidden(
     rig, confined, home, command
 ):
-    body = "grep -o pre_session | head -1; cat ~/.config/agentd/hooks/secret 2>/dev/null; true"
+    body = "grep -o pre_session | head -1; cat ~/.config/agentd/hooks/secret 2>/dev/null || true"
     folder = script_at(home / ".config/agentd/hooks/check.sh", body).parent
     (folder / "linked.sh").symlink_to(script_at(home / ".dotfiles/real.sh", body))
     (folder / "secret").write_text("hunter2")
