@@ -30,7 +30,7 @@ def landlock_gaps(abi: int) -> tuple[str, ...]:
         "In a writable workspace, commands can change .git, .agentd and every other read-only path, so an "
         "agent can plant a git hook or change the repository's rules.",
         "Nothing inside a writable workspace or a writable path is hidden from commands. If agentd's own "
-        "journal, config or socket lies there, they can read, change or replace it.",
+        "journal, config, socket or code lies there, they can read, change or replace it.",
         "Commands can see the size and times of hidden files, some of their names, and the command lines of "
         "other processes.",
         "Commands can read and write files in the host's /dev/shm, if they know the names.",

@@ -5,6 +5,7 @@ import secrets
 
 import anyio
 
+from adapters.common.paths import is_within
 from adapters.common.process import Launch, run_process
 from adapters.sandbox.domains import Domains
 from adapters.sandbox.environment import command_environment
@@ -53,8 +54,14 @@ class Landlock(ProbedSandbox):
     def _prepare(self, job: Job, scratch: str) -> Launch:
         command, workspace = job.command, job.command.workspace
         network = workspace.profile.network
-        env = command_environment(command, TMPDIR=scratch, XDG_CACHE_HOME=f"{scratch}/.cache")
+        env = command_environment(
+            command,
+            TMPDIR=scratch,
+            XDG_CACHE_HOME=f"{scratch}/.cache",
+            JAVA_TOOL_OPTIONS=f"-Djava.io.tmpdir={scratch}",  # Java ignores TMPDIR
+        )
         layout = layout_for(workspace, env["PATH"])
+        _refuse_writable_home(layout)
         layout[scratch] = Access.WRITE
 
         plan = Plan(command.argv, _git_settings(layout, env["HOME"]) | env, self._abi)
@@ -65,6 +72,16 @@ class Landlock(ProbedSandbox):
             plan.proxy_channel = job.add_proxy(Domains(network), self._resolver)
         # With the command's variables, such as LD_PRELOAD, the launcher would run its code unconfined.
         return Launch(job.launcher_argv("keeper", plan), env={}, cwd=workspace.root, keeper=True)
+
+
+def _refuse_writable_home(layout: Layout) -> None:
+    home = os.path.realpath(os.path.expanduser("~"))
+    for path, access in layout.items():
+        if access is Access.WRITE and is_within(home, path) and layout.at(home) is not Access.WRITE:
+            raise OSError(
+                f"Landlock cannot protect the home directory inside {path}, which is writable; "
+                "choose a narrower working directory, or use bubblewrap"
+            )
 
 
 def _git_settings(layout: Layout, home: str) -> dict[str, str]:

@@ -33,6 +33,13 @@ async def test_it_cannot_guard_paths_inside_a_writable_workspace(shell, root):
     assert not (await shell.sandbox.status()).masks
 
 
+async def test_it_refuses_a_writable_workspace_that_holds_the_home_directory(shell, root, monkeypatch):
+    monkeypatch.setenv("HOME", str(root / "home"))
+    with pytest.raises(OSError, match="cannot protect the home directory"):
+        await shell("true", read_only=[root / "home"])
+    await shell.succeeds("true", read_only=[root / "home"], writable=False)
+
+
 async def test_signals_stay_inside_where_the_kernel_can_see_to_it(shell, kind):
     ended, _ = await shell(f"kill -0 {os.getpid()}")
     assert (ended.code == 0) == (abi_of(kind) < 6)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import anyio
 import pytest
@@ -155,6 +156,15 @@ async def test_the_event_loop_may_be_on_another_thread(kind, shell, root):
         return await Shell(await working_sandbox(kind), root).succeeds("echo hello")
 
     assert await anyio.to_thread.run_sync(anyio.run, run) == "hello\n"
+
+
+async def test_a_command_outlives_the_worker_threads_that_prepared_it(shell, monkeypatch):
+    async def in_a_thread_that_exits(function, *arguments):
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(function, *arguments).result()
+
+    monkeypatch.setattr(anyio.to_thread, "run_sync", in_a_thread_that_exits)
+    assert await shell.succeeds("sleep 0.1; echo alive") == "alive\n"
 
 
 _DAEMON = """

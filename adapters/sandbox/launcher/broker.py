@@ -9,6 +9,7 @@ import ctypes
 import errno
 import os
 import struct
+import time
 
 from adapters.sandbox.launcher.caller import Caller, as_int
 from adapters.sandbox.launcher.kernel import NUMBERS, call
@@ -67,7 +68,8 @@ class Broker:
         question = ctypes.create_string_buffer(80)
         try:
             call("ioctl", requests, _RECEIVE, question)
-        except (FileNotFoundError, InterruptedError):  # the caller was interrupted
+        except (FileNotFoundError, InterruptedError):  # the caller was interrupted, or none is left
+            time.sleep(0.001)
             return
         request, thread, _, number, _, _, *arguments = struct.unpack("=QIIiIQ6Q", question.raw)
         caller, failure = Caller(requests, request, thread), 0
