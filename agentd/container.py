@@ -20,6 +20,7 @@ from agentd.settings import Settings
 from ports.approver import Approver
 from ports.bounds import Bounds
 from ports.bundle import Ports
+from ports.clock import Clock
 from ports.errors import UsageError, root_cause
 from ports.hooks import Hook
 from ports.judge import Judge
@@ -38,6 +39,7 @@ class Extensions:
     hooks: Sequence[Hook] = ()
     reminders: Sequence[Reminder] = ()
     judge: Judge | None = None
+    clock: Clock | None = None
     rewire: Callable[[Ports], Ports] | None = None  # replace or wrap any port
 
 
@@ -68,7 +70,11 @@ async def open_service(
 
     default_to_standard_logging()
     extensions, home = extensions or Extensions(), Path(home or places.home())
-    clock, feed, sandbox = SystemClock(), LiveFeed(), choose_sandbox(settings.sandbox.kind)
+    clock, feed, sandbox = (
+        extensions.clock or SystemClock(),
+        LiveFeed(),
+        choose_sandbox(settings.sandbox.kind),
+    )
     tools = [*core_tools(), *extensions.tools]
     policy, layers = _policy(settings, home, [tool.spec.name for tool in tools], sandbox)
     attendance = Attendance(clock, settings.policy.prompt_grace)

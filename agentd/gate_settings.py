@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import (
     AfterValidator,
     Field,
+    NonNegativeInt,
     PositiveFloat,
     PositiveInt,
     SerializerFunctionWrapHandler,
@@ -99,7 +100,7 @@ class HookTable(Table):
     command: Text
     timeout: PositiveFloat = 30
     tools: list[str] = []
-    modes: list[Mode] = list(MODES)
+    modes: Annotated[list[Mode], Field(min_length=1)] = list(MODES)
     guard: bool = True
     sandboxed: bool = True
     sandbox: ProfileTable = ProfileTable()
@@ -111,7 +112,7 @@ class ReminderTable(Table):
     trigger: ReminderTrigger | None = None
     point: Point | None = None
     interval: PositiveInt | None = None
-    threshold: PositiveInt | None = None
+    threshold: NonNegativeInt | None = None
     when: Literal["todos_empty", "todos_open"] | None = None
     guidance: dict[Mode, str] = {}
     enabled: bool = True

@@ -21,6 +21,7 @@ class Moment(Value, frozen=True):
     session_steps: int
     text: str  # the turn's last reply
     stop: StopReason  # how that reply ended
+    refused: bool  # a call of this turn has been denied or blocked
     kept: Mapping[str, JsonObject]  # by tool, its latest ToolOutput.keep in this session
     call: ToolCall | None = None  # for hooks, at pre_tool and post_tool
     result: ToolResult | None = None  # for hooks, at post_tool

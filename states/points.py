@@ -5,6 +5,7 @@ from ports.events import HookRan, NoteAdded
 from ports.hooks import Moment
 from ports.messages import ToolCall, ToolResult
 from ports.policy import Verdict
+from states.limits import limit_reached
 from states.session import Session
 
 
@@ -16,6 +17,9 @@ async def reach(session: Session, point: Point) -> Verdict | None:
 
 async def remind(session: Session, point: Point) -> None:
     moment, state = await _moment(session, point), session.state
+    would_force_a_step = point in ("post_stream", "post_session") and not state.open_calls
+    if would_force_a_step and limit_reached(session.turn, session.run.deadline):
+        return  # or an answer would end as `limit` for the sake of a nudge
     for reminder in session.ports.reminders.at(moment):
         source = f"reminder:{reminder.name}"
         if text := await reminder.due(moment, state.messages, state.last_said.get(source)):
@@ -54,6 +58,7 @@ async def _moment(
         session_steps=state.steps,
         text=turn.text,
         stop=turn.stop,
+        refused=bool(turn.denials),
         kept=state.kept,
         call=call,
         result=result,

@@ -1,13 +1,14 @@
 """A hook that is a shell command."""
 
 import os
-from functools import cache
+from pathlib import Path
 
 import anyio
 import msgspec
 from msgspec.structs import replace
 
-from adapters.common.programs import find_program
+from adapters.common.paths import is_within
+from adapters.common.programs import find_bash
 from adapters.hooks.outcome import Run, outcome_of
 from adapters.hooks.output import Output
 from adapters.hooks.scripts import with_own_files
@@ -44,18 +45,34 @@ class CommandHook:
         if problem := status.problem or (settings.mode == "auto" and status.problem_in_auto):
             raise UsageError(problem)
         line, workspace = spec.command, Workspace(root, profile=spec.sandbox)
+        search_path = settings.search_path
         if spec.sandboxed:
             line, own = await anyio.to_thread.run_sync(with_own_files, line, self._directory, root)
             profile = replace(spec.sandbox, readable=(*spec.sandbox.readable, *own))
             workspace = await moment.rules.confine_hook(profile)
+        else:
+            search_path = await anyio.to_thread.run_sync(
+                _beyond_the_agent, search_path, moment.rules.workspace
+            )
         env = {
-            "PATH": settings.search_path,
+            "PATH": search_path,
             "HOOK_PROJECT_DIR": self._directory or root,
             "NO_COLOR": "1",
             "PYTHONUNBUFFERED": "1",  # or a timeout would lose what the program had printed
         }
-        argv = (_shell(), "--norc", "-c", "--", line, "bash")
+        argv = (find_bash(), "--norc", "-c", "--", line, "bash")
         return Command(argv, workspace, env, spec.timeout, stdin=payload)
+
+
+def _beyond_the_agent(search_path: str, workspace: Workspace) -> str:
+    """Or the agent could put a program of its own where an unconfined hook would run it."""
+    writable = (workspace.root, *workspace.profile.writable)
+
+    def is_safe(entry: str) -> bool:
+        steps = (os.path.realpath(step) for step in (Path(entry), *Path(entry).parents))
+        return os.path.isabs(entry) and not any(is_within(step, top) for step in steps for top in writable)
+
+    return os.pathsep.join(filter(is_safe, search_path.split(os.pathsep))) or os.defpath
 
 
 def _payload(spec: HookSpec, moment: Moment) -> JsonObject:
@@ -74,11 +91,3 @@ def _payload(spec: HookSpec, moment: Moment) -> JsonObject:
     if result := moment.result:
         payload["result"] = {"text": result.text, "is_error": result.is_error}
     return payload
-
-
-@cache
-def _shell() -> str:
-    """Never from the turn's PATH, which may lack it or lead into the workspace."""
-    if shell := "/bin/bash" if os.access("/bin/bash", os.X_OK) else find_program("bash"):
-        return shell
-    raise UsageError("bash is not installed on this machine")

@@ -14,7 +14,6 @@ from ports.modes import READING_MODES
 from ports.reminders import Said
 
 _REPEAT_WINDOW = 50  # steps
-_REFUSALS = ("Not run:", "Denied:")  # how the gate begins the result of a call that it stopped
 
 Facts: TypeAlias = dict[str, object]  # for the placeholders in a text
 
@@ -97,15 +96,14 @@ def _truncation(now: Occasion) -> bool:
 
 
 def _stalled_todos(now: Occasion) -> bool:
-    if now.moment.settings.mode in READING_MODES or not open_todos(now.moment):
+    # After a refusal, urging the agent on would urge it to find a way around.
+    if now.moment.settings.mode in READING_MODES or now.moment.refused or not open_todos(now.moment):
         return False
     batches = list(now.batches())
     results = [result for batch in batches for _, result in batch]
     of_this_turn = any(result.name == TODO_TOOL and not result.is_error for result in results)
-    # After a refusal, urging the agent on would urge it to find a way around.
-    refused = any(result.is_error and result.text.startswith(_REFUSALS) for result in results)
     idle_replies = len(list(takewhile(lambda batch: not batch, batches)))
-    return of_this_turn and not refused and idle_replies < now.threshold
+    return of_this_turn and idle_replies < now.threshold
 
 
 @dataclass(frozen=True, slots=True)

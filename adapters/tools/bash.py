@@ -1,12 +1,10 @@
 """The `bash` tool."""
 
-import os
-from functools import cache
 from typing import Annotated
 
 from msgspec import Meta
 
-from adapters.common.programs import find_program
+from adapters.common.programs import find_bash
 from adapters.tools.arguments import UNADVERTISED
 from adapters.tools.base import ACTS, CoreTool
 from adapters.tools.capture import Capture
@@ -69,7 +67,7 @@ class Bash(CoreTool[BashArguments]):
         return Action(self.spec.name, command=arguments.command, wants=wants)
 
     async def perform(self, arguments: BashArguments, action: Action, context: ToolContext) -> ToolOutput:
-        argv = (_shell(), "--norc", "-c", "--", arguments.command, "bash")
+        argv = (find_bash(), "--norc", "-c", "--", arguments.command, "bash")
         timeout = arguments.timeout or DEFAULT_SECONDS
         capture = Capture(context.on_output)
         command = Command(argv, context.workspace, {**_UNATTENDED, **context.env}, timeout)
@@ -85,11 +83,3 @@ class Bash(CoreTool[BashArguments]):
         else:
             return ToolOutput(output if output.strip() else "[Exit code 0, no output]")
         return ToolOutput(f"{output}\n{verdict}" if output else verdict, is_error=True)
-
-
-@cache
-def _shell() -> str:
-    """Never from the turn's PATH, which may lack it or lead into the workspace."""
-    if shell := "/bin/bash" if os.access("/bin/bash", os.X_OK) else find_program("bash"):
-        return shell
-    raise ToolError("bash is not installed on this machine.")

@@ -68,4 +68,4 @@ async def prompt_parts(ports: Ports, settings: TurnSettings) -> PromptParts:
 
 
 def _first(kit: Kit, point: Point, call: ToolCall | None = None) -> Moment:
-    return Moment(point, "", "", kit.settings, kit.rules, 0, 0, "", "end", {}, call)
+    return Moment(point, "", "", kit.settings, kit.rules, 0, 0, "", "end", False, {}, call)

@@ -119,7 +119,7 @@ def test_a_parked_turn_is_approved_and_finished_by_later_commands(site, route):
     site.server.add(calls(write("a")), "Written.")
     assert site.agentd("run", "--approver", "park", "--turn-id", "t", "Go.").returncode == 5
     [approval] = site.agentd("approvals", "--output", "json").result["approvals"]
-    assert '"path": "a"' in site.agentd("approvals").stdout
+    assert "| +++ b/a" in site.agentd("approvals").stdout
     assert site.agentd("approve", approval["approval_id"]).returncode == 0
     assert site.agentd("deny", approval["approval_id"]).returncode == 1
     assert site.agentd("wait", "t").stdout == "Written.\n"

@@ -11,8 +11,8 @@ import pytest
 
 from agentd.client import AsyncClient, Client, NoDaemon, RpcError
 from agentd.rpc import protocol
-from agentd.rpc.listener import _credentials, permitted_peer
 from agentd.rpc.methods import Methods
+from agentd.rpc.peers import _credentials, permitted_user
 from tests.support.scripts import call, calls, write
 from tests.support.site import request
 
@@ -207,13 +207,13 @@ def test_a_group_opens_the_socket_to_its_members(site):
 
 def test_a_peer_must_be_the_daemons_user_or_in_its_group():
     stranger, group = 2**31 - 7, grp.getgrgid(os.getgid())
-    assert permitted_peer(os.geteuid(), [stranger], None) == f"user:{pwd.getpwuid(os.geteuid()).pw_name}"
-    assert permitted_peer(stranger, [group.gr_gid], None) is None
-    assert permitted_peer(stranger, [stranger], group.gr_name) is None
-    assert permitted_peer(stranger, [stranger, group.gr_gid], group.gr_name) == f"user:{stranger}"
+    assert permitted_user(os.geteuid(), [stranger], None) == pwd.getpwuid(os.geteuid()).pw_name
+    assert permitted_user(stranger, [group.gr_gid], None) is None
+    assert permitted_user(stranger, [stranger], group.gr_name) is None
+    assert permitted_user(stranger, [stranger, group.gr_gid], group.gr_name) == str(stranger)
 
 
 def test_a_peers_groups_are_those_that_its_process_has():
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        assert _credentials(ours) == (os.geteuid(), [os.getegid(), *os.getgroups()])
+        assert _credentials(ours) == (os.getpid(), os.geteuid(), [os.getegid(), *os.getgroups()])

@@ -53,6 +53,13 @@ async def test_only_an_unsandboxed_hook_sees_the_journal(rig, confined, sandboxe
     assert (reports(rig)[0].output == "SQLite") is not sandboxed
 
 
+async def test_an_unsandboxed_hook_runs_no_program_that_the_agent_could_plant(rig):
+    script_at(rig.cwd / "bin/uname", "echo planted")
+    request = {"env": {"PATH": f"{rig.cwd}/bin:bin:/usr/bin:/bin"}}
+    await run_with(rig, [hook("pre_session", "uname", sandboxed=False)], "Done.", request=request)
+    assert reports(rig)[0].output == "Linux"
+
+
 @pytest.mark.parametrize(
     "command", ["~/.config/agentd/hooks/check.sh", "sh -e ~/.config/agentd/hooks/linked.sh"]
 )

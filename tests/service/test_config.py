@@ -35,7 +35,7 @@ def test_variables_beat_the_file_key_by_key(config, monkeypatch):
     monkeypatch.setenv("AGENTD_HTTP_TOKEN", "a variable that the config may name")
     settings = load_settings()
     assert (settings.model, settings.limits.max_steps, settings.limits.timeout) == ("a/b", 6, 9)
-    assert (settings.policy.allow, settings.models["x/Big.1"].context_window) == (["bash"], 7)
+    assert (settings.policy.model_dump()["allow"], settings.models["x/Big.1"].context_window) == (["bash"], 7)
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_variables_beat_the_file_key_by_key(config, monkeypatch):
         ("_env_prefix = 'X'", "unknown key '_env_prefix'"),
         ("[limits]\nmax_steps = 0", "limits.max_steps: should be greater than 0"),
         ("[limits]\nmax_cost = inf", "limits.max_cost: should be a finite number"),
-        ("[policy]\nmode = 'yolo'", "'readonly', 'standard' or 'auto'"),
+        ("[policy]\nmode = 'yolo'", "'standard', 'auto' or 'auto-with-judge'"),
         ("[policy]\ndeny = 'bash'", "policy.deny: should be a valid list"),
         ("limits = 3", "limits: should be a table"),
         ("\nmodel = a/b", "line 2"),
@@ -124,7 +124,7 @@ def test_the_example_config_changes_no_default_and_its_comments_are_valid():
 
 
 def test_every_key_is_documented():
-    docs = "".join((REPOSITORY / "docs" / page).read_text() for page in ("configuration.md", "models.md"))
+    docs = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
     tables = Settings.model_json_schema()
     keys = {key for table in (tables, *tables["$defs"].values()) for key in table.get("properties", ())}
     assert [key for key in sorted(keys) if not re.search(rf"[`.\[]{key}[`.\]]", docs)] == []

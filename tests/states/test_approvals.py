@@ -3,7 +3,8 @@ from types import SimpleNamespace
 import pytest
 
 from agentd.api import Conflict, Judgement, Usage, UsageError
-from tests.support.scripts import call, calls, write
+from tests.support.embedded import Clock
+from tests.support.scripts import bash, call, calls, edit, write
 
 PARK = {"mode": "standard", "approver": "park"}
 
@@ -109,19 +110,118 @@ async def test_an_ended_turns_approval_cannot_be_decided(rig):
 async def test_the_judge_sees_the_users_intent_and_its_cost_counts(rig, decision, status, ran):
     questions = []
 
-    async def review(question):
-        questions.append(question)
+    async def review(case, model):
+        questions.append(case)
         return Judgement(decision, "Because.", Usage(input_tokens=1_000_000))
 
     request = {"prompt": "Write a.", "mode": "standard", "approver": "judge"}
     result = await rig.run(calls(write("a")), "Done.", request=request, judge=SimpleNamespace(review=review))
     assert (result.status, (rig.cwd / "a").exists()) == (status, ran)
-    assert [(q.first_intent, q.latest_intent, q.call.name) for q in questions] == [
+    assert [(q.first_intent, q.latest_intent, q.tool) for q in questions] == [
         ("Write a.", "Write a.", "write_file")
     ]
     assert result.usage.input_tokens > 1_000_000
 
 
 async def test_a_judge_that_is_not_there_is_refused(rig):
-    with pytest.raises(UsageError, match="no approver 'judge'"):
-        await rig.run(request={"approver": "judge"})
+    with pytest.raises(UsageError, match=r"judge\.model: .* unknown provider"):
+        await rig.run(request={"approver": "judge"}, config={"judge": {"model": "nowhere/x"}})
+
+
+async def test_a_person_sees_each_change_on_top_of_the_earlier_ones(rig):
+    (rig.cwd / "a").write_text("one\n")
+    async with rig.open(calls(edit("a", "one", "two"), edit("a", "two", "three")), "Done.") as agent:
+        parked = await agent.run(**PARK)
+        diffs = [approval.diff.split("@@\n")[1] for approval in await agent.decide_all("allow")]
+        assert diffs == ["-one\n+two\n", "-two\n+three\n"]
+        assert (await agent.service.wait(parked.turn_id)).status == "completed"
+    assert (rig.cwd / "a").read_text() == "three\n"
+
+
+@pytest.mark.parametrize(
+    ("before", "change"), [("one\n", edit("a", "one", "two")), ("one\n", write("a")), (None, write("a"))]
+)
+async def test_an_approved_change_fails_if_its_file_has_changed(rig, before, change):
+    if before:
+        (rig.cwd / "a").write_text(before)
+    async with rig.open(calls(change), {"expect": "has changed since", "text": "OK."}) as agent:
+        parked = await agent.run(**PARK)
+        (rig.cwd / "a").write_text("one\nsomebody's work\n")
+        await agent.decide_all("allow")
+        assert (await agent.service.wait(parked.turn_id)).text == "OK."
+    assert (rig.cwd / "a").read_text() == "one\nsomebody's work\n"
+
+
+async def test_nobody_is_asked_about_an_edit_that_cannot_apply(rig):
+    (rig.cwd / "a").write_text("one\n")
+    result = await rig.run(
+        calls(edit("a", "two", "three")), {"expect": "not found", "text": "OK."}, request=PARK
+    )
+    assert (result.status, rig.stored("approval.requested")) == ("completed", [])
+
+
+@pytest.mark.parametrize("change", [write(".env"), edit(".env", "KEY=hunter3", "x")])
+async def test_a_preview_does_not_quote_a_file_that_the_agent_may_not_read(rig, change):
+    (rig.cwd / ".env").write_text("KEY=hunter2\n")
+    result = await rig.run(calls(change), request=PARK, config={"policy": {"ask": ["read_file(.env)"]}})
+    assert (result.status, "hunter2" in repr(rig.events)) == ("parked", False)
+
+
+async def test_an_approval_for_the_session_covers_the_same_file_or_command_and_no_more(rig):
+    async with rig.open(calls(write("a"), call("bash", command="touch b")), "Done.") as agent:
+        parked = await agent.run(**PARK)
+        await agent.decide_all("allow", scope="session")
+        await agent.service.wait(parked.turn_id)
+    (other := rig.cwd.with_name("other")).mkdir()
+    again = calls(edit("a", "x", "y"), call("bash", command="touch b", timeout=9))
+    async with rig.open(again, "Done.") as agent:
+        assert (await agent.run(mode="standard", approver="block")).status == "completed"
+        assert (rig.cwd / "a").read_text() == "y"
+        for reply, options in [
+            (calls(write("c")), {}),
+            (bash("touch b c"), {}),
+            (bash("touch b"), {"cwd": str(other)}),
+            (bash("touch b"), {"session_id": "another"}),
+            (bash("touch b"), {"mode": "readonly"}),
+        ]:
+            rig.server.add(reply, "Done.")
+            result = await agent.run(**{"mode": "standard", "approver": "block", **options})
+            assert len(result.denials) == 1, (reply, options)
+
+
+async def test_an_approval_once_covers_only_that_call(rig):
+    async with rig.open(bash("touch a"), {"expect": "Mind the gap.", **bash("touch a")}) as agent:
+        parked = await agent.run(**PARK)
+        await agent.decide_all("allow", "Mind the gap.")
+        assert (await agent.service.wait(parked.turn_id)).status == "parked"
+
+
+@pytest.mark.parametrize("noticed_by", ["the daemon", "wait", "a late decision"])
+async def test_an_approval_that_expires_is_denied_and_the_turn_goes_on(rig, noticed_by):
+    clock, config = Clock(), {"policy": {"approval_expiry": 3600}}
+    options = {"as_daemon": noticed_by == "the daemon", "clock": clock}
+    async with rig.open(
+        calls(write("a")), {"expect": "expired", "text": "OK."}, config=config, **options
+    ) as agent:
+        parked = await agent.run(**PARK, limits={"timeout": 600})
+        clock.ahead = 3000
+        [approval] = await agent.service.approvals()
+        clock.ahead = 3601
+        if noticed_by == "the daemon":
+            await agent.until_stored("turn.ended")
+        elif noticed_by == "a late decision":
+            standing = await agent.service.decide(approval.approval_id, "allow", "ana")
+            assert (standing.decision, standing.by, standing.lapsed) == ("deny", "expiry", True)
+        result = await agent.service.wait(parked.turn_id)
+    assert (result.status, result.denials[0].by, (rig.cwd / "a").exists()) == ("blocked", "expiry", False)
+
+
+@pytest.mark.parametrize(
+    ("decision", "options"), [("deny", {"scope": "session"}), ("allow", {"mode": "auto"})]
+)
+async def test_a_decision_that_does_not_fit_is_refused_and_decides_nothing(rig, decision, options):
+    async with rig.open(calls(write("a"))) as agent:
+        await agent.run(**PARK)
+        with pytest.raises(UsageError):
+            await agent.decide_all(decision, **options)
+        assert len(await agent.service.approvals()) == 1

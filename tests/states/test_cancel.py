@@ -11,7 +11,7 @@ from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 from tests.support.waiting import eventually, is_running, written
 
 
-async def approve(question):
+async def approve(case, model):
     return Judgement("approved", "fine")
 
 

@@ -81,5 +81,6 @@ async def test_a_client_cannot_raise_the_daemons_limit(rig):
 @pytest.mark.parametrize("api", APIS)
 @pytest.mark.parametrize(("stop", "status"), [("length", "limit"), ("refusal", "failed")])
 async def test_a_cut_or_refused_answer_is_not_a_success(rig, api, stop, status):
-    result = await rig.run({"text": "The answer is", "stop": stop}, request={"model": MODELS[api]})
+    reply = {"text": "The answer is", "stop": stop, "repeat": 9}
+    result = await rig.run(reply, request={"model": MODELS[api]})
     assert result.status == status

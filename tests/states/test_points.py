@@ -67,3 +67,9 @@ async def test_a_note_that_forces_more_steps_does_not_escape_the_step_limit(rig)
     hooks = [answering("post_stream", context="Go on.")]
     result = await rig.run({"text": "Done.", "repeat": 9}, hooks=hooks, request={"limits": {"max_steps": 3}})
     assert (result.status, result.steps) == ("limit", 3)
+
+
+async def test_a_reminder_forces_no_step_that_the_budget_forbids(rig):
+    config = {"reminders": [{"name": "check", "point": "post_stream", "text": "Check it."}]}
+    result = await rig.run("Done.", config=config, request={"limits": {"max_tokens": 1}})
+    assert (result.status, result.steps) == ("completed", 1)

@@ -56,7 +56,7 @@ async def test_real_turns_enter_every_state(rig, monkeypatch):
         fire(subject, trigger, state)
         entered.add(subject.phase)
 
-    async def review(question):
+    async def review(case, model):
         return Judgement("approved", "fine")
 
     monkeypatch.setattr(driver, "fire", spy)

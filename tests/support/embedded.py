@@ -1,5 +1,6 @@
 """The real container in the test's own process, with a real journal and the scripted server."""
 
+import time
 from contextlib import asynccontextmanager
 
 import anyio
@@ -28,11 +29,11 @@ class Rig:
         self.cwd.mkdir()
 
     @asynccontextmanager
-    async def open(self, *replies, config=None, as_daemon=True, **extensions):
+    async def open(self, *replies, config=None, as_daemon=True, clock=None, **extensions):
         self.server.add(*replies)
         settings = Settings(**config_for(self.server, **(config or {})))
         async with open_service(
-            settings, home=self.home, as_daemon=as_daemon, extensions=Extensions(**extensions)
+            settings, home=self.home, as_daemon=as_daemon, extensions=Extensions(clock=clock, **extensions)
         ) as service:
             yield Agent(service, self.cwd)
 
@@ -67,11 +68,28 @@ class Agent:
             records += page
         return [record.event for record in records]
 
+    async def decide_all(self, decision, message="", **options):
+        approvals = await self.service.approvals()
+        assert approvals
+        for approval in approvals:
+            await self.service.decide(approval.approval_id, decision, "ana", message, **options)
+        return approvals
+
     async def until_stored(self, kind, session_id="s"):
         async def found():
             return [event for event in await self.events(session_id) if event.type == kind]
 
         return (await eventually(found))[-1]
+
+
+class Clock:
+    """The real one, which a test can put forward."""
+
+    ahead = 0
+    sleep = staticmethod(anyio.sleep)
+
+    def now(self):
+        return time.time() + self.ahead
 
 
 class Gate:

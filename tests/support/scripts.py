@@ -26,6 +26,10 @@ def write(path, content="x"):
     return call("write_file", path=path, content=content)
 
 
+def edit(path, old, new):
+    return call("edit_file", path=path, old_string=old, new_string=new)
+
+
 def config_for(server, **overrides):
     config = {
         "model": MODELS["openai-chat"],

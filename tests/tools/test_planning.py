@@ -28,7 +28,9 @@ def test_schemas_are_plain_and_name_the_contracts_arguments(bench):
             key + "?" * (key not in schema["required"]) for key in schema["properties"]
         )
     assert signatures == {
-        "bash": "command timeout?",
+        "ask_user": "question options?",
+        "todo": "todos",
+        "bash": "command timeout? network? git_write?",
         "read_file": "path offset? limit?",
         "write_file": "path content",
         "edit_file": "path old_string new_string replace_all?",
@@ -61,7 +63,7 @@ def test_schemas_are_plain_and_name_the_contracts_arguments(bench):
         ("bash", {"command": "true", "timeout": 120_000}, "at most 3600"),
         ("bash", {"command": "true", "timeout": "nan"}, "must be a number"),
         ("bash", {"command": "true", "background": True}, "no background commands"),
-        ("bash", {"command": "true", "zzz": 1}, "choose from command, timeout"),
+        ("bash", {"command": "true", "zzz": 1}, "choose from command, git_write"),
     ],
 )
 async def test_bad_arguments_are_explained_before_the_gate_is_asked(bench, tool, arguments, message):
@@ -86,10 +88,13 @@ async def test_actions_name_resolved_paths_and_planning_changes_nothing(bench, t
     paths = (str(tmp_path.resolve() / "elsewhere/file"),)
     planned = {tool: await bench.plan(tool, path="x/../link/file", **rest) for tool, rest in CALLS.items()}
     assert planned == {
-        **{tool: Action(tool, read_only=True, reads=paths) for tool in ("read_file", "grep", "list_files")},
+        **{tool: Action(tool, reads=paths) for tool in ("read_file", "grep", "list_files")},
         "write_file": Action("write_file", writes=paths),
         "edit_file": Action("edit_file", reads=paths, writes=paths),
     }
+    readers = {name for name, tool in bench.tools.items() if tool.manifest.read_only}
+    assert readers == {"read_file", "grep", "list_files", "todo", "ask_user"}
+    assert (await bench.plan("bash", command="ls", network=True)).wants == ("network",)
     assert await bench.plan("bash", command="ls") == Action("bash", command="ls")
     assert os.listdir(tmp_path) == ["workspace"]
 
