@@ -1,105 +1,149 @@
-"""The config's rules, such as `bash(make test *)`, `edit_file(src/**)` or `grep`."""
+"""Rules such as `bash(make test *)`, `edit_file(src/**)` or `grep`."""
 
-import fnmatch
 import os
 import re
-import shlex
-from collections.abc import Callable, Collection, Sequence
-
-from pathspec import GitIgnoreSpec
+from collections.abc import Callable, Collection, Iterable, Sequence
+from typing import Literal, TypeAlias
 
 from adapters.common.paths import is_within
-from adapters.policy.shell import Words
-from ports.bounds import Bounds
+from adapters.common.patterns import PathPattern
+from adapters.policy.command_pattern import CommandPattern
+from adapters.policy.shell.reader import read_line
+from ports.bounds import Layer, RuleSpec
 from ports.errors import UsageError, suggestion
 from ports.policy import Verdict
 
+Effect: TypeAlias = Literal["allow", "ask", "deny"]
+
 SHELL = "bash"
-_FORM = re.compile(r"([\w-]+)(?:\(\s*(\S.*?)\s*\))?", re.DOTALL)
-_QUOTED = re.compile(r"""'[^']*'|"[^"]*"|\\.""")
+# A restriction on a path holds whichever tool of its kind is used.
+READERS = ("read_file", "grep", "list_files")
+WRITERS = ("write_file", "edit_file")
+
+_FORM = re.compile(r"([\w-]+)(?:\((.+)\))?", re.DOTALL)
+_MAX_CHARACTERS = 1000
+_MAX_RULES = 1000  # in one file
+_EXAMPLE_ROOT = "/\0"  # stands for a workspace, and holds no real path
 
 
 class Rule:
-    """Where a pattern could be read two ways, one that `restricts` takes the wider reading."""
+    """Where a pattern could be read two ways, one that restricts takes the wider reading."""
 
-    def __init__(self, text: str, *, restricts: bool) -> None:
-        form = _FORM.fullmatch(text.strip())
-        if form is None:
-            raise UsageError(f"policy rule {text!r} must look like tool or tool(pattern)")
-        self.text, self.tool, pattern = form[0], form[1], form[2]
-        self.whole_tool = pattern is None or (self.tool, pattern) == (SHELL, "*")
-        self._may_be_absolute = restricts and (pattern or "").startswith("/")
+    def __init__(self, text: str, effect: Effect, directory: str | None, home: str) -> None:
+        self.text, self.effect, self._directory, self._home = text.strip(), effect, directory, home
+        self._source = f" in {os.path.join(directory, '.agentd/config.toml')}" if directory else ""
+        if len(self.text) > _MAX_CHARACTERS:
+            raise self.error(f"is longer than {_MAX_CHARACTERS} characters")
+        form = _FORM.fullmatch(self.text)
+        if form is None or (form[2] or "").isspace():
+            raise self.error("must look like tool or tool(pattern)")
+        self.tool, pattern = form[1], (form[2] or "").strip()
+        self.whole_tool = not pattern or (self.tool, pattern) == (SHELL, "*")
+        self._may_be_absolute = effect != "allow" and pattern.startswith("/")
+        for_shell = self.tool == SHELL and pattern
         try:
-            self._words = _command_words(pattern or "*", restricts) if self.tool == SHELL else []
-            self._paths = _path_spec("**" if self.tool == SHELL else pattern or "**")
+            self.command = CommandPattern(for_shell or "*", home, restricts=effect != "allow")
+            self.path = _path_pattern("**" if for_shell else pattern or "**")
         except ValueError as error:
-            raise UsageError(f"policy rule {text!r} is not valid: {error}") from None
+            raise self.error(f"is not valid: {error}") from None
 
-    def matches_command(self, words: Words) -> bool:
-        """Word by word. A last `*` stands for any further words, or none."""
-        wanted = self._words
-        if wanted[-1:] == ["*"]:
-            wanted, words = wanted[:-1], words[: len(wanted) - 1]
-        return len(words) == len(wanted) and all(map(fnmatch.fnmatchcase, words, wanted))
+    @property
+    def name(self) -> str:
+        return self.text + self._source
 
-    def matches_path(self, path: str, root: str) -> bool:
-        """As in a .gitignore at `root`, or at `/` for a path outside it."""
-        inside = is_within(path, root)
-        if inside and self._paths.match_file(os.path.relpath(path, root)):
+    @property
+    def verdict(self) -> Verdict:
+        by = f"rule:{self.name}"
+        if self.effect == "deny":
+            return Verdict("denied", by, f"the rule {self.name} forbids this")
+        if self.effect == "ask":
+            return Verdict("ask", by, f"the rule {self.name} asks for approval")
+        return Verdict("allowed", by)
+
+    def error(self, problem: str) -> UsageError:
+        return UsageError(f"policy rule {self.text[:200]!r}{self._source} {problem}")
+
+    def names(self, path: str, root: str, is_directory: bool) -> bool:
+        """The path itself: as in a .gitignore at the rule's anchor, or at `/` for a path outside it."""
+        anchor = self._directory or root
+        inside = is_within(path, anchor)
+        below = path[len(anchor) :].lstrip("/")
+        if inside and below and self.path.matches(below.split("/"), is_directory):
             return True
-        return (not inside or self._may_be_absolute) and self._paths.match_file(path[1:])
+        return (not inside or self._may_be_absolute) and self.path.matches(path[1:].split("/"), is_directory)
+
+    def covers(self, path: str, root: str, is_directory: bool) -> bool:
+        """The path, or a directory above it."""
+        anchor = self._directory or root
+        top = anchor if is_within(path, anchor) and not self._may_be_absolute else "/"
+        while len(path) > len(top):
+            if self.names(path, root, is_directory):
+                return True
+            path, is_directory = os.path.dirname(path), True
+        return False
+
+    def check(self, spec: RuleSpec, tools: Collection[str]) -> None:
+        if self.tool not in tools:
+            raise self.error(f"names no tool; {suggestion(self.tool, tools)}")
+        for example in spec.match:
+            if not self._matches(example):
+                raise self.error(f"does not match its example {example!r}")
+        for example in spec.not_match:
+            if self._matches(example):
+                raise self.error(f"matches {example!r}, which is in its not_match")
+
+    def _matches(self, example: str) -> bool:
+        if self.tool != SHELL:
+            root = self._directory or _EXAMPLE_ROOT
+            path = os.path.normpath(os.path.join(root, example))
+            return self.whole_tool or self.covers(path, root, example.endswith("/"))
+        runs = read_line(example, self._home).runs
+        if self.effect == "allow":
+            return any(self.command.permits(run) for run in runs if run.role == "command")
+        return any(self.command.catches(run) == "yes" for run in runs)
 
 
-def _command_words(pattern: str, restricts: bool) -> list[str]:
-    if pattern.endswith(":*"):
-        raise ValueError(f"for any further words, write {pattern[:-2]} *")
-    if re.search("[|&;<>]", _QUOTED.sub("", pattern)):
-        raise ValueError("a pattern is held against one command at a time, so give each its own rule")
-    words = shlex.split(pattern)
-    return [*words, "*"] if restricts and words[-1] != "*" and words[-1].endswith("*") else words
-
-
-def _path_spec(pattern: str) -> GitIgnoreSpec:
+def _path_pattern(pattern: str) -> PathPattern:
     if pattern.startswith(("~", "!", "#", "../")):
         raise ValueError("a path pattern starts at the workspace, and not with ~, !, # or ../")
-    return GitIgnoreSpec.from_lines([pattern[1:] if pattern.startswith("./") else pattern])
+    return PathPattern(pattern[1:] if pattern.startswith("./") else pattern)
 
 
 class RuleSet:
-    def __init__(self, bounds: Bounds) -> None:
-        self._allow = [
-            Rule(text, restricts=False)
-            for layer in bounds.layers
-            for text in (spec.rule for spec in layer.allow)
-        ]
-        self._ask = [
-            Rule(text, restricts=True)
-            for layer in bounds.layers
-            for text in (spec.rule for spec in layer.ask)
-        ]
-        self._deny = [
-            Rule(text, restricts=True)
-            for layer in bounds.layers
-            for text in (spec.rule for spec in layer.deny)
-        ]
+    def __init__(self, layers: Sequence[Layer], tools: Collection[str], home: str) -> None:
+        """Raises UsageError."""
+        rules: list[Rule] = []
+        for layer in layers:
+            lists: dict[Effect, Sequence[RuleSpec]] = {
+                "deny": layer.deny,
+                "ask": layer.ask,
+                "allow": layer.allow,
+            }
+            for count, (effect, spec) in enumerate((e, spec) for e in lists for spec in lists[e]):
+                rule = Rule(spec.rule, effect, layer.directory, home)
+                if count >= _MAX_RULES:
+                    raise rule.error(f"is one too many: a file may have {_MAX_RULES}")
+                rule.check(spec, tools)
+                rules.append(rule)
+        self._allow = [rule for rule in rules if rule.effect == "allow"]
+        self._restricting = [rule for effect in ("deny", "ask") for rule in rules if rule.effect == effect]
 
-    def check_tools(self, tools: Collection[str]) -> None:
-        for rule in (*self._allow, *self._ask, *self._deny):
-            if rule.tool not in tools:
-                raise UsageError(f"policy rule {rule.text!r} names no tool; {suggestion(rule.tool, tools)}")
+    def allowing(self, tools: Collection[str]) -> list[Rule]:
+        return [rule for rule in self._allow if rule.tool in tools]
 
-    def restriction(self, tools: Collection[str], applies: Callable[[Rule], bool]) -> Verdict | None:
-        """The verdict of the first deny rule that applies, or else of the first ask rule."""
-        if rule := _first(self._deny, tools, applies):
-            return Verdict("denied", f"rule:{rule.text}", f"the rule {rule.text} forbids this")
-        if rule := _first(self._ask, tools, applies):
-            return Verdict("ask", f"rule:{rule.text}", f"the rule {rule.text} asks for approval")
-        return None
+    def restricting(self, tools: Collection[str]) -> list[Rule]:
+        """The deny rules, then the ask rules."""
+        return [rule for rule in self._restricting if rule.tool in tools]
 
-    def permission(self, tool: str, applies: Callable[[Rule], bool] = lambda _: False) -> Verdict | None:
-        rule = _first(self._allow, (tool,), lambda rule: rule.whole_tool or applies(rule))
-        return Verdict("allowed", f"rule:{rule.text}") if rule else None
+    def restriction(self, tools: Collection[str]) -> Verdict | None:
+        """On every call of these tools."""
+        return _verdict(rule for rule in self.restricting(tools) if rule.whole_tool)
+
+    def permission(
+        self, tools: Collection[str], applies: Callable[[Rule], bool] = lambda _: False
+    ) -> Verdict | None:
+        return _verdict(rule for rule in self.allowing(tools) if rule.whole_tool or applies(rule))
 
 
-def _first(rules: Sequence[Rule], tools: Collection[str], applies: Callable[[Rule], bool]) -> Rule | None:
-    return next((rule for rule in rules if rule.tool in tools and applies(rule)), None)
+def _verdict(rules: Iterable[Rule]) -> Verdict | None:
+    return next((rule.verdict for rule in rules), None)

@@ -1,46 +1,18 @@
-import subprocess
-from pathlib import Path
+"""Modes, manifests and rules, for calls other than shell lines."""
 
 import pytest
-from hypothesis import example, given, settings
-from hypothesis import strategies as st
 
-from adapters.policy.policy import RulePolicy
-from adapters.policy.rules import RuleSet
-from adapters.policy.shell import plain_commands
-from adapters.tools.core import core_tools
+from ports.bounds import Bounds, RuleSpec
 from ports.errors import UsageError
-from ports.model import ModelChoice
-from ports.turns import Bounds, Limits, Retry, TurnSettings
-
-TOOLS = {tool.spec.name: tool for tool in core_tools()}
-FILLER = {
-    "write_file": {"content": "x"},
-    "edit_file": {"old_string": "a", "new_string": "b"},
-    "grep": {"pattern": "x"},
-}
+from ports.modes import MODES
+from ports.sandbox import Profile
+from ports.tools import Action, Manifest
+from tests.policy.deciding import Project, layer
 
 
 @pytest.fixture
-def root(tmp_path):
-    root = tmp_path.resolve() / "project"
-    (root / "src").mkdir(parents=True)
-    (root / "escape").symlink_to(tmp_path)
-    return root
-
-
-@pytest.fixture
-def verdict(root):
-    async def verdict(tool, target, mode="standard", cwd=root, allow=(), ask=(), deny=()):
-        bounds = Bounds(tuple(allow), tuple(ask), tuple(deny))
-        policy = RulePolicy(bounds, TOOLS, Path.home(), [root / "state"])
-        models, limits = (ModelChoice("p/m"),), Limits(1, 1)
-        turn = TurnSettings(str(cwd), models, mode, "block", limits, Retry(1, 0, 0), "/bin", bounds)
-        rules = await policy.rules_for(turn)
-        arguments = {"command" if tool == "bash" else "path": target, **FILLER.get(tool, {})}
-        return (await rules.decide(await TOOLS[tool].plan(arguments, rules.workspace))).outcome
-
-    return verdict
+def project(tmp_path):
+    return Project(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -52,7 +24,7 @@ def verdict(root):
         ("read_file", "escape/a", "denied", "ask", "allowed"),
         ("list_files", "../project-sibling", "denied", "ask", "allowed"),
         ("read_file", "state/journal.db", "denied", "denied", "denied"),
-        ("read_file", "~/.ssh/id_ed25519", "denied", "denied", "denied"),
+        ("read_file", "../home/.ssh/id_ed25519", "denied", "denied", "denied"),
         ("read_file", "/proc/self/environ", "denied", "denied", "denied"),
         ("write_file", "src/a", "denied", "ask", "allowed"),
         ("edit_file", "src/a", "denied", "ask", "allowed"),
@@ -66,140 +38,153 @@ def verdict(root):
         ("bash", "make test", "denied", "ask", "allowed"),
     ],
 )
-async def test_each_mode(verdict, tool, target, readonly, standard, auto):
-    assert [await verdict(tool, target, mode) for mode in ("readonly", "standard", "auto")] == [
-        readonly,
-        standard,
-        auto,
+async def test_each_mode(project, tool, target, readonly, standard, auto):
+    assert {mode: await project.outcome(tool, target, mode) for mode in MODES} == {
+        "readonly": readonly,
+        "plan": readonly,
+        "standard": standard,
+        "auto-with-judge": standard,
+        "auto": auto,
+    }
+
+
+@pytest.mark.parametrize("mode", ["plan", "auto-with-judge"])
+async def test_a_verdict_names_the_real_mode(project, mode):
+    verdict = await project.verdict("write_file", "a", mode)
+    assert verdict.by == f"mode:{mode}"
+    assert verdict.reason.endswith(f"in mode {mode}")
+
+
+@pytest.mark.parametrize(
+    ("read_only", "by_manifest", "by_call", "outcomes"),
+    [
+        (True, None, None, "allowed allowed allowed"),
+        (True, "ask", None, "denied ask allowed"),
+        (True, "ask", "allow", "allowed allowed allowed"),
+        (False, None, None, "denied ask allowed"),
+        (False, "allow", None, "denied allowed allowed"),
+        (False, "allow", "ask", "denied ask allowed"),
+    ],
+)
+async def test_a_tools_default_approval(project, read_only, by_manifest, by_call, outcomes):
+    action, manifest = Action("deploy", read_only, approval=by_call), Manifest(approval=by_manifest)
+    rules = [await project.rules(mode) for mode in ("plan", "standard", "auto")]
+    assert [(await one.decide(action, manifest)).outcome for one in rules] == outcomes.split()
+
+
+@pytest.mark.parametrize(
+    ("approval", "effect", "outcome"),
+    [("ask", "allow", "allowed"), ("allow", "ask", "ask"), ("allow", "deny", "denied")],
+)
+async def test_a_rule_beats_a_default_approval(project, approval, effect, outcome):
+    rules = await project.rules(**{effect: ["deploy"]})
+    verdict = await rules.decide(Action("deploy"), Manifest(approval=approval))
+    assert (verdict.outcome, verdict.by) == (outcome, "rule:deploy")
+
+
+async def test_a_default_approval_loosens_no_bound(project):
+    rules, outside = await project.rules(), (str(project.top / "outside"),)
+    actions = [
+        Action("deploy", writes=(str(project.root / "f"),)),
+        Action("deploy", writes=outside),
+        Action("deploy", True, reads=outside),
+        Action("deploy", command="curl example.org", wants=("network",)),
     ]
+    outcomes = [(await rules.decide(action, Manifest(approval="allow"))).outcome for action in actions]
+    assert outcomes == ["allowed", "denied", "ask", "ask"]
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        "make test",
-        "make test X=1",
-        "cd src && make test 2>&1",
-        "make test >/dev/null; pwd",
-        "git log --oneline -5",
-        "cat 'a b'",
-    ],
-)
-async def test_a_line_whose_every_part_is_allowed_runs_unasked(verdict, line):
-    assert await verdict("bash", line, allow=["bash(make test *)", "bash(cd *)"]) == "allowed"
+async def test_a_tool_that_the_mode_lacks_is_denied_whatever_allows_it(project):
+    rules = await project.rules("auto", allow=["deploy"])
+    verdict = await rules.decide(Action("deploy", True), Manifest(modes=("plan",)))
+    assert (verdict.outcome, verdict.reason) == ("denied", "deploy is not available in mode auto")
 
 
-@pytest.mark.parametrize(
-    "line",
-    [
-        *("make testing", "make install", "cd . && touch x", "make test; touch x", "make test\ntouch x"),
-        *(
-            "make test | sh",
-            "make test & touch x",
-            "make test $(touch x)",
-            "make test `touch x`",
-            'echo "$KEY"',
-        ),
-        *("echo hi > notes.txt", "echo hi >/dev/null notes.txt", "cat <(touch x)", "cat <<E\n`touch x`\nE"),
-        *(
-            "X=1 make test",
-            "./make test",
-            "./ls",
-            "cat ../a",
-            "cat escape/a",
-            "cat ~/a",
-            "cat *",
-            "cat {a,../b}",
-        ),
-        *(
-            "cd .. && cat a",
-            "cat state/journal.db",
-            "grep -r x .",
-            "grep -f../a x",
-            "tail -f a",
-            "wc --files0-from=a",
-        ),
-        *(
-            "git log --output=x",
-            "git log -p",
-            "git -c core.pager=x log",
-            "git commit",
-            "echo 'open",
-            "make te\\\nst2",
-        ),
-    ],
-)
-async def test_any_other_line_needs_approval(verdict, line):
-    assert await verdict("bash", line, allow=["bash(make test *)", "bash(cd *)"]) == "ask"
-
-
-@pytest.mark.parametrize(
-    ("line", "outcome"),
-    [
-        *[(line, "denied") for line in ("rm x", "ls; rm x", "/bin/rm x", "'r'm x", "ls | rm")],
-        *[
-            (line, "ask")
-            for line in ("env rm x", "bash -c 'rm x'", "$(echo rm) x", "find . -exec rm {} +", "r\\m x")
-        ],
-        ("touch x", "allowed"),
-    ],
-)
-async def test_in_auto_a_line_that_could_hide_a_denied_command_is_not_run(verdict, line, outcome):
-    assert await verdict("bash", line, "auto", deny=["bash(rm *)"]) == outcome
+@pytest.mark.parametrize("kind", ["question", "plan"])
+@pytest.mark.parametrize("mode", MODES)
+async def test_a_question_waits_for_a_person_unless_it_is_denied(project, mode, kind):
+    for effect, outcome in (("allow", "ask"), ("deny", "denied")):
+        rules = await project.rules(mode, **{effect: ["deploy"]})
+        assert (await rules.decide(Action("deploy", True, kind=kind), Manifest())).outcome == outcome
 
 
 @pytest.mark.parametrize("mode", ["standard", "auto"])
-async def test_deny_beats_ask_and_ask_beats_allow(verdict, mode):
+async def test_deny_beats_ask_and_ask_beats_allow(project, mode):
     rules = {"allow": ["edit_file(src/**)"], "ask": ["edit_file(*.sql)"], "deny": ["edit_file(src/locked/)"]}
     paths = ("src/a.py", "src/a.sql", "src/locked/a.sql")
-    assert [await verdict("edit_file", path, mode, **rules) for path in paths] == ["allowed", "ask", "denied"]
+    outcomes = [await project.outcome("edit_file", path, mode, **rules) for path in paths]
+    assert outcomes == ["allowed", "ask", "denied"]
 
 
-async def test_an_allow_rule_opens_neither_readonly_nor_the_workspaces_bounds(verdict):
+async def test_an_allow_rule_opens_neither_readonly_nor_the_workspaces_bounds(project):
     allow = ["write_file", "bash"]
-    assert await verdict("write_file", "a", "readonly", allow=allow) == "denied"
-    assert await verdict("bash", "touch a", "readonly", allow=allow) == "denied"
-    assert await verdict("write_file", "../a", allow=allow) == "denied"
+    assert await project.outcome("write_file", "a", "readonly", allow=allow) == "denied"
+    assert await project.outcome("bash", "touch a", "readonly", allow=allow) == "denied"
+    assert await project.outcome("write_file", "../a", allow=allow) == "denied"
+
+
+async def test_the_profiles_paths_count_as_the_workspace(project):
+    profile = Profile(readable=(str(project.top / "docs"),), writable=(str(project.top / "cache"),))
+    calls = [
+        ("read_file", "../docs/a", "allowed"),
+        ("bash", "cat ../docs/a ../cache/a", "allowed"),
+        ("write_file", "../docs/a", "denied"),
+        ("write_file", "../cache/a", "ask"),
+        ("bash", "ls > ../cache/a", "ask"),
+    ]
+    assert [(t, p, await project.outcome(t, p, profile=profile)) for t, p, _ in calls] == calls
 
 
 @pytest.mark.parametrize(
     ("tool", "target"),
-    [
-        ("read_file", "src/.env"),
-        ("read_file", "../.env"),
-        ("grep", ".env"),
-        ("edit_file", ".env"),
-        ("bash", "cat .env"),
-    ],
+    [("read_file", "src/.env"), ("read_file", "../.env"), ("grep", ".env"), ("edit_file", ".env")],
 )
-async def test_a_denied_path_is_denied_to_each_tool_that_would_show_it(verdict, tool, target):
-    assert await verdict(tool, target, "auto", deny=["read_file(**/.env)"]) == "denied"
+async def test_a_denied_path_is_denied_to_each_tool_that_would_show_it(project, tool, target):
+    assert await project.outcome(tool, target, "auto", deny=["read_file(**/.env)"]) == "denied"
 
 
-async def test_an_absolute_pattern_restricts_wherever_the_workspace_is(verdict, root):
-    for cwd in (root, root / "src"):
-        assert (
-            await verdict("read_file", str(root / "keys/a"), "auto", cwd, deny=[f"read_file({root}/keys/**)"])
-            == "denied"
-        )
+async def test_a_path_denied_to_one_writer_is_denied_to_the_other(project):
+    assert await project.outcome("write_file", "a.lock", "auto", deny=["edit_file(*.lock)"]) == "denied"
 
 
-async def test_a_star_joined_to_the_last_word_widens_only_a_restriction(verdict):
-    assert await verdict("bash", "touch a b", "auto", deny=["bash(touch*)"]) == "denied"
-    assert await verdict("bash", "rm tmp/a src", allow=["bash(rm tmp/*)"]) == "ask"
+async def test_an_absolute_pattern_restricts_wherever_the_workspace_is(project):
+    deny, path = [f"read_file({project.root}/keys/**)"], str(project.root / "keys/a")
+    for cwd in (project.root, project.root / "src"):
+        assert await project.outcome("read_file", path, "auto", cwd=cwd, deny=deny) == "denied"
 
 
-async def test_a_path_denied_to_one_writer_is_denied_to_the_other(verdict):
-    assert await verdict("write_file", "a.lock", "auto", deny=["edit_file(*.lock)"]) == "denied"
+async def test_a_pattern_does_not_see_the_names_above_the_workspace(project):
+    rules = await project.rules(deny=[f"read_file({project.top.name}/)", "read_file(project)"])
+    assert all(rules.may_read(str(project.root / name)) for name in ("", "f", "src/a.py"))
+    assert not rules.may_read(str(project.root / "src/project/a"))
 
 
-@pytest.mark.parametrize("where", ["/", "~", "linked"])
-async def test_some_directories_are_never_a_writable_workspace(verdict, root, where):
-    (root / ".git").symlink_to("src")
-    cwd = {"~": Path.home(), "linked": root}.get(where, where)
-    assert await verdict("write_file", "a", cwd=cwd, allow=["write_file"]) == "denied"
-    with pytest.raises(UsageError, match="needs a writable workspace"):
-        await verdict("read_file", "a", "auto", cwd=cwd)
+async def test_a_repositorys_patterns_start_at_its_directory_and_its_verdicts_name_its_file(project):
+    settings = {"cwd": project.root / "src", "layers": [layer(project.root, deny=["read_file(src/deep/)"])]}
+    verdict = await project.verdict("read_file", "deep/c.py", **settings)
+    assert verdict.outcome == "denied"
+    assert verdict.by == f"rule:read_file(src/deep/) in {project.root}/.agentd/config.toml"
+    assert await project.outcome("read_file", "src/deep/c.py", **settings) == "allowed"
+
+
+async def test_a_pattern_that_would_make_a_regex_backtrack_is_answered(project):
+    deny = ["read_file(" + "*a" * 30 + "*b)", "read_file(" + "**/a/" * 30 + "b)", "bash(" + "*a" * 30 + "*b)"]
+    assert await project.outcome("read_file", "a/" * 100 + "a" * 200, deny=deny) == "allowed"
+    assert await project.outcome("bash", "a" * 200, "auto", deny=deny) == "allowed"
+
+
+async def test_an_allowed_line_names_the_rules_that_it_used(project):
+    allow = ["bash(make *)", "bash(unused)", "write_file(out/**)"]
+    verdict = await project.verdict("bash", "ls && make > out/log", allow=allow)
+    assert verdict.by == "rule:write_file(out/**), rule:bash(make *)"
+    assert (await project.verdict("bash", "ls", allow=allow)).by == "mode:standard"
+
+
+async def test_the_reason_for_asking_lists_all_that_approval_grants(project):
+    line = "cat f > g; git commit; cat ../outside"
+    verdict = await project.verdict("bash", line, wants=("network",), ask=["read_file(f)"])
+    for part in ("reading f", "writing g", "running git commit", ".git", "network", "outside the workspace"):
+        assert part in verdict.reason
 
 
 @pytest.mark.parametrize(
@@ -210,49 +195,24 @@ async def test_some_directories_are_never_a_writable_workspace(verdict, root, wh
         ("Bash(ls)", "did you mean 'bash'"),
         ("bash(ls", "tool\\(pattern\\)"),
         ("bash()", "tool\\(pattern\\)"),
+        ("bash( )", "tool\\(pattern\\)"),
         ("bash(echo ')", "not valid"),
         ("read_file(~/x)", "starts at the workspace"),
+        (f"read_file({'x' * 1000})", "longer than"),
+        (RuleSpec("bash(git push *)", match=("git pull",)), "does not match its example 'git pull'"),
+        (RuleSpec("bash(git push *)", not_match=("git -C . push",)), "is in its not_match"),
+        (RuleSpec("read_file(/.env)", match=("src/.env",)), "does not match its example"),
     ],
 )
-def test_a_rule_that_could_never_match_is_an_error(rule, cause):
+async def test_a_bad_rule_is_an_error_that_names_its_file(project, rule, cause):
+    bounds = Bounds((layer(project.root, deny=[rule]),))
+    with pytest.raises(UsageError, match=rf"\.agentd/config\.toml .*{cause}"):
+        project.policy().check(bounds)
     with pytest.raises(UsageError, match=cause):
-        RuleSet(Bounds(deny=(rule,))).check_tools(TOOLS)
+        await project.rules(deny=[rule])
 
 
-SPY = r"""
-command_not_found_handle() { local IFS=$'\1'; printf '%s\0' "$*" >> "$LOG"; }
-PATH=/nowhere
-eval "$1"
-"""
-PIECES = [
-    *"p p p q  ;|&\n'\"\\$`(){}<>#=~*!-\t",
-    " ",
-    " ",
-    " && ",
-    " 2>&1",
-    " >/dev/null",
-    "\np ",
-    "'a b'",
-    "a=b",
-    "2",
-]
-
-
-@settings(max_examples=500)
-@example("p \\ >/dev/null")
-@example("p - 2>&1")
-@example("p|- 1>/dev/null")
-@example("p\\\t'a b'")
-@given(st.lists(st.sampled_from(PIECES), max_size=8).map(lambda pieces: "p " + "".join(pieces)))
-def test_bash_runs_just_the_commands_that_were_read_from_a_line(tmp_path_factory, line):
-    commands = plain_commands(line)
-    if commands is None:
-        return
-    log = tmp_path_factory.mktemp("line") / "log"
-    log.touch()
-    subprocess.run(
-        ["bash", "-c", SPY, "-", line], env={"LOG": str(log)}, cwd=log.parent, capture_output=True, timeout=30
-    )
-    ran = {tuple(command.split("\1")) for command in log.read_text().split("\0")[:-1]}
-    assert ran <= set(commands)
-    assert list(log.parent.iterdir()) == [log]
+def test_examples_that_hold_are_accepted(project):
+    allow = [RuleSpec("bash(make test *)", ("cd src && make test",), ("make", "PATH=. make test"))]
+    deny = [RuleSpec("read_file(keys/)", ("keys/a", "src/keys/", "/etc/keys/a"), ("keys", "monkeys/a"))]
+    project.policy().check(Bounds((layer(allow=allow, deny=deny),)))

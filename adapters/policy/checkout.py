@@ -1,0 +1,84 @@
+"""What can be learned cheaply about a git checkout, without running git. All of it blocks."""
+
+import os
+import re
+import stat
+import struct
+from pathlib import PurePath
+
+_MAX_BYTES = 32 << 20
+_ENTRY = 62  # bytes before an index entry's name
+_SUBMODULE, _SPARSE = 0o160000, 0o040000
+_INERT = re.compile(
+    r"""(\[(core|user|init|pull|push|gc|(remote|branch) "[^"\\\]]*")\]|[#;].*|"""
+    r"(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf"
+    r"|url|pushurl|fetch|remote|merge|rebase|name|email|defaultbranch|default|auto) *=[^\\]*)?",
+    re.IGNORECASE,
+)
+
+
+def top_of(directory: str) -> str | None:
+    """Where git would find its repository: a directory with a .git, or one that looks like a .git itself."""
+    for top in map(str, (directory, *PurePath(directory).parents)):
+        if os.path.isfile(f"{top}/.git") or os.path.exists(f"{top}/.git/HEAD") or is_bare(top):
+            return top
+    return None
+
+
+def is_bare(top: str) -> bool:
+    return os.path.lexists(f"{top}/HEAD")
+
+
+def names_no_program(top: str) -> bool:
+    """Whether the repository's own settings surely make git run nothing else."""
+    config = _read(f"{top}/.git/config")
+    if config is None or any(
+        map(os.path.lexists, (f"{top}/.git/hooks/post-index-change", f"{top}/.git/commondir"))
+    ):
+        return False
+    entries = _index(top)
+    if entries is None or _SUBMODULE in entries.values():
+        return False
+    return all(_INERT.fullmatch(line.strip()) for line in config.decode("latin-1").split("\n"))
+
+
+def tracked(top: str) -> list[str] | None:
+    """The absolute paths in the index, or None if it cannot be read."""
+    entries = _index(top)
+    return None if entries is None else [os.path.join(top, name) for name in entries]
+
+
+def _index(top: str) -> dict[str, int] | None:
+    """Each name's mode."""
+    directory = f"{top}/.git"
+    if pointer := _read(directory):
+        directory = os.path.join(top, os.fsdecode(pointer).removeprefix("gitdir:").strip().replace("\0", ""))
+    if os.path.isdir(directory) and not os.path.lexists(f"{directory}/index"):
+        return {}
+    data = _read(f"{directory}/index") or b""
+    if data[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
+        return None
+    entries, at = {}, 12
+    try:
+        for _ in range(struct.unpack_from(">I", data, 8)[0]):
+            mode, flags = struct.unpack_from(">24xI32xH", data, at)
+            start = at + _ENTRY + (2 if flags & 0x4000 else 0)
+            end = data.index(b"\0", start)
+            if mode == _SPARSE or end == start or min(end - start, 0xFFF) != flags & 0xFFF:
+                return None
+            entries[os.fsdecode(data[start:end])] = mode
+            at += (end - at + 8) // 8 * 8
+    except (struct.error, ValueError):
+        return None
+    return None if data.startswith(b"link", at) else entries  # a split index has the rest elsewhere
+
+
+def _read(path: str) -> bytes | None:
+    try:
+        status = os.stat(path)
+        if not stat.S_ISREG(status.st_mode) or status.st_size > _MAX_BYTES:
+            return None
+        with open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb") as file:
+            return file.read(_MAX_BYTES)
+    except OSError:
+        return None

@@ -1,0 +1,24 @@
+"""What a known command does with the paths that it names."""
+
+from typing import Literal, NamedTuple, TypeAlias
+
+from adapters.policy.shell.words import Word
+
+How: TypeAlias = Literal[
+    "name",  # sees that it is there, and names below it
+    "content",
+    "tree",  # and the content of all below it
+    "links",  # and of what the symlinks below it lead to
+    "enter",
+    "write",
+    "repository",  # asks git about the checkout there
+    "history",  # and sees the content of tracked files
+]
+
+
+class Use(NamedTuple):
+    word: Word
+    how: How
+
+
+HERE = Word(".")

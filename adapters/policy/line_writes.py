@@ -1,0 +1,93 @@
+"""The verdicts on what a line writes. All of it blocks."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from adapters.common.paths import is_within
+from adapters.policy.line_reads import STREAMS
+from adapters.policy.reach import Reach, Unknown, resolve
+from adapters.policy.rules import SHELL, WRITERS
+from adapters.policy.shell.line import Places
+from adapters.policy.shell.words import Word
+from adapters.policy.standing import Standing
+from adapters.policy.workspace import why_unreadable, why_unwritable
+from ports.modes import READING_MODES
+from ports.policy import Verdict
+from ports.sandbox import SandboxStatus
+
+
+def is_discarded(target: Word) -> bool:
+    return target.literal in STREAMS and target.text != "/dev/stdin"
+
+
+@dataclass(slots=True)
+class LineWrites:
+    standing: Standing
+    sandbox: SandboxStatus
+    reach: Reach
+    thawed: set[str] = field(default_factory=set)  # named, and under an ask rule
+
+    def verdicts(self, target: Word, places: Places, *, moved: bool) -> Iterator[Verdict | None]:
+        standing, guards = self.standing, self.standing.write_guards
+        if standing.mode in READING_MODES:
+            yield standing.beyond(None, f"writing {target.text}")
+            return
+        yield standing.rules.restriction(WRITERS)
+        try:
+            if target.shape:
+                raise Unknown
+            paths = [resolve(path) for path in self.reach.paths(target, places)]
+        except Unknown:
+            what = f"writing {target.text}, which is known only when the line runs,"
+            yield self._by_shell(what)
+            if guards and not self.sandbox.masks:
+                reason = f"{what} could break the rule {guards.first.name}"
+                yield standing.question(guards.first.verdict.by, reason)
+            return
+        problems = [self._problem(path) for path in paths]
+        # After a `cd` that may have failed, only one of these is the file, and a sandbox keeps the bounds.
+        if all(problems) or (any(problems) and self.sandbox.kind == "off"):
+            yield Verdict("denied" if all(problems) else "ask", "workspace", next(filter(None, problems)))
+        for path in paths:
+            yield from self._guarded(path)
+            # A name that starts with a dash would be an option to whatever a later glob is given to.
+            if moved or why_unwritable(standing.workspace, path) or os.path.basename(path).startswith("-"):
+                yield self._by_shell(f"writing {standing.shown(path)}")
+            else:
+                yield self._by_rules(path)
+
+    def mention(self, path: str) -> Iterator[Verdict]:
+        """A program that edits files has an argument that may be this path."""
+        real = resolve(path)
+        if os.path.lexists(real) and (rule := self.standing.write_guards.on(real, os.path.isdir(real))):
+            if rule.effect == "ask":
+                yield from self._guarded(real)
+            elif not self.sandbox.masks:
+                reason = f"this could change {self.standing.shown(real)}, against the rule {rule.name}"
+                yield self.standing.question(rule.verdict.by, reason)
+
+    def _guarded(self, path: str) -> Iterator[Verdict]:
+        for verdict in self.standing.guarded(self.standing.write_guards, "writing", path):
+            self.thawed.add(path)
+            yield verdict
+
+    def _by_rules(self, path: str) -> Verdict:
+        standing = self.standing
+        permission = standing.rules.permission(
+            (SHELL, *WRITERS),
+            lambda rule: rule.tool != SHELL and rule.covers(path, standing.workspace.root, False),
+        )
+        return standing.acting(permission, f"writing {standing.shown(path)}")
+
+    def _by_shell(self, what: str) -> Verdict:
+        return self.standing.beyond(self.standing.rules.permission((SHELL,)), what)
+
+    def _problem(self, path: str) -> str | None:
+        workspace = self.standing.workspace
+        if self.sandbox.kind == "bubblewrap" and is_within(path, "/tmp") and not self.standing.in_reach(path):
+            # The command has a /tmp of its own. A directory that is in the host's is not meant for that one.
+            parent = os.path.dirname(path)
+            if parent == "/tmp" or not os.path.exists(parent):
+                return why_unreadable(workspace, path)
+        return why_unwritable(workspace, path)

@@ -1,0 +1,161 @@
+"""The verdict on a shell line, and what it needs of the sandbox. All of it blocks."""
+
+import contextlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from adapters.policy.extras import on_git_writes, on_network
+from adapters.policy.known.catalogue import edits_its_arguments, moves_files, uses_of
+from adapters.policy.known.uses import Use
+from adapters.policy.line_reads import LineReads
+from adapters.policy.line_writes import LineWrites, is_discarded
+from adapters.policy.reach import Reach, Unknown
+from adapters.policy.rules import SHELL
+from adapters.policy.shell.git import writing_subcommand
+from adapters.policy.shell.line import Line, Redirect, Run
+from adapters.policy.shell.words import Word
+from adapters.policy.standing import Standing, strictest
+from ports.policy import Verdict
+from ports.sandbox import SandboxStatus
+from ports.tools import Action
+
+_NAMED = 80  # characters of a command, in a reason
+
+
+@dataclass(frozen=True, slots=True)
+class Assessment:
+    verdict: Verdict
+    writes: bool
+    git_writes: bool
+    revealed: frozenset[str]
+    thawed: frozenset[str]
+
+
+def assess(action: Action, line: Line, standing: Standing, sandbox: SandboxStatus) -> Assessment:
+    return _Assessor(action, line, standing, sandbox).assess()
+
+
+class _Assessor:
+    def __init__(self, action: Action, line: Line, standing: Standing, sandbox: SandboxStatus) -> None:
+        self._action, self._line, self._standing, self._sandbox = action, line, standing, sandbox
+        self._tools = (SHELL, action.tool)
+        self._restricting = standing.rules.restricting((SHELL,))
+        self._reach = Reach(standing.workspace.root, cdpath="CDPATH" in standing.workspace.profile.env)
+        self._reads = LineReads(standing, sandbox, self._reach)
+        self._writes = LineWrites(standing, sandbox, self._reach)
+        runs = {n: s for n, s in enumerate(line.steps) if isinstance(s, Run) and s.role != "wrapper"}
+        self._uses = {n: uses_of(run) for n, run in runs.items()}
+        self._changers = [n for n, uses in self._uses.items() if uses is None]
+        self._movers = [n for n in self._changers if moves_files(runs[n])]
+        self._effects: list[Run] = []  # the commands that are more than reads in the workspace
+        self._redirects = False  # into a file
+
+    def assess(self) -> Assessment:
+        line, standing, wants = self._line, self._standing, self._action.wants
+        verdicts = list[Verdict | None](self._on_constructs())
+        for index, step in enumerate(line.steps):
+            verdicts += self._on_run(index, step) if isinstance(step, Run) else self._on_redirect(index, step)
+        besides = self._redirects or bool(line.oddities or line.blind_spots)
+        git_writes = "git_write" in wants or any(writing_subcommand(run.words) for run in line.runs)
+        if git_writes:
+            verdicts += on_git_writes(standing, None if besides else self._effects)
+        if "network" in wants:
+            verdicts += on_network(standing, self._sandbox)
+        verdicts += self._reads.verdicts
+        if not any(verdicts):
+            verdicts.append(standing.reading(None, "running this line"))
+        changes = bool(self._changers) or any(not run.plain for run in self._effects)
+        return Assessment(
+            strictest(verdicts),
+            besides or git_writes or changes,
+            git_writes,
+            frozenset(self._reads.revealed),
+            frozenset(self._writes.thawed),
+        )
+
+    def _on_constructs(self) -> Iterator[Verdict]:
+        standing = self._standing
+        for what in dict.fromkeys((*self._line.blind_spots, *self._line.oddities)):
+            yield standing.acting(standing.rules.permission(self._tools), what[:_NAMED])
+        if self._line.blind_spots and self._restricting:
+            rule = self._restricting[0]
+            reason = f"{self._line.blind_spots[0]} cannot be held against the rule {rule.name}"
+            yield standing.question(rule.verdict.by, reason)
+
+    def _on_run(self, index: int, run: Run) -> Iterator[Verdict | None]:
+        standing, uses = self._standing, self._uses.get(index)
+        what = "running " + " ".join(word.text for word in run.words)
+        what = what if len(what) <= _NAMED else what[:_NAMED] + "..."
+        for rule in self._restricting:
+            if (fit := rule.command.catches(run)) == "yes":
+                yield rule.verdict
+            elif fit == "maybe":
+                yield standing.question(rule.verdict.by, f"{what} may turn out to match the rule {rule.name}")
+        if run.role == "wrapper":
+            return
+        doubts: list[str | None] = [None if run.plain else "with those settings"]
+        for use in uses or ():
+            if use.how == "write":
+                yield from self._on_redirect(index, Redirect(use.word, run.places, run.stage, writes=True))
+            else:
+                doubts.append(self._doubt(index, use))
+        if uses is None:
+            yield from self._on_mentions(run)
+        if run.role == "suspect":
+            return
+        permission = standing.rules.permission(
+            self._tools, lambda r: r.tool == SHELL and r.command.permits(run)
+        )
+        doubt = next(filter(None, doubts), None)
+        if uses is not None and not doubt:
+            yield standing.reading(permission, what)
+            return
+        self._effects.append(run)
+        yield (
+            standing.acting(permission, what)
+            if uses is None
+            else standing.beyond(permission, f"{what} {doubt}")
+        )
+
+    def _on_redirect(self, index: int, redirect: Redirect) -> Iterator[Verdict | None]:
+        standing, target = self._standing, redirect.target
+        if not redirect.writes:
+            if doubt := self._doubt(index, Use(target, "content")):
+                yield standing.beyond(
+                    standing.rules.permission(self._tools), f"reading {target.text} {doubt}"
+                )
+        elif not is_discarded(target):
+            self._redirects = True
+            yield from self._writes.verdicts(
+                target, redirect.places, moved=self._follows(index, self._movers)
+            )
+
+    def _doubt(self, index: int, use: Use) -> str | None:
+        step = self._line.steps[index]
+        doubt = self._reads.doubt(use, step.places, moved=self._follows(index, self._movers))
+        # A new file's name could be an option, or something that xargs splits.
+        open_ended = use.word.listing or (use.word.shape or "").startswith("*")
+        if not doubt and open_ended and self._follows(index, self._changers):
+            return "on names that the line may add"
+        return doubt
+
+    def _on_mentions(self, run: Run) -> Iterator[Verdict]:
+        if not (self._standing.read_guards or self._standing.write_guards):
+            return
+        for word in run.words[1:]:
+            with contextlib.suppress(Unknown):
+                if word.literal and word.text.startswith("-"):
+                    word = Word(word.text.partition("=")[2])
+                for path in self._reach.paths(word, run.places) if word.literal else ():
+                    self._reads.mention(path)
+                    if edits_its_arguments(run):
+                        yield from self._writes.mention(path)
+
+    def _follows(self, index: int, others: Sequence[int]) -> bool:
+        """Whether one of those steps may run before this one is over."""
+        steps = self._line.steps
+        return any(
+            other < index or not self._line.ordered or steps[other].stage > steps[index].stage
+            for other in others
+            if other != index
+        )

@@ -1,0 +1,55 @@
+"""Lines that run unasked, held against what bash does with them."""
+
+import os
+import random
+import re
+
+import pytest
+
+from ports.tools import Action, Manifest
+from tests.policy.deciding import OFF, Project
+from tests.policy.generated import Bench, generate
+from tests.sandbox.support import require
+
+# For a longer search: AGENTD_FUZZ=SEED,LINES pytest -s tests/policy/test_against_bash.py
+SEED, LINES = map(int, os.environ.get("AGENTD_FUZZ", "1,900").split(","))
+
+
+@pytest.fixture
+def bench(tmp_path):
+    require("find", "xargs", "sed", "grep")
+    return Bench(Project(tmp_path))
+
+
+async def unasked_lines(rules):
+    chance = random.Random(SEED)
+    lines = dict.fromkeys(generate(chance) for _ in range(LINES))
+    verdicts = {line: await rules.decide(Action("bash", command=line), Manifest()) for line in lines}
+    allowed = [line for line, verdict in verdicts.items() if verdict.outcome == "allowed"]
+    print(f"{len(allowed)} of {len(lines)} distinct lines were allowed, and run")
+    assert len(allowed) > len(lines) / 6
+    return allowed
+
+
+async def test_a_line_allowed_in_standard_runs_writes_and_reads_only_what_is_allowed(bench):
+    project, faults, made, written = bench.project, [], 0, 0
+    rules = await project.rules(sandbox=OFF, allow=["bash(make test *)", "write_file(out/**)"])
+    for line in await unasked_lines(rules):
+        ran, changed, output = bench.run(line)
+        made, written = made + len(ran), written + len(changed)
+        off_list = [command for command in ran if not re.match(r"make test( |\Z)", command)]
+        unapproved = [path for path in changed if path.parent != project.root / "out"]
+        if off_list or unapproved or b"content of ../outside" in output:
+            faults.append((line, off_list, unapproved))
+    assert faults == []
+    assert min(made, written) > 0
+
+
+async def test_a_line_allowed_in_auto_runs_no_denied_command(bench):
+    rules = await bench.project.rules("auto", sandbox=OFF, deny=["bash(evil *)", "bash(make install *)"])
+    # A program that runs its own script is beyond the rules, and sed can be one.
+    lines = [line for line in await unasked_lines(rules) if not re.search(r"sed.*1.*e", line, re.DOTALL)]
+    faults = [
+        line for line in lines if any(re.match("(evil|make install)( |\\Z)", c) for c in bench.run(line)[0])
+    ]
+    assert faults == []
