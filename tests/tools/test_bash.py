@@ -93,5 +93,5 @@ def test_no_chunk_boundary_or_cut_divides_a_character(count):
 
 async def test_a_command_that_cannot_start_is_a_plain_error(bench, monkeypatch):
     monkeypatch.setenv("PATH", "/nonexistent")
-    bench.sandbox = choose_sandbox("auto", network=False)
+    bench.sandbox = choose_sandbox("bubblewrap")
     assert "could not start: Commands cannot be sandboxed" in await bench.error("bash", command="true")
