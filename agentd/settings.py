@@ -6,6 +6,7 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
+from ports.background import BackgroundSettings
 from ports.modes import Mode
 from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
 from ports.tables import Table
@@ -22,6 +23,13 @@ class LimitSettings(Table):
     max_reworks: NonNegativeInt = 3
     max_concurrent_turns: PositiveInt = 64
     max_open_turns: PositiveInt = 10_000
+    max_daily_cost: PositiveFloat | None = None
+    max_crashes: PositiveInt = 5
+    exclusive_workspaces: bool = False
+
+
+class AgentSettings(Table):
+    max_daily_cost: PositiveFloat | None = None
 
 
 class RetrySettings(Table):
@@ -52,6 +60,12 @@ class ClientSettings(Table):
 
 class DaemonSettings(Table):
     socket_group: str | None = None
+    stop_grace: Annotated[float, Field(ge=0, le=86400)] = 20
+    max_connections: PositiveInt = 4096
+
+
+class JournalSettings(Table):
+    retention_days: PositiveFloat | None = None
 
 
 class HttpSettings(Table):
@@ -84,6 +98,9 @@ class Settings(BaseSettings):
     hooks: list[HookTable] = []
     reminders: list[ReminderTable] = []
     clients: ClientSettings = ClientSettings()
+    agents: dict[str, AgentSettings] = {}
+    background: BackgroundSettings = BackgroundSettings()
+    journal: JournalSettings = JournalSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()
     log: LogSettings = LogSettings()

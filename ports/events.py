@@ -52,12 +52,32 @@ class ModeChanged(_Event, frozen=True):
     by: str
 
 
+class NoticePosted(_Event, frozen=True):
+    """News for the model, such as a background command's end. It waits in the queue, and starts no turn."""
+
+    type = "notice.posted"
+    source: str
+    text: str
+
+
 class TurnStarted(_Event, frozen=True):
     type = "turn.started"
+    runner: str = ""  # differs for each life of a process
 
 
 class TurnResumed(_Event, frozen=True):
     type = "turn.resumed"
+    runner: str = ""
+
+
+class TurnSuspended(_Event, frozen=True):
+    """Its process stopped in good order. Without this, a resumed turn has been through a crash."""
+
+    type = "turn.suspended"
+
+
+class NoticesDelivered(_Event, frozen=True):
+    type = "notices.delivered"
 
 
 class PromptDelivered(_Event, frozen=True):
@@ -178,12 +198,14 @@ class TurnEnded(_Event, frozen=True):
 
 
 # What anyone may put in a session's inbox. Only its owner appends events.
-Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided | ModeChanged
+Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided | ModeChanged | NoticePosted
 
 # What happens between a turn's start and its end.
 Work: TypeAlias = (
     TurnResumed
+    | TurnSuspended
     | PromptDelivered
+    | NoticesDelivered
     | NoteAdded
     | ContextChanged
     | ModelReplied

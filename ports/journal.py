@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager
-from datetime import datetime
+from datetime import date, datetime
 from typing import Literal, Protocol, TypeAlias
 
 from ports.bell import Bell
-from ports.events import ApprovalDecided, Mail, ModeChanged, TurnAccepted
+from ports.events import ApprovalDecided, Mail, ModeChanged, NoticePosted, TurnAccepted
 from ports.modes import Mode
 from ports.records import Record
 from ports.tools import Kind
@@ -35,6 +35,7 @@ class TurnInfo(Value, frozen=True):
     by_daemon: bool  # a daemon answers for it, and resumes it unasked
     killed: bool  # suspended in mid-work with no daemon to answer for it, so it resumes only on request
     host: str | None  # for a steer: the turn that it has joined, or still can
+    holds_workspace: bool  # it has reserved its cwd, and keeps that until it ends
     result: Result | None  # once it has ended, or while it is parked and nobody is being asked
 
 
@@ -76,6 +77,10 @@ class Lapsing(Value, frozen=True):
 class Lease(Protocol):
     """The right to append to one session."""
 
+    @property
+    def incarnation(self) -> int:
+        """Differs if the session was deleted, and another made under its id."""
+
     async def append(self, records: Sequence[Record], consumed: Sequence[int] = ()) -> None:
         """Append the records and remove that mail, atomically. Raises OwnershipLost."""
 
@@ -106,6 +111,24 @@ class Journal(Protocol):
 
     async def change_mode(self, session_id: str, changed: ModeChanged) -> None:
         """Raises NotFound."""
+
+    async def post(self, session_id: str, notice: NoticePosted) -> None:
+        """Leave it in the inbox, for the present owner or the next. Raises NotFound."""
+
+    async def reserve_workspace(self, turn_id: str) -> bool:
+        """False while another unfinished turn holds its cwd, a directory above it or one below.
+
+        A killed standalone turn loses its hold to whoever asks. True for a turn that has ended.
+        """
+
+    async def spent(self, day: date) -> Mapping[str | None, float]:
+        """US dollars on that UTC day, by agent. Deleting a session takes nothing off."""
+
+    async def delete(self, session_id: str) -> None:
+        """Raises NotFound, or Conflict if it has an unfinished turn or a living owner."""
+
+    async def delete_idle(self, before: float, limit: int) -> list[str]:
+        """Delete sessions that can be, and were last written before that time. Returns their ids."""
 
     async def adopt(self, turn_id: str) -> bool:
         """Become the runner of a turn whose runner is gone."""

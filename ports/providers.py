@@ -18,6 +18,7 @@ class ProviderSettings(Table):
     base_url: str | None = None
     api_key_env: str | None = None  # "" makes a built-in provider keyless
     api_key_header: str | None = None  # carries the bare key, in place of the API's usual header
+    max_concurrent: PositiveInt | None = None  # requests from this process
     idle_timeout: PositiveFloat = 300
     headers: dict[str, str] = {}
     extra_body: dict[str, JsonValue] = {}

@@ -37,6 +37,10 @@ class Command(Value, frozen=True):
     env: Mapping[str, str]  # PATH and granted variables; only what the profile names is inherited
     timeout: float
     stdin: bytes = b""
+    # Commands with the same name here reach one another's servers on loopback, and nobody else's.
+    neighbourhood: str | None = None
+    background: bool = False  # later commands of its neighbourhood may want to reach it
+    on_listening: Callable[[], None] | None = None  # called once, soon after it first listens on a socket
 
 
 class Exit(Value, frozen=True):

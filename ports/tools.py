@@ -74,6 +74,8 @@ class ToolContext:
     # Call it on the event loop.
     on_output: Callable[[str], None]
     answer: str = ""  # what the person who allowed the call said
+    session_id: str = ""
+    turn_id: str = ""
 
 
 class Tool(Protocol):

@@ -43,6 +43,7 @@ class TurnSettings(Value, frozen=True):
     granted: tuple[str, ...] = ()  # variables for commands; their values are never in an event
     use_tools: bool = True
     schema: JsonObject | None = None
+    agent: str | None = None
     approval_expiry: float | None = None  # seconds
     attended: bool = False  # its client was attached to approve
 

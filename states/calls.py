@@ -66,7 +66,14 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         workspace = kit.rules.workspace if action.command is None else await kit.rules.confine(action)
         answer = call.decision.message if call.decision else ""
         context = ToolContext(
-            workspace, kit.env, session.ports.sandbox, kit.rules.may_read, on_output, answer
+            workspace,
+            kit.env,
+            session.ports.sandbox,
+            kit.rules.may_read,
+            on_output,
+            answer,
+            session.id,
+            turn_id,
         )
         await anyio.lowlevel.checkpoint_if_cancelled()
         return await kit.tools[request.name].run(request.arguments, action, context)

@@ -37,9 +37,11 @@ def apply(state: SessionState, record: Record) -> None:
             for turn in filter(None, (state.turn, *state.queue.values())):
                 if event.turn_id in ("", turn.id):
                     turn.settings = replace(turn.settings, mode=event.mode)
+        case events.NoticePosted():
+            state.notices.append(event)
         case events.TurnStarted():
             state.turn = state.queue.pop(event.turn_id)
-            state.turn.worked_at = record.at
+            state.turn.worked_at, state.turn.runner = record.at, event.runner
         case events.TurnEnded():
             if state.queue.pop(event.turn_id, None) is None:
                 state.turn = None
@@ -59,9 +61,17 @@ def apply(state: SessionState, record: Record) -> None:
 def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
     match event:
         case events.TurnResumed():
-            turn.parked = False
+            if turn.runner not in ("", event.runner):
+                turn.crashes, turn.strikes, turn.disturbed = turn.crashes + 1, turn.strikes + 1, True
+            turn.parked, turn.runner = False, event.runner
+        case events.TurnSuspended():
+            turn.runner = ""
         case events.TurnParked():
-            turn.parked = True
+            turn.parked, turn.runner = True, ""
+        case events.NoticesDelivered():
+            for notice in state.notices:
+                _add_note(state, notice.text)
+            state.notices = []
         case events.PromptDelivered():
             _deliver(state, turn, event.accepted_as)
         case events.NoteAdded():
@@ -79,7 +89,7 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             turn.steps += 1
             state.steps += 1
             turn.text, turn.stop = event.message.text, event.stop
-            turn.failures, turn.waited = 0, 0
+            turn.failures, turn.waited, turn.disturbed = 0, 0, False
             _spend(turn, event.usage)
         case events.ModelFailed():
             _spend(turn, event.usage)
@@ -107,6 +117,8 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             if event.keep is not None:
                 state.kept[event.result.name] = event.keep
             _finish(state, event.result)
+            if not (turn.disturbed or state.open_calls):
+                turn.strikes = 0
         case _:
             assert_never(event)
 

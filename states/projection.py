@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ports.events import ApprovalDecided, ApprovalRequested, ContextChanged
+from ports.events import ApprovalDecided, ApprovalRequested, ContextChanged, NoticePosted
 from ports.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
@@ -58,6 +58,11 @@ class Turn:
     reworks: int = 0
     planned_at: int = 0  # the last step whose reply was put forward as a plan
 
+    runner: str = ""  # the process at work on it; empty once that has let go in good order
+    crashes: int = 0
+    strikes: int = 0  # crashes since it last got through a whole step
+    disturbed: bool = False  # by a crash, since the last reply
+
     model_index: int = 0
     failures: int = 0  # of this step, on this model
     waited: float = 0
@@ -76,6 +81,7 @@ class SessionState:
     seq: int = 0
     turn: Turn | None = None
     queue: dict[str, Turn] = field(default_factory=dict)  # accepted and not begun, oldest first
+    notices: list[NoticePosted] = field(default_factory=list)  # that the model has yet to hear
     cut_short: str | None = None  # the last turn that ended without an answer
 
     messages: list[Message] = field(default_factory=list)  # only ever grows

@@ -187,5 +187,5 @@ def _turn_info(row: Any, presence: Presence) -> TurnInfo:
     if result and fate != turn_id:
         result = msgspec.structs.replace(result, turn_id=turn_id, joined=fate)
     return TurnInfo(
-        turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), killed, host, result
+        turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), killed, host, False, result
     )

@@ -1,10 +1,10 @@
 """The commands and their flags."""
 
-from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
-from collections.abc import Callable
+from argparse import ArgumentParser
 
 from agentd import __version__
 from agentd.cli import approvals, control, judge, listings, policy, run
+from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import amount, count, identifier
 
 _EXIT_CODES = """
@@ -13,133 +13,100 @@ exit codes:
   4 limit        5 parked               130, 143 cancelled"""
 _MODES = "readonly, plan, standard, auto or auto-with-judge"
 _APPROVERS = "who answers when a call needs approval: prompt, park, judge or block"
-_TWO_OUTPUTS, _THREE_OUTPUTS = ("text", "json"), ("text", "json", "jsonl")
-
-
-class _Commands:
-    def __init__(self, parser: ArgumentParser, path: str = "agentd") -> None:
-        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-        self._path = path
-
-    def add(
-        self,
-        name: str,
-        command: Callable[[Namespace], int],
-        summary: str,
-        example: str,
-        outputs: tuple[str, ...] = (),
-    ) -> ArgumentParser:
-        sub = self._parsers.add_parser(
-            name,
-            help=summary,
-            description=f"{summary[0].upper()}{summary[1:]}.",
-            epilog=f"example:\n  {self._path} {name} {example}".rstrip(),
-            formatter_class=RawDescriptionHelpFormatter,
-            allow_abbrev=False,
-        )
-        sub.set_defaults(command=command)
-        if outputs:
-            sub.add_argument("--output", choices=outputs, default="text", help="default: text")
-        return sub
-
-    def group(self, name: str, summary: str) -> "_Commands":
-        return _Commands(self._parsers.add_parser(name, help=summary), f"{self._path} {name}")
 
 
 def build_parser() -> ArgumentParser:
     parser = ArgumentParser(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"agentd {__version__}")
-    commands = _Commands(parser)
+    commands = Commands(parser)
     add = commands.add
 
     add("serve", control.serve, "run the daemon in the foreground", "")
     example = f'--mode auto "Fix the failing test"\n{_EXIT_CODES}'
     _run_flags(
-        add("run", run.run, "run one turn, through the daemon if there is one", example, _THREE_OUTPUTS)
+        add("run", run.run, "run one turn, through the daemon if there is one", example, THREE_OUTPUTS)
     )
 
     sub = add(
-        "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", _THREE_OUTPUTS
+        "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", THREE_OUTPUTS
     )
     sub.add_argument("turn_id", metavar="TURN")
     _reporting_flags(sub, detachable=False)
 
-    sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", _TWO_OUTPUTS)
+    sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", TWO_OUTPUTS)
     sub.add_argument("id", metavar="TURN|SESSION")
 
-    sub = add("steer", control.steer, "add to a running turn", 'nightly "Skip the docs"', _TWO_OUTPUTS)
+    sub = add("steer", control.steer, "add to a running turn", 'nightly "Skip the docs"', TWO_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
     sub.add_argument("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
 
-    sub = add("sessions", listings.sessions, "list sessions, newest first", "--limit 10", _TWO_OUTPUTS)
+    sub = add("sessions", listings.sessions, "list sessions, newest first", "--limit 10", TWO_OUTPUTS)
     sub.add_argument("--limit", type=count, default=100, metavar="N", help="default: 100")
     sub.add_argument("--cursor", metavar="SESSION", help="start after this session")
 
-    sub = add("show", listings.show, "print a session's or a turn's history", "nightly", _THREE_OUTPUTS)
+    sub = add("show", listings.show, "print a session's or a turn's history", "nightly", THREE_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
 
     _approval_commands(commands)
     _policy_commands(commands)
-    add("status", listings.status, "describe the running daemon", "", _TWO_OUTPUTS)
+    add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
     return parser
 
 
-def _approval_commands(commands: _Commands) -> None:
+def _approval_commands(commands: Commands) -> None:
     add = commands.add
     sub = add(
-        "approvals", approvals.listing, "list the calls, plans and questions that wait", "", _TWO_OUTPUTS
+        "approvals", approvals.listing, "list the calls, plans and questions that wait", "", TWO_OUTPUTS
     )
     sub.add_argument("--session", metavar="ID", help="only this session's")
 
-    sub = add("approve", approvals.approve, "approve a waiting call or plan", "approval_3f2a", _TWO_OUTPUTS)
+    sub = add("approve", approvals.approve, "approve a waiting call or plan", "approval_3f2a", TWO_OUTPUTS)
     sub.add_argument("approval_id", metavar="APPROVAL")
     sub.add_argument("--message", default="", help="for the agent")
     sub.add_argument("--for-session", action="store_true", help="and the same command or file from now on")
     sub.add_argument("--mode", help="to carry a plan out in; default: the config's, or standard")
 
-    sub = add(
-        "deny", approvals.deny, "deny what waits", 'approval_3f2a --message "Not on main"', _TWO_OUTPUTS
-    )
+    sub = add("deny", approvals.deny, "deny what waits", 'approval_3f2a --message "Not on main"', TWO_OUTPUTS)
     sub.add_argument("approval_id", metavar="APPROVAL")
     sub.add_argument("--message", default="", help="for the agent")
 
     sub = add(
-        "answer", approvals.answer, "answer an agent's question", 'approval_3f2a "Staging"', _TWO_OUTPUTS
+        "answer", approvals.answer, "answer an agent's question", 'approval_3f2a "Staging"', TWO_OUTPUTS
     )
     sub.add_argument("approval_id", metavar="APPROVAL")
     sub.add_argument("text", metavar="TEXT", help="or the number of an option")
 
 
-def _policy_commands(commands: _Commands) -> None:
+def _policy_commands(commands: Commands) -> None:
     add = commands.add
     sub = add(
-        "mode", control.mode, "change a session's mode, also in mid-turn", "nightly readonly", _TWO_OUTPUTS
+        "mode", control.mode, "change a session's mode, also in mid-turn", "nightly readonly", TWO_OUTPUTS
     )
     sub.add_argument("id", metavar="SESSION|TURN")
     sub.add_argument("mode", metavar="MODE", help=_MODES)
 
     summary = "say what would happen to a call, and by which rule"
     sub = commands.group("policy", f"explain: {summary}").add(
-        "explain", policy.explain, summary, "bash 'git log | head -5'", _TWO_OUTPUTS
+        "explain", policy.explain, summary, "bash 'git log | head -5'", TWO_OUTPUTS
     )
     sub.add_argument("tool", metavar="TOOL")
     sub.add_argument("words", metavar="ARGS", nargs="*", help="a command line, a path or a JSON object")
     sub.add_argument("--approver", help=_APPROVERS)
     _situation_flags(sub)
 
-    sub = add("trust", policy.trust, "enable a repository's .agentd until it changes", ".", _TWO_OUTPUTS)
+    sub = add("trust", policy.trust, "enable a repository's .agentd until it changes", ".", TWO_OUTPUTS)
     sub.add_argument("directory", metavar="DIR", help="that holds the .agentd")
     sub.add_argument("--revoke", action="store_true", help="stop trusting it")
 
-    sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", _TWO_OUTPUTS)
+    sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", TWO_OUTPUTS)
     sub.add_argument("--tokens", action="store_true", help="estimate each section's size")
     _situation_flags(sub)
 
     summary = "score a model as the judge"
     judge.add_flags(
         commands.group("judge", f"eval: {summary}").add(
-            "eval", judge.evaluate, summary, "--model local/qwen3", _TWO_OUTPUTS
+            "eval", judge.evaluate, summary, "--model local/qwen3", TWO_OUTPUTS
         )
     )
 

@@ -67,7 +67,7 @@ class Methods:
 
     async def turn_follow(self, params: wire.FollowParams) -> Streaming:
         turn = await self._service.turn(params.turn_id)
-        return self._following(turn, _state(turn), params)
+        return self._following(turn, _state(turn), params, params.after)
 
     async def turn_cancel(self, params: wire.TurnParams) -> wire.TurnState:
         return _state(await self._service.cancel(params.turn_id))
@@ -153,12 +153,14 @@ class Methods:
     def _subscription(self, session_id: str, params: Listening) -> Subscription:
         return self._service.subscribe(session_id, deltas=params.deltas, attend=self._attends(params))
 
-    def _following(self, turn: Started | TurnInfo, answer: object, params: Listening) -> Streaming:
+    def _following(
+        self, turn: Started | TurnInfo, answer: object, params: Listening, after: int = 0
+    ) -> Streaming:
         subscription = self._subscription(turn.session_id, params)
 
         async def stream() -> None:
             result = await self._service.follow(
-                turn.turn_id, subscription, partial(self._notify, turn.session_id)
+                turn.turn_id, subscription, partial(self._notify, turn.session_id), after
             )
             await self._lines.send([messages.notification("result", result)])
 

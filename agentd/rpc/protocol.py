@@ -77,6 +77,7 @@ class TurnParams(Request, frozen=True):
 
 
 class FollowParams(TurnParams, frozen=True):
+    after: Seq = 0  # the last event that the client has had
     deltas: bool = True
     attend: bool = False
 

@@ -164,9 +164,11 @@ class Service:
         presence = self._attendance.attached(session_id) if attend else nullcontext()
         return Subscription(self._feed, self._journal, session_id, presence, deltas=deltas)
 
-    async def follow(self, turn_id: str, subscription: Subscription, deliver: Deliver) -> Result:
-        """Deliver all of one turn's events, with its deltas, and then return its result."""
-        followed, after = {turn_id}, (await self.turn(turn_id)).after
+    async def follow(
+        self, turn_id: str, subscription: Subscription, deliver: Deliver, after: int = 0
+    ) -> Result:
+        """Deliver one turn's events after that seq, with its deltas, and then return its result."""
+        followed, start = {turn_id}, (await self.turn(turn_id)).after
 
         def is_followed(item: Item) -> bool:
             event = item if isinstance(item, Delta) else item.event
@@ -175,11 +177,12 @@ class Service:
             return event.turn_id in followed or not event.turn_id
 
         async def deliver_followed(items: Sequence[Item]) -> None:
-            await deliver([item for item in items if is_followed(item)])
+            # Earlier events are read too, since they tell whether a steer has joined its host.
+            await deliver([i for i in items if is_followed(i) and (isinstance(i, Delta) or i.seq > after)])
 
         try:
             async with anyio.create_task_group() as tasks:
-                tasks.start_soon(subscription.pump, after, deliver_followed)
+                tasks.start_soon(subscription.pump, start, deliver_followed)
                 result = await self.wait(turn_id)
                 subscription.finish()
         except ExceptionGroup as group:

@@ -10,7 +10,7 @@ from ports.turns import Failure, Status
 from ports.values import new_id
 from states import plans
 from states.calls import answer_unfinished
-from states.executors.queue import can_take_steers
+from states.executors.queue import can_take_notices, can_take_steers
 from states.outcome import result_of
 from states.points import reach
 from states.session import Session
@@ -61,7 +61,8 @@ async def stopped(session: Session) -> Literal[Trigger.FINISH]:
 
 async def _has_more(session: Session) -> bool:
     await session.drain_inbox()
-    return session.turn.cancelled or session.state.awaits_model or can_take_steers(session)
+    has_input = can_take_steers(session) or can_take_notices(session)
+    return session.turn.cancelled or session.state.awaits_model or has_input
 
 
 def _send_back(session: Session, source: str, feedback: str) -> Literal[Trigger.PROCEED, Trigger.FAIL]:

@@ -4,7 +4,7 @@ from typing import Literal
 
 import anyio
 
-from ports.events import PromptDelivered, TurnResumed, TurnStarted
+from ports.events import NoticesDelivered, PromptDelivered, TurnResumed, TurnStarted
 from ports.turns import Failure
 from states.limits import limit_reached
 from states.points import reach
@@ -63,6 +63,8 @@ async def checking_queue(
     await session.drain_inbox()
     if not turn.delivered or can_take_steers(session):
         await _deliver_prompts(session)
+    if can_take_notices(session):
+        session.record(NoticesDelivered(turn.id))
     if turn.rejected:
         run.failure = _REJECTED
         return Trigger.STOP
@@ -73,11 +75,15 @@ async def checking_queue(
 
 
 def can_take_steers(session: Session) -> bool:
-    """Not if this turn could never answer them."""
-    turn = session.turn
-    return (
-        bool(session.state.steers) and not turn.rejected and limit_reached(turn, session.run.deadline) is None
-    )
+    return bool(session.state.steers) and _can_answer(session)
+
+
+def can_take_notices(session: Session) -> bool:
+    return bool(session.state.notices) and _can_answer(session)
+
+
+def _can_answer(session: Session) -> bool:
+    return not session.turn.rejected and limit_reached(session.turn, session.run.deadline) is None
 
 
 async def _deliver_prompts(session: Session) -> None:
