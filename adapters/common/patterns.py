@@ -32,6 +32,14 @@ class PathPattern:
             return False
         if not fnmatch.fnmatchcase(names[-1], self._segments[-1]):
             return False
+        return len(names) in self._lengths(names)
+
+    def covers(self, names: Sequence[str], is_directory: bool) -> bool:
+        """Whether it matches the path, or a directory on the way to it."""
+        longest = len(names) - (self._directories_only and not is_directory)
+        return any(length <= longest for length in self._lengths(names))
+
+    def _lengths(self, names: Sequence[str]) -> list[int]:
         reached = [0]  # each number of names that the segments so far can account for, ascending
         for segment in self._segments:
             if segment == "**":
@@ -41,8 +49,8 @@ class PathPattern:
                     n + 1 for n in reached if n < len(names) and fnmatch.fnmatchcase(names[n], segment)
                 ]
             if not reached:
-                return False
-        return reached[-1] == len(names)
+                break
+        return reached
 
 
 def _for_fnmatch(found: re.Match[str]) -> str:
