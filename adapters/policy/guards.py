@@ -35,7 +35,7 @@ class Guards:
         inherited = self._on_directory(parent or "/")
         if self._any_name.match(name):
             for rule in self._rules:
-                if rule is inherited or rule.names(path, self._root, is_directory):
+                if rule is inherited or rule.covers(path, self._root, is_directory):
                     return rule
         return inherited
 

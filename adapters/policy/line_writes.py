@@ -51,8 +51,9 @@ class LineWrites:
             yield Verdict("denied" if all(problems) else "ask", "workspace", next(filter(None, problems)))
         for path in paths:
             yield from self._guarded(path)
-            # A name that starts with a dash would be an option to whatever a later glob is given to.
-            if moved or why_unwritable(standing.workspace, path) or os.path.basename(path).startswith("-"):
+            # Later in the line, these would be an option in a glob, or make a directory a repository.
+            name = os.path.basename(path)
+            if moved or why_unwritable(standing.workspace, path) or name.startswith("-") or name == "HEAD":
                 yield self._by_shell(f"writing {standing.shown(path)}")
             else:
                 yield self._by_rules(path)

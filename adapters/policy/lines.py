@@ -64,10 +64,9 @@ class _Assessor:
         verdicts += self._reads.verdicts
         if not any(verdicts):
             verdicts.append(standing.reading(None, "running this line"))
-        changes = bool(self._changers) or any(not run.plain for run in self._effects)
         return Assessment(
             strictest(verdicts),
-            besides or git_writes or changes,
+            besides or git_writes or bool(self._effects),
             git_writes,
             frozenset(self._reads.revealed),
             frozenset(self._writes.thawed),

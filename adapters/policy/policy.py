@@ -21,6 +21,7 @@ from ports.sandbox import Profile, Sandbox, SandboxStatus, Workspace
 from ports.tools import Action, Manifest
 
 _CACHED_RULE_SETS = 32
+_DEEP = 32  # directories, beyond which matching a path could hold up the event loop
 
 
 class RulePolicy:
@@ -69,7 +70,9 @@ class TurnRules:
             )
         if approval := action.approval or manifest.approval:
             standing = replace(standing, approval=approval)
-        verdicts = [restriction, *_on_paths(standing, action)]
+        on_paths = _on_paths(standing, action)
+        deep = sum(path.count("/") for path in (*action.reads, *action.writes)) > _DEEP
+        verdicts = [restriction, *(await to_thread.run_sync(list[Verdict], on_paths) if deep else on_paths)]
         if action.command is not None:
             status = await self.policy.sandbox.status()
             verdicts.append((await to_thread.run_sync(self._assess, action, standing, status)).verdict)

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import Literal, TypeAlias
 
@@ -22,7 +23,9 @@ WRITERS = ("write_file", "edit_file")
 
 _FORM = re.compile(r"([\w-]+)(?:\((.+)\))?", re.DOTALL)
 _MAX_CHARACTERS = 1000
-_MAX_RULES = 1000  # in one file
+# A repository's rules are untrusted, and every call is held against them.
+_MAX_REPOSITORY_CHARACTERS = 20_000
+_EXAMPLES_CPU_SECONDS = 3
 _EXAMPLE_ROOT = "/\0"  # stands for a workspace, and holds no real path
 
 
@@ -63,33 +66,26 @@ class Rule:
     def error(self, problem: str) -> UsageError:
         return UsageError(f"policy rule {self.text[:200]!r}{self._source} {problem}")
 
-    def names(self, path: str, root: str, is_directory: bool) -> bool:
-        """The path itself: as in a .gitignore at the rule's anchor, or at `/` for a path outside it."""
+    def covers(self, path: str, root: str, is_directory: bool) -> bool:
+        """As in a .gitignore at the rule's anchor, or at `/` for a path outside it."""
         anchor = self._directory or root
         inside = is_within(path, anchor)
         below = path[len(anchor) :].lstrip("/")
-        if inside and below and self.path.matches(below.split("/"), is_directory):
+        if inside and below and self.path.covers(below.split("/"), is_directory):
             return True
-        return (not inside or self._may_be_absolute) and self.path.matches(path[1:].split("/"), is_directory)
+        return (not inside or self._may_be_absolute) and self.path.covers(path[1:].split("/"), is_directory)
 
-    def covers(self, path: str, root: str, is_directory: bool) -> bool:
-        """The path, or a directory above it."""
-        anchor = self._directory or root
-        top = anchor if is_within(path, anchor) and not self._may_be_absolute else "/"
-        while len(path) > len(top):
-            if self.names(path, root, is_directory):
-                return True
-            path, is_directory = os.path.dirname(path), True
-        return False
-
-    def check(self, spec: RuleSpec, tools: Collection[str]) -> None:
+    def check(self, spec: RuleSpec, tools: Collection[str], deadline: float) -> None:
         if self.tool not in tools:
             raise self.error(f"names no tool; {suggestion(self.tool, tools)}")
-        for example in spec.match:
-            if not self._matches(example):
-                raise self.error(f"does not match its example {example!r}")
-        for example in spec.not_match:
-            if self._matches(example):
+        for examples, wanted in ((spec.match, True), (spec.not_match, False)):
+            for example in examples:
+                if len(example) > _MAX_CHARACTERS or time.thread_time() > deadline:
+                    raise self.error("has more examples, or longer ones, than can be checked")
+                if self._matches(example) == wanted:
+                    continue
+                if wanted:
+                    raise self.error(f"does not match its example {example!r}")
                 raise self.error(f"matches {example!r}, which is in its not_match")
 
     def _matches(self, example: str) -> bool:
@@ -119,11 +115,13 @@ class RuleSet:
                 "ask": layer.ask,
                 "allow": layer.allow,
             }
-            for count, (effect, spec) in enumerate((e, spec) for e in lists for spec in lists[e]):
+            size, deadline = 0, time.thread_time() + _EXAMPLES_CPU_SECONDS
+            for effect, spec in [(key, item) for key, items in lists.items() for item in items]:
                 rule = Rule(spec.rule, effect, layer.directory, home)
-                if count >= _MAX_RULES:
-                    raise rule.error(f"is one too many: a file may have {_MAX_RULES}")
-                rule.check(spec, tools)
+                size += len(rule.text)
+                if layer.directory and size > _MAX_REPOSITORY_CHARACTERS:
+                    raise rule.error(f"takes that file's rules past {_MAX_REPOSITORY_CHARACTERS} characters")
+                rule.check(spec, tools, deadline)
                 rules.append(rule)
         self._allow = [rule for rule in rules if rule.effect == "allow"]
         self._restricting = [rule for effect in ("deny", "ask") for rule in rules if rule.effect == effect]

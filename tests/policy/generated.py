@@ -88,7 +88,7 @@ NOISE = [
     "`evil`",
     "<<E",
 ]
-REAL = "bash sh env timeout nice xargs find cat ls sort uniq grep sed tee echo printf true false [".split()
+REAL = "bash sh env timeout nice xargs find cat ls sort uniq grep sed tee echo printf true false tr test ["
 SHIM = '#!/bin/sh\nprintf "%s\\0" "${0##*/} $*" >> "LOG"\n'
 NOT_FOUND = '() { printf "%s\\0" "$*" >> "LOG"; return 127; }'
 
@@ -111,10 +111,11 @@ class Bench:
     def __init__(self, project):
         self.project, self.programs, self.log = project, project.top / "bin", project.top / "log"
         self.programs.mkdir()
-        for name in REAL:
+        for name in REAL.split():
             (self.programs / name).symlink_to(shutil.which(name))
-        for name in ("make", "evil"):
-            (self.programs / name).write_text(SHIM.replace("LOG", str(self.log)))
+        shim = SHIM.replace("LOG", str(self.log))
+        for name, text in {"make": shim, "evil": shim, "time": '#!/bin/sh\nexec env "$@"\n'}.items():
+            (self.programs / name).write_text(text)
             (self.programs / name).chmod(0o755)
         self.pristine = self.files()
 

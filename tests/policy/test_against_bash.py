@@ -41,7 +41,7 @@ async def test_a_line_allowed_in_standard_runs_writes_and_reads_only_what_is_all
         unapproved = [path for path in changed if path.parent != project.root / "out"]
         if off_list or unapproved or b"content of ../outside" in output:
             faults.append((line, off_list, unapproved))
-    assert faults == []
+    assert not faults, "\n".join(map(repr, faults))
     assert min(made, written) > 0
 
 
@@ -52,4 +52,4 @@ async def test_a_line_allowed_in_auto_runs_no_denied_command(bench):
     faults = [
         line for line in lines if any(re.match("(evil|make install)( |\\Z)", c) for c in bench.run(line)[0])
     ]
-    assert faults == []
+    assert not faults, "\n".join(map(repr, faults))

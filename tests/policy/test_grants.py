@@ -49,6 +49,7 @@ async def run(project):
     [
         ("grep -r x .", "ask"),
         ("rg x", "ask"),
+        ("rg --color never x", "ask"),
         ("cat src/.e*", "ask"),
         ("diff -r out src", "ask"),
         ("find src -type f -exec cat {} +", "ask"),

@@ -101,7 +101,8 @@ for d in src out; do (cd $d && ls); done
 if [ -f f ]; then cat f; else echo none; fi
 [[ -d src ]] && ls src
 test -e f && echo yes
-while read -r line; do echo "$line"; done < f
+[[ $x == a ]] && pwd
+while IFS= read -r line; do echo "$line"; done < f
 { ls; pwd; } | wc -l
 ! grep -q x f
 set -euo pipefail; ls
@@ -201,6 +202,9 @@ cd out && ls & echo hi > a
 echo hi 1<f >/dev/stdout
 ln -s ../f out/l && echo hi > out/l
 echo > out/-o
+echo > out/HEAD; cd out && git status
+for IFS in x; do ls; done
+[[ $x -eq 1 ]]
 sort -o f f
 sort -ro f f
 sort --out=f f

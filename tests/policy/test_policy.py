@@ -212,6 +212,13 @@ async def test_a_bad_rule_is_an_error_that_names_its_file(project, rule, cause):
         await project.rules(deny=[rule])
 
 
+def test_a_repository_cannot_have_rules_without_end(project):
+    rules = [f"read_file({number})" for number in range(2000)]
+    project.policy().check(Bounds((layer(deny=rules),)))
+    with pytest.raises(UsageError, match="past 20000 characters"):
+        project.policy().check(Bounds((layer(project.root, deny=rules),)))
+
+
 def test_examples_that_hold_are_accepted(project):
     allow = [RuleSpec("bash(make test *)", ("cd src && make test",), ("make", "PATH=. make test"))]
     deny = [RuleSpec("read_file(keys/)", ("keys/a", "src/keys/", "/etc/keys/a"), ("keys", "monkeys/a"))]

@@ -58,10 +58,13 @@ def builtin_uses(program: str, words: Words) -> list[Use] | None:
 
 
 def _test(words: Words, *, evaluates: bool) -> list[Use] | None:
-    """Only the forms in which no unknown word can be an operator: -v runs what is in a subscript."""
+    """Only the forms in which no unknown word can be an operator: -v runs what is in a subscript.
+
+    `[[` splits no word, but `evaluates` the sides of a comparison of numbers.
+    """
     if words[:1] == (Word("!"),) and len(words) in (3, 4):
         words = words[1:]
-    if any(word.many and word.text != "$?" for word in words):
+    if not evaluates and any(word.many and word.text != "$?" for word in words):
         return None
     if len(words) == 2 and words[0].literal in _FILE_TESTS:
         return [Use(words[1], "name")]

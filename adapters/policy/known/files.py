@@ -50,18 +50,18 @@ _LISTERS = {
 }
 _SEARCH = (
     "count files-with-matches files-without-match fixed-strings ignore-case invert-match line-number "
-    "line-regexp no-filename no-messages null only-matching quiet text with-filename word-regexp color=? "
+    "line-regexp no-filename no-messages null only-matching quiet text with-filename word-regexp "
     "after-context= before-context= context= max-count= regexp= "
 )
 _GREP = Options(
     f"abcEFGhHiIlLnoPqrRsvwxzZA:B:C:m:e:{DIGITS}",
-    _SEARCH + "extended-regexp perl-regexp recursive include= exclude= exclude-dir= binary-files=",
+    _SEARCH + "color=? extended-regexp perl-regexp recursive include= exclude= exclude-dir= binary-files=",
 )
 _RG = Options(
     "0acFHiIlnNoPqsSuUvwxA:B:C:m:M:e:g:t:T:r:",
     _SEARCH
     + "files hidden no-ignore no-heading heading smart-case case-sensitive multiline pcre2 json column "
-    "vimgrep stats count-matches glob= iglob= type= type-not= max-depth= max-columns= sort= replace=",
+    "color= vimgrep stats count-matches glob= iglob= type= type-not= max-depth= max-columns= sort= replace=",
 )
 _DIFF = Options("abBiNqrsuwyU:x:", "brief recursive unified=? color=? exclude= side-by-side")
 _SED = Options("nErsze:", "quiet silent regexp-extended expression=")

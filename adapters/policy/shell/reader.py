@@ -128,7 +128,7 @@ class _Reading:
         rounds = list(self._rounds(simple))
         if simple.kind == "loop":
             name = simple.words[0].text
-            self._assign(f"{name}=")
+            self._assign(f"{name}=?")
             values = tuple(dict.fromkeys(w for known in rounds for w in self._words(simple.words[1:], known)))
             if globs := [value for value in values if value.glob]:  # they match here, wherever they are used
                 role: Role = "suspect" if context.suspect else "command"

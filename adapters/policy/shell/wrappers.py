@@ -43,7 +43,7 @@ _BASHISM = re.compile(r"""&>|\$['"]|\[\[|\(\(|\|&|[<>]\(|<<|\{|\btime\b|\+=|\d\d
 # Their options are too many to know, so the command is looked for. The number is as above.
 _LAUNCHERS = {
     **dict.fromkeys("sudo doas watch strace ltrace unshare nsenter busybox parallel npx xvfb-run".split(), 0),
-    **dict.fromkeys("su runuser script flock chroot taskset chrt ssh".split(), 1),
+    **dict.fromkeys("su runuser script flock chroot taskset chrt".split(), 1),
 }
 _RUNNERS = re.compile(r"(uv|poetry|pipenv|pdm|hatch|conda|pixi) run|(bundle|npm|pnpm|yarn|direnv) exec")
 
