@@ -1,8 +1,9 @@
 """`agentd run` and `agentd wait`: see one turn through, and report it honestly."""
 
 import json
+import math
 import os
-from argparse import Namespace
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import suppress
 from functools import partial
 
@@ -26,6 +27,23 @@ _UNBLOCK = "  To let it run, add an `allow` rule to the policy, or use --mode au
 _UNBLOCK_PLAN = (
     "  To approve a plan, run at a terminal or use --approver park. For the plan alone, use --allow-blocked."
 )
+
+
+def add_reconnect_flag(parser: ArgumentParser) -> None:
+    parser.add_argument(
+        "--reconnect",
+        type=_seconds,
+        default=60,
+        metavar="SECONDS",
+        help="how long to wait for a daemon that went away; default: 60, and 0 for not at all",
+    )
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        if 0 <= float(text) < math.inf:
+            return float(text)
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, 0 or more")
 
 
 def run(arguments: Namespace) -> int:
