@@ -1,5 +1,6 @@
 """From `[sandbox] kind` to a sandbox."""
 
+from pathlib import Path
 from typing import Literal
 
 from adapters.sandbox.automatic import Automatic
@@ -9,7 +10,7 @@ from adapters.sandbox.unconfined import Unconfined
 from ports.sandbox import Sandbox
 
 
-def choose_sandbox(kind: Literal["auto", "bubblewrap", "landlock", "off"]) -> Sandbox:
+def choose_sandbox(kind: Literal["auto", "bubblewrap", "landlock", "off"], home: Path | None = None) -> Sandbox:
     """Does no I/O."""
     match kind:
         case "auto":
