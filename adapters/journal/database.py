@@ -42,14 +42,14 @@ class Database:
         self._forming: _Group | None = None
 
     @staticmethod
-    def connect(path: Path) -> tuple[sqlite3.Connection, sqlite3.Connection]:
+    def connect(path: Path, *, alone: bool) -> tuple[sqlite3.Connection, sqlite3.Connection]:
         """The writer and the reader. Blocks."""
         # O_EXCL also matters because closing an existing database would drop this process's locks on it.
         with suppress(FileExistsError):
             os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
         writer = _connection(path)
         try:
-            schema.prepare(writer, path)
+            schema.prepare(writer, path, alone=alone)
             return writer, _connection(path)
         except BaseException:
             writer.close()
@@ -75,6 +75,15 @@ class Database:
         except sqlite3.Error as error:
             raise StorageError(f"cannot read the journal {self._path}: {error}") from error
         return int(row[0])
+
+    async def empty_log(self) -> None:
+        """Move the write-ahead log into the file, so that no earlier state of a page stays on disk."""
+
+        def checkpoint() -> None:
+            with suppress(sqlite3.Error):
+                self._writer.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchall()
+
+        await to_thread.run_sync(checkpoint, limiter=self._writer_thread)
 
     async def write(self, change: Callable[[sqlite3.Connection], T]) -> T:
         """Apply `change` atomically and sync it. Changes that arrive during one sync share the next."""

@@ -1,5 +1,6 @@
 """The changes that anyone may make: each puts mail in a session's inbox."""
 
+import secrets
 import time
 from sqlite3 import Connection
 
@@ -7,7 +8,7 @@ import msgspec
 
 from adapters.journal import queries
 from ports.errors import Conflict, Overloaded
-from ports.events import ApprovalDecided, CancelRequested, Mail, ModeChanged
+from ports.events import ApprovalDecided, CancelRequested, Mail, ModeChanged, NoticePosted
 from ports.journal import Submission
 
 _TITLE_LENGTH = 80
@@ -24,9 +25,9 @@ def submit(
         [runner] = db.execute("SELECT runner, by_daemon FROM turns WHERE id = ?", (submission.beside,))
     title = " ".join(accepted.prompt.text[:1000].split())[:_TITLE_LENGTH]
     db.execute(
-        "INSERT INTO sessions (id, created_at, updated_at, title, cwd) VALUES (?1, ?2, ?2, ?3, ?4)"
-        " ON CONFLICT (id) DO UPDATE SET cwd = ?4",
-        (session_id, time.time(), title, accepted.settings.cwd),
+        "INSERT INTO sessions (id, created_at, updated_at, title, cwd, incarnation)"
+        " VALUES (?1, ?2, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET cwd = ?4",
+        (session_id, time.time(), title, accepted.settings.cwd, secrets.randbits(63)),
     )
     db.execute(
         "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, steers, after_seq)"
@@ -82,6 +83,11 @@ def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> None:
         (changed.mode, session_id),
     )
     _post(db, session_id, changed)
+
+
+def post_notice(db: Connection, session_id: str, notice: NoticePosted) -> None:
+    queries.require_session(db, session_id)
+    _post(db, session_id, msgspec.structs.replace(notice, turn_id=""))  # mail for a turn would wake it
 
 
 def as_text(value: object) -> str:

@@ -21,12 +21,14 @@ class SqliteLease:
         self,
         session_id: str,
         epoch: int,
+        incarnation: int,
         database: Database,
         watchers: Watchers,
         grants: GrantFiles,
         on_end: Callable[[], None],
     ) -> None:
         self._session_id, self._epoch = session_id, epoch
+        self.incarnation = incarnation
         self._database, self._watchers, self._grants = database, watchers, grants
         self._on_end = on_end
         self._held = True

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 
-from adapters.journal import queries
+from adapters.journal import ledger, queries
 from adapters.journal.inbox import as_text
 from adapters.journal.presence import Presence
 from ports import events
@@ -20,15 +20,16 @@ class Appended:
     spent_grants: list[str] = field(default_factory=list)
 
 
-def claim(db: Connection, presence: Presence, session_id: str) -> int | None:
-    """The new epoch, or None if another living process owns the session."""
-    [(owner, epoch)] = db.execute(
-        "SELECT owner, epoch FROM sessions WHERE n = ?", (queries.require_session(db, session_id),)
+def claim(db: Connection, presence: Presence, session_id: str) -> tuple[int, int] | None:
+    """The new epoch and the incarnation, or None if another living process owns the session."""
+    [(owner, epoch, incarnation)] = db.execute(
+        "SELECT owner, epoch, incarnation FROM sessions WHERE n = ?",
+        (queries.require_session(db, session_id),),
     )
     if owner not in (None, presence.id) and presence.is_alive(owner):
         return None
     db.execute("UPDATE sessions SET owner = ?, epoch = ? WHERE id = ?", (presence.id, epoch + 1, session_id))
-    return int(epoch + 1)
+    return epoch + 1, incarnation
 
 
 def release(db: Connection, session_id: str, epoch: int, *, force: bool) -> bool:
@@ -70,6 +71,7 @@ def append(
     appended = Appended(has_mail=queries.has_mail(db, session_id))
     for record in records:
         _index(db, session_id, record.event, appended)
+        ledger.enter(db, record)
     return appended
 
 
@@ -133,5 +135,5 @@ def _open_approval(db: Connection, session_id: str, asked: events.ApprovalReques
 def _close(db: Connection, turn_id: str, appended: Appended) -> None:
     if grants := queries.grants_of(db, turn_id):
         appended.spent_grants.append(grants)
-    db.execute("UPDATE turns SET open = 0, grants = NULL WHERE id = ?", (turn_id,))
+    db.execute("UPDATE turns SET open = 0, grants = NULL, workspace = NULL WHERE id = ?", (turn_id,))
     appended.status_changed = True

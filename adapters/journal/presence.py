@@ -14,13 +14,13 @@ from pathlib import Path
 
 _FLOCK = struct.Struct("hhqqi4x")
 _OPENING_BYTE, _DAEMON_BYTE, _FIRST_ID = 0, 1, 2
+_TO_THE_END = 0
 
 
 class Presence:
     def __init__(self, path: Path) -> None:
         self._fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
         self.id = _FIRST_ID + secrets.randbits(62)
-        self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, self.id)
 
     def is_alive(self, process: int) -> bool:
         return process == self.id or self._lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, process) != fcntl.F_UNLCK
@@ -33,17 +33,21 @@ class Presence:
         return True
 
     @contextmanager
-    def opening(self) -> Iterator[None]:
-        """One process at a time creates or upgrades the journal. Blocks."""
+    def opening(self) -> Iterator[bool]:
+        """One process at a time creates or upgrades the journal. Yields whether it is alone. Blocks.
+
+        A process counts as alive only from the end of this, so those that wait here hold up no upgrade.
+        """
         self._lock(fcntl.F_OFD_SETLKW, fcntl.F_WRLCK, _OPENING_BYTE)
         try:
-            yield
+            yield self._lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, _FIRST_ID, _TO_THE_END) == fcntl.F_UNLCK
+            self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, self.id)
         finally:
             self._lock(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, _OPENING_BYTE)
 
     def close(self) -> None:
         os.close(self._fd)
 
-    def _lock(self, command: int, kind: int, offset: int) -> int:
-        answer = fcntl.fcntl(self._fd, command, _FLOCK.pack(kind, os.SEEK_SET, offset, 1, 0))
+    def _lock(self, command: int, kind: int, offset: int, length: int = 1) -> int:
+        answer = fcntl.fcntl(self._fd, command, _FLOCK.pack(kind, os.SEEK_SET, offset, length, 0))
         return int(_FLOCK.unpack(answer)[0])

@@ -17,7 +17,7 @@ _PAGE_BYTES = 4 << 20  # a page ends with the row that passes this
 
 # A steer shares its host's fate once it has joined, and while the host is parked.
 _TURNS = """
-SELECT t.id, t.session, t.fingerprint, t.after_seq, host.id,
+SELECT t.id, t.session, t.fingerprint, t.after_seq, host.id, t.workspace IS NOT NULL,
     fate.id, fate.status, fate.runner, fate.by_daemon, fate.was_parked, fate.result
 FROM turns t
 LEFT JOIN turns host ON host.id = t.steers AND (t.joined IS NOT NULL OR (t.open AND host.open))
@@ -38,7 +38,8 @@ FROM sessions s JOIN turns t ON t.n = coalesce(
 def records(db: Connection, session_id: str, after: int, limit: int) -> list[Record]:
     rows = db.execute(
         "SELECT seq, at, type, version, CAST(data AS BLOB) FROM events"
-        " WHERE session = ? AND seq > ? ORDER BY seq LIMIT ?",
+        " WHERE session = ?1 AND seq > ?2 AND EXISTS (SELECT 1 FROM sessions WHERE id = ?1)"
+        " ORDER BY seq LIMIT ?3",
         (session_id, after, limit),
     )
     page = [Record(*row) for row in _bounded(rows)]
@@ -176,7 +177,8 @@ def _session_info(row: Any, presence: Presence) -> SessionInfo:
 
 
 def _turn_info(row: Any, presence: Presence) -> TurnInfo:
-    turn_id, session_id, fingerprint, after, host, fate, status, process, by_daemon, was_parked, stored = row
+    turn_id, session_id, fingerprint, after, host, holds = row[:6]
+    fate, status, process, by_daemon, was_parked, stored = row[6:]
     runner: Literal["here", "elsewhere", "gone"]
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
     if status == "parked" and not (stored or by_daemon) and runner == "gone":
@@ -187,5 +189,15 @@ def _turn_info(row: Any, presence: Presence) -> TurnInfo:
     if result and fate != turn_id:
         result = msgspec.structs.replace(result, turn_id=turn_id, joined=fate)
     return TurnInfo(
-        turn_id, session_id, fingerprint, after, status, runner, bool(by_daemon), killed, host, False, result
+        turn_id,
+        session_id,
+        fingerprint,
+        after,
+        status,
+        runner,
+        bool(by_daemon),
+        killed,
+        host,
+        bool(holds),
+        result,
     )

@@ -1,16 +1,20 @@
 """The journal's file format.
 
 `events` is the truth, and `inbox` holds what is about to join it. `turns`, `approvals` and most of
-`sessions` are indexes over the two, kept in the same transactions.
+`sessions` are indexes over the two, kept in the same transactions. A change here needs a step in
+`migrations`, and a stored journal among the tests.
 """
 
 import sqlite3
 from pathlib import Path
 
+from adapters.journal import migrations
 from ports.errors import StorageError
 
 APPLICATION_ID = int.from_bytes(b"agtd", "big")
-FORMAT_VERSION = 1
+FORMAT_VERSION = max(migrations.STEPS)
+
+_WAL_KEPT = 8 << 20  # bytes; a log that once grew larger shrinks to this
 
 _TABLES = """
 CREATE TABLE sessions (
@@ -24,8 +28,10 @@ CREATE TABLE sessions (
     last_seq INTEGER NOT NULL DEFAULT 0,
     owner INTEGER,
     epoch INTEGER NOT NULL DEFAULT 0,
-    revision INTEGER NOT NULL DEFAULT 0  -- raised by every write, for watchers in other processes
+    revision INTEGER NOT NULL DEFAULT 0,  -- raised by every write, for watchers in other processes
+    incarnation INTEGER NOT NULL DEFAULT 0  -- random, since an id can be used again after a deletion
 );
+CREATE INDEX sessions_by_age ON sessions (updated_at);
 CREATE TABLE events (
     session TEXT NOT NULL,
     seq INTEGER NOT NULL,
@@ -60,8 +66,10 @@ CREATE TABLE turns (
     joined TEXT,  -- the same, once it has
     grants TEXT,  -- the name of a file, never the values
     settings TEXT NOT NULL,
-    result TEXT
+    result TEXT,
+    workspace TEXT  -- the directory that it holds
 );
+CREATE INDEX held_workspaces ON turns (workspace) WHERE workspace IS NOT NULL;
 CREATE INDEX turns_by_session ON turns (session);
 CREATE INDEX open_turns ON turns (session) WHERE open;
 CREATE TABLE approvals (
@@ -78,24 +86,62 @@ CREATE TABLE approvals (
 CREATE INDEX open_approvals ON approvals (turn) WHERE open;
 CREATE INDEX expiring_approvals ON approvals (expires_at) WHERE open;
 CREATE INDEX attended_approvals ON approvals (attended) WHERE open;
+CREATE INDEX approvals_by_session ON approvals (session);
+CREATE TABLE limbo (  -- ids that have events and no session
+    session TEXT PRIMARY KEY,
+    importer INTEGER  -- the process that is still adding them; without it, they are to be erased
+) WITHOUT ROWID;
+CREATE TABLE spending (
+    day TEXT NOT NULL,
+    agent TEXT NOT NULL,  -- empty for turns without one
+    usd REAL NOT NULL,
+    PRIMARY KEY (day, agent)
+) WITHOUT ROWID;
 """
 
 
-def prepare(db: sqlite3.Connection, path: Path) -> None:
-    """Create the tables in an empty file. Refuse, untouched, a file that is not ours to write."""
-    [(application,)] = db.execute("PRAGMA application_id")
-    [(version,)] = db.execute("PRAGMA user_version")
-    [(objects,)] = db.execute("SELECT count(*) FROM sqlite_master")
-    if objects and application != APPLICATION_ID:
-        raise StorageError(f"{path} is not an agentd journal; move it away, or set AGENTD_HOME elsewhere")
+def version_of(db: sqlite3.Connection, path: Path) -> int:
+    """0 for an empty file. Refuses somebody else's."""
+    query = (
+        "SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)"
+        " FROM pragma_application_id, pragma_user_version"
+    )
+    foreign = StorageError(f"{path} is not an agentd journal; move it away, or set AGENTD_HOME elsewhere")
+    try:
+        [(application, version, objects)] = db.execute(query)
+    except sqlite3.DatabaseError as error:
+        if error.sqlite_errorcode == sqlite3.SQLITE_NOTADB:
+            raise foreign from error
+        raise
+    if objects and (application != APPLICATION_ID or version < 1):
+        raise foreign
+    return int(version) if objects else 0
+
+
+def refuse_newer(version: int, path: Path) -> None:
     if version > FORMAT_VERSION:
         raise StorageError(
             f"{path} has format version {version}, newer than this agentd's {FORMAT_VERSION}; upgrade agentd"
         )
+
+
+def prepare(db: sqlite3.Connection, path: Path, *, alone: bool) -> None:
+    """Create or migrate the tables. Refuse, untouched, a file that is not ours to write."""
+    version = version_of(db, path)
+    refuse_newer(version, path)
+    if 0 < version < FORMAT_VERSION and not alone:
+        raise StorageError(
+            f"{path} must be upgraded from format version {version} to {FORMAT_VERSION}, but an older agentd"
+            " has it open; stop that one, or restart the daemon, and try again"
+        )
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
-    if not objects:
+    db.execute("PRAGMA secure_delete = ON")
+    db.execute(f"PRAGMA journal_size_limit = {_WAL_KEPT}")
+    if not version:
         db.executescript(
             f"BEGIN; {_TABLES} PRAGMA application_id = {APPLICATION_ID};"
             f"PRAGMA user_version = {FORMAT_VERSION}; COMMIT;"
         )
+    elif version < FORMAT_VERSION:
+        migrations.migrate(db, path, version)

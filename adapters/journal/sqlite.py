@@ -3,12 +3,13 @@
 import sqlite3
 from collections.abc import AsyncIterator, Mapping
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
+from datetime import date
 from pathlib import Path
 
 import anyio
 from anyio import to_thread
 
-from adapters.journal import inbox, ownership, queries
+from adapters.journal import deletion, inbox, ledger, ownership, queries, workspaces
 from adapters.journal.database import Database
 from adapters.journal.grants import GrantFiles
 from adapters.journal.lease import SqliteLease
@@ -16,7 +17,7 @@ from adapters.journal.presence import Presence
 from adapters.journal.watchers import Watchers
 from ports.bell import Bell
 from ports.errors import StorageError, UsageError
-from ports.events import ApprovalDecided, ModeChanged
+from ports.events import ApprovalDecided, ModeChanged, NoticePosted
 from ports.journal import Approval, Lapsing, Lease, SessionInfo, Submission, TurnInfo
 from ports.records import Record
 from ports.turns import TurnSettings
@@ -46,8 +47,8 @@ def _open(resources: ExitStack, home: Path, as_daemon: bool) -> tuple[Presence, 
         resources.callback(presence.close)
         if as_daemon and not presence.become_daemon():
             raise UsageError(f"another daemon is serving {home}; stop it, or set AGENTD_HOME elsewhere")
-        with presence.opening():
-            writer, reader = Database.connect(path)
+        with presence.opening() as alone:
+            writer, reader = Database.connect(path, alone=alone)
         database = Database(path, writer, reader)
         resources.callback(database.close)
         grants = GrantFiles(home / "grants", presence.id)
@@ -78,6 +79,7 @@ class SqliteJournal:
         def store(db: sqlite3.Connection) -> TurnInfo | None:
             existing = queries.turn(db, self._presence, submission.accepted.turn_id)
             if existing is None:
+                deletion.vacate(db, self._presence, submission.session_id)
                 inbox.submit(db, submission, runner, grants, self._capacity)
             return existing
 
@@ -106,6 +108,37 @@ class SqliteJournal:
         await self._database.write(lambda db: inbox.change_mode(db, session_id, changed))
         self._watchers.notify(session_id)
 
+    async def post(self, session_id: str, notice: NoticePosted) -> None:
+        await self._database.write(lambda db: inbox.post_notice(db, session_id, notice))
+        self._watchers.notify(session_id)
+
+    async def reserve_workspace(self, turn_id: str) -> bool:
+        return await self._database.write(lambda db: workspaces.reserve(db, self._presence, turn_id))
+
+    async def spent(self, day: date) -> Mapping[str | None, float]:
+        return await self._database.read(lambda db: ledger.spent(db, day))
+
+    async def delete(self, session_id: str) -> None:
+        await self._database.write(lambda db: deletion.delete(db, self._presence, self._held, session_id))
+        self._watchers.notify(session_id)
+        await self._erase()
+
+    async def delete_idle(self, before: float, limit: int) -> list[str]:
+        deleted = await self._database.write(
+            lambda db: deletion.delete_idle(db, self._presence, self._held, before, limit)
+        )
+        for session_id in deleted:
+            self._watchers.notify(session_id)
+        await self._erase()
+        return deleted
+
+    async def _erase(self) -> None:
+        erased = False
+        while await self._database.write(lambda db: deletion.erase_some(db, self._presence)):
+            erased = True
+        if erased:
+            await self._database.empty_log()
+
     async def adopt(self, turn_id: str) -> bool:
         return await self._database.write(
             lambda db: ownership.adopt(db, self._presence, turn_id, as_daemon=self._as_daemon)
@@ -115,17 +148,17 @@ class SqliteJournal:
         if session_id in self._held:
             return None
         self._held.add(session_id)
-        epoch = None
+        claimed = None
         try:
-            epoch = await self._database.write(lambda db: ownership.claim(db, self._presence, session_id))
+            claimed = await self._database.write(lambda db: ownership.claim(db, self._presence, session_id))
         finally:
-            if epoch is None:
+            if claimed is None:
                 self._held.discard(session_id)
-        if epoch is None:
+        if claimed is None:
             return None
         return SqliteLease(
             session_id,
-            epoch,
+            *claimed,
             self._database,
             self._watchers,
             self._grants,
