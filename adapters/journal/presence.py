@@ -49,5 +49,18 @@ class Presence:
         os.close(self._fd)
 
     def _lock(self, command: int, kind: int, offset: int, length: int = 1) -> int:
-        answer = fcntl.fcntl(self._fd, command, _FLOCK.pack(kind, os.SEEK_SET, offset, length, 0))
-        return int(_FLOCK.unpack(answer)[0])
+        return _lock(self._fd, command, kind, offset, length)
+
+
+def has_daemon(path: Path) -> bool:
+    """Asks without taking a lock, so a daemon that is starting is not turned away."""
+    try:
+        with path.open("rb") as file:
+            return _lock(file.fileno(), fcntl.F_OFD_GETLK, fcntl.F_WRLCK, _DAEMON_BYTE, 1) != fcntl.F_UNLCK
+    except OSError:
+        return False
+
+
+def _lock(fd: int, command: int, kind: int, offset: int, length: int) -> int:
+    answer = fcntl.fcntl(fd, command, _FLOCK.pack(kind, os.SEEK_SET, offset, length, 0))
+    return int(_FLOCK.unpack(answer)[0])
