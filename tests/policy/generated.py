@@ -90,7 +90,7 @@ NOISE = [
 ]
 REAL = "bash sh env timeout nice xargs find cat ls sort uniq grep sed tee echo printf true false tr test ["
 SHIM = '#!/bin/sh\nprintf "%s\\0" "${0##*/} $*" >> "LOG"\n'
-NOT_FOUND = '() { printf "%s\\0" "$*" >> "LOG"; return 127; }'
+NOT_FOUND = '() { printf "%s\\0" "${1// /_} ${*:2}" >> "LOG"; return 127; }'
 
 
 def generate(random):

@@ -26,7 +26,7 @@ async def unasked_lines(rules):
     lines = dict.fromkeys(generate(chance) for _ in range(LINES))
     verdicts = {line: await rules.decide(Action("bash", command=line), Manifest()) for line in lines}
     allowed = [line for line, verdict in verdicts.items() if verdict.outcome == "allowed"]
-    print(f"{len(allowed)} of {len(lines)} distinct lines were allowed, and run")
+    print(f"{len(allowed)} of {len(lines)} distinct lines were allowed")
     assert len(allowed) > len(lines) / 6
     return allowed
 
