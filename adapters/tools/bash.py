@@ -1,13 +1,15 @@
 """The `bash` tool."""
 
+import math
 from typing import Annotated
 
 from msgspec import Meta
 
 from adapters.common.programs import find_bash
-from adapters.tools.arguments import UNADVERTISED
 from adapters.tools.base import ACTS, CoreTool
 from adapters.tools.capture import Capture
+from adapters.tools.jobs import available
+from ports.background import Jobs
 from ports.sandbox import Command, Workspace
 from ports.tools import Action, Extra, ToolContext, ToolError, ToolOutput
 from ports.values import Value
@@ -33,14 +35,16 @@ class BashArguments(Value, frozen=True):
     timeout: Annotated[
         float,
         Meta(ge=0, le=MAX_SECONDS, description=f"Seconds. Default {DEFAULT_SECONDS}, at most {MAX_SECONDS}"),
-    ] = DEFAULT_SECONDS
+    ] = 0
     network: Annotated[bool, Meta(description="Ask for network access, which may need approval")] = False
     git_write: Annotated[bool, Meta(description="Ask to write to .git, which may need approval")] = False
-    background: Annotated[bool, UNADVERTISED] = False
+    background: Annotated[
+        bool, Meta(description="For servers and long work: keep it running as a job. Needs no & or timeout")
+    ] = False
 
 
 class Bash(CoreTool[BashArguments]):
-    def __init__(self) -> None:
+    def __init__(self, jobs: Jobs | None) -> None:
         super().__init__(
             "bash",
             "Run a command with bash and get its output. Each call starts afresh in the working directory, "
@@ -49,13 +53,9 @@ class Bash(CoreTool[BashArguments]):
             BashArguments,
             ACTS,
         )
+        self._jobs = jobs
 
     def describe(self, arguments: BashArguments, workspace: Workspace) -> Action:
-        if arguments.background:
-            raise ToolError(
-                "This version has no background commands. Run it in the foreground with a longer timeout, "
-                "or start it with & and use it within the same command."
-            )
         if not arguments.command.strip():
             raise ToolError("'command' is empty.")
         if len(arguments.command.encode()) > MAX_COMMAND_BYTES:
@@ -68,9 +68,13 @@ class Bash(CoreTool[BashArguments]):
 
     async def perform(self, arguments: BashArguments, action: Action, context: ToolContext) -> ToolOutput:
         argv = (find_bash(), "--norc", "-c", "--", arguments.command, "bash")
-        timeout = arguments.timeout or DEFAULT_SECONDS
+        timeout = arguments.timeout or (math.inf if arguments.background else DEFAULT_SECONDS)
+        env, session_id = {**_UNATTENDED, **context.env}, context.session_id
+        command = Command(argv, context.workspace, env, timeout, neighbourhood=session_id or None)
+        if arguments.background:
+            jobs = available(self._jobs)
+            return await jobs.start(session_id, context.turn_id, arguments.command, command, context.sandbox)
         capture = Capture(context.on_output)
-        command = Command(argv, context.workspace, {**_UNATTENDED, **context.env}, timeout)
         ended = await context.sandbox.run(command, capture.feed)
 
         output = capture.finish().removesuffix("\n")

@@ -4,12 +4,16 @@ from adapters.tools.ask_user import AskUser
 from adapters.tools.bash import Bash
 from adapters.tools.edit_file import EditFile
 from adapters.tools.grep import Grep
+from adapters.tools.jobs import ReadJob, StopJob
 from adapters.tools.list_files import ListFiles
 from adapters.tools.read_file import ReadFile
 from adapters.tools.todo import Todo
 from adapters.tools.write_file import WriteFile
+from ports.background import Jobs
 from ports.tools import Tool
 
 
-def core_tools() -> list[Tool]:
-    return [AskUser(), Bash(), EditFile(), Grep(), ListFiles(), ReadFile(), Todo(), WriteFile()]
+def core_tools(jobs: Jobs | None = None) -> list[Tool]:
+    """Without `jobs`, the same tools refuse background commands."""
+    files: list[Tool] = [EditFile(), Grep(), ListFiles(), ReadFile(), WriteFile()]
+    return [*files, Bash(jobs), ReadJob(jobs), StopJob(jobs), AskUser(), Todo()]

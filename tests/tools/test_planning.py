@@ -30,7 +30,9 @@ def test_schemas_are_plain_and_name_the_contracts_arguments(bench):
     assert signatures == {
         "ask_user": "question options?",
         "todo": "todos",
-        "bash": "command timeout? network? git_write?",
+        "bash": "command timeout? network? git_write? background?",
+        "read_job": "job? wait? until?",
+        "stop_job": "job",
         "read_file": "path offset? limit?",
         "write_file": "path content",
         "edit_file": "path old_string new_string replace_all?",
@@ -62,8 +64,9 @@ def test_schemas_are_plain_and_name_the_contracts_arguments(bench):
         ("bash", {"command": "é" * 70_000}, "write_file"),
         ("bash", {"command": "true", "timeout": 120_000}, "at most 3600"),
         ("bash", {"command": "true", "timeout": "nan"}, "must be a number"),
-        ("bash", {"command": "true", "background": True}, "no background commands"),
-        ("bash", {"command": "true", "zzz": 1}, "choose from command, git_write"),
+        ("read_job", {"until": "ready"}, "need 'job'"),
+        ("read_job", {"job": "j", "wait": 601}, "at most 600"),
+        ("bash", {"command": "true", "zzz": 1}, "choose from background, command, git_write"),
     ],
 )
 async def test_bad_arguments_are_explained_before_the_gate_is_asked(bench, tool, arguments, message):
@@ -93,7 +96,7 @@ async def test_actions_name_resolved_paths_and_planning_changes_nothing(bench, t
         "edit_file": Action("edit_file", reads=paths, writes=paths),
     }
     readers = {name for name, tool in bench.tools.items() if tool.manifest.read_only}
-    assert readers == {"read_file", "grep", "list_files", "todo", "ask_user"}
+    assert readers == {"read_file", "grep", "list_files", "todo", "ask_user", "read_job"}
     assert (await bench.plan("bash", command="ls", network=True)).wants == ("network",)
     assert await bench.plan("bash", command="ls") == Action("bash", command="ls")
     assert os.listdir(tmp_path) == ["workspace"]

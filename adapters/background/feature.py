@@ -1,0 +1,64 @@
+"""Background commands, as the parts that plug into the loop."""
+
+from collections.abc import Callable, Sequence
+
+from anyio.abc import TaskGroup
+
+from adapters.background.hooks import BeforeEnding, BeforeWork, kill_for_mode
+from adapters.background.lost import LostJobs
+from adapters.background.register import Register
+from adapters.background.supervisor import Supervisor
+from ports.background import BackgroundSettings, Jobs
+from ports.events import CancelRequested, ModeChanged, TurnEnded
+from ports.hooks import Hook, Moment
+from ports.journal import Journal
+from ports.modes import READING_MODES
+from ports.records import Record
+from ports.reminders import Reminder
+from ports.tools import Tool
+from ports.turns import Result
+
+
+class Background:
+    """Cancelling `tasks` kills every job."""
+
+    def __init__(
+        self,
+        journal: Journal,
+        settings: Callable[[], BackgroundSettings],
+        tasks: TaskGroup,
+        tools_for: Callable[[Jobs], Sequence[Tool]],
+    ) -> None:
+        self._register = register = Register()
+        self._lost = LostJobs(journal, register)
+        self._hooks = (BeforeWork(register), BeforeEnding(journal, register, settings))
+        self.tools = tools_for(Supervisor(journal, register, settings, tasks))
+        self.reminders: Sequence[Reminder] = (self._lost,)
+        tasks.start_soon(register.keep_expiring)
+
+    def hooks_at(self, moment: Moment) -> Sequence[Hook]:
+        if not self._register.of(moment.session_id):
+            return ()
+        return [hook for hook in self._hooks if hook.applies(moment)]
+
+    def observe(self, session_id: str, record: Record) -> None:
+        """To be called for every stored event."""
+        if not (jobs := self._register.of(session_id)):
+            return
+        match record.event:
+            case CancelRequested(turn_id) | TurnEnded(turn_id, Result(status="cancelled")):
+                for job in jobs:
+                    if job.turn_id == turn_id:
+                        job.kill("was killed because its turn was cancelled, so its work may be unfinished")
+            case ModeChanged(mode=mode) if mode in READING_MODES:
+                kill_for_mode(jobs, mode)
+
+    async def forget(self, session_id: str) -> None:
+        """Returns once the session has no process left."""
+        jobs = list(self._register.of(session_id))
+        self._lost.forget(session_id)
+        for job in jobs:
+            job.discard()
+        for job in jobs:
+            await job.until_settled()
+            self._register.drop(job)
