@@ -1,51 +1,154 @@
-"""`agentd serve`: the service behind the socket, until a signal suspends it."""
+"""`agentd serve`: the service behind the socket. SIGHUP reloads its config, and SIGTERM suspends it."""
 
+import os
 import resource
 import signal
+import socket
+from collections.abc import AsyncIterator
+from contextlib import nullcontext, suppress
+from operator import attrgetter
 
 import anyio
 import structlog
+from anyio import to_thread
 
 from agentd import __version__, places
-from agentd.config import config_file, load_settings
+from agentd.config import load_settings
 from agentd.container import open_service
 from agentd.logs import configure_logs
 from agentd.rpc.listener import accept_forever, listening
+from agentd.service.service import Service
 from agentd.settings import Settings
-from ports.errors import UsageError
+from agentd.systemd.activation import activated_socket
+from agentd.systemd.notify import Notifier
+from ports.errors import AgentdError, StorageError, UsageError
 
 log = structlog.get_logger()
 
+_NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns")
+_STATUS_INTERVAL = 2
+
 
 def serve() -> None:
-    settings = load_settings()
-    if settings.http.listen:
-        raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+    settings = _settings()
     configure_logs(settings.log.level)
     # Each running turn holds sockets and pipes, and the usual soft limit is 1,024.
     _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 65536), most_files))
-    anyio.run(_serve, settings, config_file())
+    activated = activated_socket()
+    if activated and isinstance(path := activated.getsockname(), str):
+        os.environ["AGENTD_SOCKET"] = path  # so that this is the one that is hidden from agents
+    anyio.run(_serve, settings, activated)
 
 
-async def _serve(settings: Settings, config: str | None) -> None:
+def _settings() -> Settings:
+    settings = load_settings()
+    if settings.http.listen:
+        raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+    return settings
+
+
+async def _serve(settings: Settings, activated: socket.socket | None) -> None:
     path = places.socket_path()
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with open_service(settings, as_daemon=True, adopt_orphans=True) as service:
-            with listening(path, settings.daemon.socket_group) as listener:
-                _, sandbox = await service.status()
-                if sandbox.problem:
-                    log.warning("commands will be refused", reason=sandbox.problem)
-                elif sandbox.gaps:
-                    log.warning("the sandbox is weak", sandbox=sandbox.kind, gaps=sandbox.gaps)
-                try:
-                    await service.check_defaults()
-                except UsageError as error:  # a turn can still name its own model and approver
-                    log.warning("turns that rely on the defaults will be refused", reason=str(error))
-                resumed = await service.resume_unfinished()
-                log.info("listening", socket=path, version=__version__, sandbox=sandbox.kind, resumed=resumed)
-                async with anyio.create_task_group() as tasks:
-                    tasks.start_soon(accept_forever, listener, service, config)
-                    log.info("suspending turns", signal=(await anext(signals)).name)
-                    tasks.cancel_scope.cancel()
+            with (
+                nullcontext(activated)
+                if activated
+                else listening(path, settings.daemon.socket_group) as listener
+            ):
+                await _Daemon(service, signals).run(listener)
     log.info("stopped")
+
+
+class _Daemon:
+    def __init__(self, service: Service, signals: AsyncIterator[signal.Signals]) -> None:
+        self._service, self._signals = service, signals
+        self._started_with = service.settings
+        self._systemd = Notifier()
+        self._complaint = ""  # about the last reload
+
+    async def run(self, listener: socket.socket) -> None:
+        sandbox = await self._warn_of_gaps()
+        resumed = await self._service.resume_unfinished()
+        log.info(
+            "listening", socket=places.socket_path(), version=__version__, sandbox=sandbox, resumed=resumed
+        )
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(accept_forever, listener, self._service)
+            tasks.start_soon(self._systemd.feed_watchdog)
+            async with anyio.create_task_group() as while_running:
+                while_running.start_soon(self._keep_status)
+                self._systemd.ready()
+                while (received := await anext(self._signals)) is signal.SIGHUP:
+                    await self._reload()
+                while_running.cancel_scope.cancel()
+            await self._stop(received)
+            tasks.cancel_scope.cancel()
+
+    async def _warn_of_gaps(self) -> str:
+        """Returns the kind of sandbox in force."""
+        _, sandbox = await self._service.status()
+        if sandbox.problem:
+            log.warning("commands will be refused", reason=sandbox.problem)
+        elif sandbox.gaps:
+            log.warning("the sandbox is weak", sandbox=sandbox.kind, gaps=sandbox.gaps)
+        try:
+            await self._service.check_defaults()
+        except UsageError as error:  # a turn can still name its own model and approver
+            log.warning("turns that rely on the defaults will be refused", reason=str(error))
+        return sandbox.kind
+
+    async def _reload(self) -> None:
+        self._systemd.reloading()
+        try:
+            settings = await to_thread.run_sync(_settings)
+            await self._service.housekeeping.reload(settings)
+        except Exception as error:
+            self._complaint = "; the last reload failed, so the old config is in force"
+            trace = None if isinstance(error, AgentdError) else error
+            log.error("reload failed; the old config stays", reason=str(error), exc_info=trace)
+        else:
+            self._complaint = ""
+            configure_logs(settings.log.level)
+            for key in _NEED_A_RESTART:
+                if attrgetter(key)(settings) != attrgetter(key)(self._started_with):
+                    log.warning("this change needs a restart", key=key)
+            with suppress(StorageError):
+                await self._warn_of_gaps()
+            log.info("reloaded")
+        await self._report_status()
+        self._systemd.ready()
+
+    async def _stop(self, received: signal.Signals) -> None:
+        grace = self._service.settings.daemon.stop_grace
+        self._systemd.stopping(grace)
+        self._systemd.status("Waiting for turns to reach a safe point")
+        log.info("suspending turns", signal=received.name, grace=grace)
+
+        async def end_on_second_signal() -> None:
+            while await anext(self._signals) is signal.SIGHUP:
+                pass
+            patience.cancel()
+
+        with anyio.move_on_after(grace) as patience:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(end_on_second_signal)
+                await self._service.housekeeping.suspend()
+                tasks.cancel_scope.cancel()
+        if patience.cancelled_caught:
+            log.warning("interrupting what has not reached a safe point")
+
+    async def _keep_status(self) -> None:
+        while self._systemd.enabled:
+            await self._report_status()
+            await anyio.sleep(_STATUS_INTERVAL)
+
+    async def _report_status(self) -> None:
+        try:
+            counts, _ = await self._service.status()
+        except StorageError as error:
+            self._systemd.status(str(error))
+        else:
+            turns = ", ".join(f"{counts[state]} {state}" for state in ("running", "queued", "parked"))
+            self._systemd.status(f"Turns: {turns}{self._complaint}")

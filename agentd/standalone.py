@@ -10,7 +10,7 @@ from functools import partial
 
 from anyio.from_thread import start_blocking_portal
 
-from agentd.config import config_file, load_settings
+from agentd.config import load_settings
 from agentd.container import open_service
 from agentd.logs import configure_logs
 from agentd.rpc.listener import serve_client
@@ -29,7 +29,7 @@ def private_service() -> Iterator[tuple[socket.socket, Callable[[], None]]]:
         start_blocking_portal() as portal,
         portal.wrap_async_context_manager(open_service(settings)) as service,
     ):
-        connection = portal.start_task_soon(serve_client, theirs, service, config_file())
+        connection = portal.start_task_soon(serve_client, theirs, service)
         try:
             yield ours, partial(portal.call, service.until_idle)
         finally:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from ports.answers import AnswerReader
 from ports.approver import Approver
 from ports.bounds import BoundsSource
+from ports.budget import Budget
 from ports.clock import Clock
 from ports.feed import Feed
 from ports.hooks import Hooks
@@ -16,6 +17,7 @@ from ports.policy import Policy
 from ports.prompt import Prompter
 from ports.reminders import Reminders
 from ports.sandbox import Sandbox
+from ports.spool import Spool
 from ports.toolbox import Toolbox
 
 
@@ -25,6 +27,8 @@ class Ports:
     feed: Feed
     clock: Clock
     model: Model
+    budget: Budget
+    spool: Spool
     prompter: Prompter
     toolbox: Toolbox
     sandbox: Sandbox

@@ -1,5 +1,6 @@
 """The hook port: the operator's code, at eight points of the loop."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Protocol
 
@@ -25,6 +26,7 @@ class Moment(Value, frozen=True):
     kept: Mapping[str, JsonObject]  # by tool, its latest ToolOutput.keep in this session
     call: ToolCall | None = None  # for hooks, at pre_tool and post_tool
     result: ToolResult | None = None  # for hooks, at post_tool
+    seconds_left: float = math.inf  # of the turn's time limit
 
 
 class HookReport(Value, frozen=True):

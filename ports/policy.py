@@ -32,7 +32,7 @@ class Rules(Protocol):
     def workspace(self) -> Workspace: ...
 
     async def decide(self, action: Action, manifest: Manifest) -> Verdict:
-        """Answers allowed, ask or denied. The reason for asking names all that an approval would grant."""
+        """Answers allowed, ask, denied or blocked. The reason for asking names all that it would grant."""
 
     async def confine(self, action: Action) -> Workspace:
         """Where a command that was allowed or approved runs: what it was granted, less what rules hide."""

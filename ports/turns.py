@@ -19,6 +19,7 @@ class Limits(Value, frozen=True):
     max_tokens: int | None = None
     max_cost: float | None = None
     timeout: float | None = None
+    max_crashes: int = 5
 
 
 class Retry(Value, frozen=True):

@@ -45,7 +45,9 @@ async def settle(session: Session, call: Call) -> Wait | None:
     elif not can_settle(session, call):
         block(session, call)
     else:
-        answer = await session.ports.approvers[session.turn.settings.answerer].ask(_question(session, call))
+        spent = budget_spent(session.turn) or await session.cap_reached()
+        question = _question(session, call, spent.message if spent else None)
+        answer = await session.ports.approvers[question.settings.answerer].ask(question)
         if not isinstance(answer, Answer):
             return answer
         session.record(ToolDecided(session.turn.id, call.request.id, answer.verdict, usage=answer.usage))
@@ -80,10 +82,9 @@ async def request(session: Session, waits: Sequence[tuple[Call, Wait]]) -> None:
         session.record(requested)
 
 
-def _question(session: Session, call: Call) -> Question:
+def _question(session: Session, call: Call, spent: str | None = None) -> Question:
     assert call.action is not None
     state, turn = session.state, session.turn
-    spent = budget_spent(turn)
     return Question(
         session_id=session.id,
         settings=turn.settings,
@@ -93,7 +94,7 @@ def _question(session: Session, call: Call) -> Question:
         reason=_reason(call),
         first_intent=state.first_intent,
         latest_intent=state.latest_intent,
-        spent=spent.message if spent else None,
+        spent=spent,
     )
 
 

@@ -23,8 +23,9 @@ async def run_call(session: Session, call: Call) -> None:
         plans.conclude(session, call)
         return
     if call.started and not call.read_only:
-        answer_unfinished(session, call)
+        await answer_interrupted(session)
         return
+    await session.safe_point()
     if call.outcome == "allowed":
         await gate.confirm(session, call)
     assert call.verdict is not None
@@ -39,6 +40,16 @@ async def run_call(session: Session, call: Call) -> None:
         remark = f"The user allowed your {call.request.name} call, and said: {call.decision.message}"
         session.record(NoteAdded(session.turn.id, "approval", remark))
     await session.commit()
+    session.ports.spool.forget(call.request.id)
+
+
+async def answer_interrupted(session: Session) -> None:
+    """Answer the call that was having its effect when its process died, if one was."""
+    for call in session.state.open_calls:
+        if call.started and not call.read_only:
+            answer_unfinished(session, call, await session.ports.spool.recall(call.request.id))
+            await session.commit()
+            session.ports.spool.forget(call.request.id)
 
 
 def answer_unfinished(session: Session, call: Call, output: str = "") -> None:
@@ -60,6 +71,8 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
     def on_output(text: str) -> None:
         nonlocal tail
         tail = (tail + text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
+        if not call.read_only:
+            session.ports.spool.keep(request.id, tail)
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
     try:
@@ -85,6 +98,7 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
     except anyio.get_cancelled_exc_class():
         if not call.read_only:  # a suspended read stays open, and runs again
             answer_unfinished(session, call, tail)
+            session.ports.spool.forget(request.id)
         raise
 
 

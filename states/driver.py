@@ -4,6 +4,7 @@ import anyio
 import structlog
 
 from ports.errors import AgentdError, UsageError, root_cause
+from ports.events import TurnSuspended
 from ports.turns import Failure
 from ports.values import well_formed
 from states.executors import EXECUTORS
@@ -20,14 +21,17 @@ async def advance(session: Session) -> None:
     Cancelling this suspends the turn: it stays open in the journal, and a later call goes on with it.
     """
     try:
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(_listen, session)
-            trigger = None
-            while trigger is not Trigger.REST:
-                trigger = await (_work(session) if session.phase in WORKING else _execute(session))
-                fire(session, trigger, session.state)
-            tasks.cancel_scope.cancel()
+        with anyio.CancelScope() as session.suspension:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(_listen, session)
+                trigger = None
+                while trigger is not Trigger.REST:
+                    trigger = await (_work(session) if session.phase in WORKING else _execute(session))
+                    fire(session, trigger, session.state)
+                tasks.cancel_scope.cancel()
     finally:
+        if (turn := session.state.turn) and turn.runner == session.runner:
+            session.record(TurnSuspended(turn.id))
         await session.commit()
 
 

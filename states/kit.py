@@ -15,6 +15,7 @@ from ports.turns import TurnSettings
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Kit:
+    ports: Ports  # that it was gathered from
     settings: TurnSettings  # the turn's, with whatever today's config adds to its bounds
     rules: Rules
     prompt: Sequence[Section]
@@ -26,11 +27,11 @@ class Kit:
     def system_prompt(self) -> str:
         return "\n\n".join(section.text for section in self.prompt)
 
-    async def in_mode(self, ports: Ports, mode: Mode) -> "Kit":
+    async def in_mode(self, mode: Mode) -> "Kit":
         if mode == self.settings.mode:
             return self
         settings = replace(self.settings, mode=mode)
-        rules = await ports.policy.rules_for(settings.cwd, mode, settings.bounds)
+        rules = await self.ports.policy.rules_for(settings.cwd, mode, settings.bounds)
         return dataclasses.replace(self, settings=settings, rules=rules)
 
 
@@ -39,6 +40,7 @@ async def gather_kit(ports: Ports, settings: TurnSettings, grants: Mapping[str, 
     rules = await ports.policy.rules_for(settings.cwd, settings.mode, settings.bounds)
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(settings)}
     return Kit(
+        ports=ports,
         settings=settings,
         rules=rules,
         prompt=await ports.prompter.sections(rules),

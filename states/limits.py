@@ -1,9 +1,11 @@
-"""A turn's limits on steps, tokens, cost and time."""
+"""A turn's limits on steps, tokens, cost, time and crashes."""
 
 import anyio
 
 from ports.turns import Failure
 from states.projection import Turn
+
+_CRASHES_IN_ALL = 4  # times the number in a row, for a turn that gets a step done between its crashes
 
 
 def limit_reached(turn: Turn, deadline: float) -> Failure | None:
@@ -36,6 +38,14 @@ def budget_spent(turn: Turn) -> Failure | None:
                 "max_cost", f"the turn cost ${usage.cost_usd:g} of ${limits.max_cost:g} (limits.max_cost)"
             )
     return None
+
+
+def too_many_crashes(turn: Turn) -> Failure | None:
+    most = turn.settings.limits.max_crashes
+    if turn.strikes < most and turn.crashes < most * _CRASHES_IN_ALL:
+        return None
+    message = f"agentd's process died {turn.crashes} times while it ran this turn, which may be the cause"
+    return Failure("crashed", f"{message} (limits.max_crashes)")
 
 
 def out_of_time(turn: Turn) -> Failure:

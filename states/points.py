@@ -1,5 +1,7 @@
 """The eight points at which reminders and hooks take part in a turn."""
 
+import anyio
+
 from ports.bounds import Point
 from ports.events import HookRan, NoteAdded
 from ports.hooks import Moment
@@ -62,4 +64,5 @@ async def _moment(
         kept=state.kept,
         call=call,
         result=result,
+        seconds_left=session.run.deadline - anyio.current_time(),
     )

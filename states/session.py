@@ -28,6 +28,7 @@ Admit: TypeAlias = Callable[[Turn], Awaitable[Admission]]
 class Memory:
     """What is worth keeping between turns. It can always be rebuilt from the journal."""
 
+    incarnation: int
     state: SessionState = field(default_factory=SessionState)
     memo: dict[str, Any] = field(default_factory=dict)
     memo_context: object = None  # the context that `memo` was filled under
@@ -49,16 +50,21 @@ class Run:
 
 
 class Session:
-    def __init__(self, session_id: str, memory: Memory, lease: Lease, ports: Ports, admit: Admit) -> None:
+    def __init__(
+        self, session_id: str, memory: Memory, lease: Lease, ports: Ports, admit: Admit, runner: str
+    ) -> None:
         self.id = session_id
         self.memory = memory
         self.state = memory.state
         self.lease = lease
         self.ports = ports
         self.admit = admit
+        self.runner = runner
         self.phase = State.IDLE
         self.run = Run()
         self.interruptible: anyio.CancelScope | None = None
+        self.suspension = anyio.CancelScope()
+        self._stopping = self._resting = False
         # After a failed write the state is ahead of the journal, so nothing more may be written.
         self.write_error: Exception | None = None
         self._unwritten: list[Record] = []
@@ -75,14 +81,39 @@ class Session:
         return self.run.kit
 
     async def equip(self) -> Kit:
-        """The turn's kit, for the mode that it is in now."""
+        """The turn's kit, for the mode and the config as they are now."""
         turn, run = self.turn, self.run
-        if run.kit is None:
+        if run.kit is None or run.kit.ports is not self.ports:  # a reload replaces them
             grants = await self.ports.journal.grants(turn.id) if turn.settings.granted else {}
             run.kit = await gather_kit(self.ports, turn.settings, grants)
         while run.kit.settings.mode != turn.settings.mode:
-            run.kit = await run.kit.in_mode(self.ports, turn.settings.mode)
+            run.kit = await run.kit.in_mode(turn.settings.mode)
         return run.kit
+
+    async def cap_reached(self) -> Failure | None:
+        """The cap on all turns together that forbids another model call, if any."""
+        if not self.ports.budget.applies(self.turn.settings):
+            return None
+        await self.commit()  # so that this turn's last call is counted
+        return await self.ports.budget.exhausted(self.turn.settings, self.turn.usage)
+
+    def stop_soon(self) -> None:
+        """Suspend the turn at its next safe point."""
+        self._stopping = True
+        if self._resting:
+            self.suspension.cancel()
+
+    async def safe_point(self, rest: float = 0) -> None:
+        """Nothing is lost by stopping here, nor while it rests for that many seconds."""
+        if self._stopping:
+            self.suspension.cancel()
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        if rest:
+            self._resting = True
+            try:
+                await self.ports.clock.sleep(rest)
+            finally:
+                self._resting = False
 
     def record(self, event: Event) -> None:
         """Apply an event now. Events recorded with no await between them reach the disk together."""

@@ -1,12 +1,14 @@
 """The policy port. An action gets the strictest verdict of its parts: deny, then ask, then allow."""
 
 import functools
+import os
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyio import to_thread
 
+from adapters.common.paths import is_within
 from adapters.policy.confinement import confined
 from adapters.policy.guards import Guards
 from adapters.policy.lines import Assessment, assess
@@ -75,7 +77,10 @@ class TurnRules:
         verdicts = [restriction, *(await to_thread.run_sync(list[Verdict], on_paths) if deep else on_paths)]
         if action.command is not None:
             status = await self.policy.sandbox.status()
-            verdicts.append((await to_thread.run_sync(self._assess, action, standing, status)).verdict)
+            needs = await to_thread.run_sync(self._assess, action, standing, status)
+            verdicts.append(needs.verdict)
+            if status.kind == "landlock" and needs.writes and strictest(verdicts).outcome != "denied":
+                return await to_thread.run_sync(self._for_exposing_our_files) or strictest(verdicts)
         elif not action.writes:
             verdicts.append(_on_call(standing, action))
         return strictest(verdicts)
@@ -92,6 +97,15 @@ class TurnRules:
     def _assess(self, action: Action, standing: Standing, status: SandboxStatus) -> Assessment:
         return assess(action, read_line(action.command or "", str(self.policy.user_home)), standing, status)
 
+    def _for_exposing_our_files(self) -> Verdict | None:
+        """A command that could write the journal or the config could approve itself."""
+        writable = (self.workspace.root, *self.workspace.profile.writable)
+        for path in map(os.path.realpath, self.policy.private):
+            if top := next((top for top in writable if is_within(path, top)), None):
+                problem = f"Landlock cannot protect {path} inside the writable {top}."
+                return Verdict("blocked", "sandbox", f"{problem} Move it elsewhere, or use bubblewrap.")
+        return None
+
     def _confine(self, action: Action, status: SandboxStatus) -> Workspace:
         standing, needs = self.standing, self._assess(action, self.standing, status)
         writable = needs.writes or bool(action.writes) or (action.command is None and not action.read_only)
@@ -102,7 +116,7 @@ class TurnRules:
             git_writes=writable and (needs.git_writes or self.workspace.profile.git_writes),
             network="network" in action.wants,
             writable=writable,
-            hides=hides if status.masks else None,
+            hides=hides if status.masks or (status.kind == "landlock" and not writable) else None,
             freezes=freezes if status.masks and writable else None,
         )
 

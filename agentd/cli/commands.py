@@ -7,8 +7,8 @@ TWO_OUTPUTS, THREE_OUTPUTS = ("text", "json"), ("text", "json", "jsonl")
 
 
 class Commands:
-    def __init__(self, parser: ArgumentParser, path: str = "agentd") -> None:
-        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    def __init__(self, parser: ArgumentParser, path: str = "agentd", *, required: bool = True) -> None:
+        self._parsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=required)
         self._path = path
 
     def add(

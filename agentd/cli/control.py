@@ -1,4 +1,4 @@
-"""The commands that act on the service: serve, cancel, steer and mode."""
+"""The commands that act on the service: serve, cancel, steer, mode and sessions delete."""
 
 from argparse import Namespace
 from typing import Literal
@@ -45,6 +45,20 @@ def mode(arguments: Namespace) -> int:
         session_id, _ = find(link, arguments.id, prefer="session")
         session = link.call("session/mode", session_id=session_id, mode=arguments.mode)
     return terminal.confirm(arguments.output, session, f"session {session_id} is in mode {session['mode']}")
+
+
+def delete(arguments: Namespace) -> int:
+    """One that cannot be deleted does not save the rest."""
+    code = 0
+    with open_link() as link:
+        for session_id in arguments.ids:
+            try:
+                link.call("session/delete", session_id=session_id)
+                terminal.show(f"deleted {session_id}")
+            except RpcError as error:
+                terminal.progress(f"agentd: {error}")
+                code = exits.code_for_error(error)
+    return code
 
 
 def find(link: Link, name: str, prefer: Literal["session", "turn"]) -> tuple[str, str | None]:

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from agentd import __version__
-from agentd.cli import approvals, control, judge, listings, policy, run
+from agentd.cli import approvals, control, doctor, judge, listings, policy, run, service
 from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import amount, count, identifier
 
@@ -35,20 +35,33 @@ def build_parser() -> ArgumentParser:
 
     sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", TWO_OUTPUTS)
     sub.add_argument("id", metavar="TURN|SESSION")
+    run.add_reconnect_flag(sub)
 
     sub = add("steer", control.steer, "add to a running turn", 'nightly "Skip the docs"', TWO_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
     sub.add_argument("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
 
-    sub = add("sessions", listings.sessions, "list sessions, newest first", "--limit 10", TWO_OUTPUTS)
+    sub = add(
+        "sessions",
+        listings.sessions,
+        "list sessions, newest first, or delete some",
+        "--limit 10",
+        TWO_OUTPUTS,
+    )
     sub.add_argument("--limit", type=count, default=100, metavar="N", help="default: 100")
     sub.add_argument("--cursor", metavar="SESSION", help="start after this session")
+    sub = Commands(sub, "agentd sessions", required=False).add(
+        "delete", control.delete, "delete sessions that have no unfinished turn, for good", "nightly"
+    )
+    sub.add_argument("ids", metavar="SESSION", nargs="+")
 
     sub = add("show", listings.show, "print a session's or a turn's history", "nightly", THREE_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
 
     _approval_commands(commands)
     _policy_commands(commands)
+    for family in (service, doctor):
+        family.register(commands)
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
     return parser
@@ -130,7 +143,7 @@ def _run_flags(sub: ArgumentParser) -> None:
         metavar="ID",
         help="repeating a run with the same id replays or resumes it",
     )
-    flag("--agent", metavar="NAME", help="reserved; refused in this version")
+    flag("--agent", metavar="NAME", help="one of the config's [agents], whose daily cap applies")
     flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
     flag("--mode", help=_MODES)
     flag("--approver", help=_APPROVERS)
@@ -154,6 +167,7 @@ def _run_flags(sub: ArgumentParser) -> None:
 def _reporting_flags(sub: ArgumentParser, *, detachable: bool) -> None:
     sub.add_argument("--allow-blocked", action="store_true", help="exit 0, not 3, if a call was blocked")
     sub.add_argument("--quiet", action="store_true", help="print no progress")
+    run.add_reconnect_flag(sub)
     where = sub.add_mutually_exclusive_group()
     where.add_argument(
         "--standalone", action="store_true", help="run in this process even if a daemon answers"

@@ -81,6 +81,8 @@ class Narrator:
                 return [f"  failed: {one_line(status)}"]
             case "answer.refused":
                 return [f"! sent back by {data['source']}: {one_line(data['feedback'], 300)}"]
+            case "notice.posted":
+                return ["* " + one_line(data["text"].partition("\n")[0])]
             case "turn.parked":
                 self._asking = data["attended"]
             case "turn.resumed" if not self._asking:

@@ -20,10 +20,10 @@ _TOO_LONG = f"the line is over {protocol.LONGEST_LINE >> 20} MiB and was skipped
 _HANGUP_CHECK = 1.0
 
 
-async def serve_connection(stream: SocketStream, service: Service, peer: Peer, config: str | None) -> None:
+async def serve_connection(stream: SocketStream, service: Service, peer: Peer) -> None:
     lines = Lines(stream)
     async with anyio.create_task_group() as tasks:
-        await _Connection(lines, Methods(service, lines, peer, config), peer, tasks).serve()
+        await _Connection(lines, Methods(service, lines, peer), peer, tasks).serve()
         tasks.cancel_scope.cancel()
 
 

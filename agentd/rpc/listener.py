@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 import anyio
+import msgspec
 import structlog
 from anyio.abc import UNIXSocketStream
 
@@ -17,7 +18,7 @@ from agentd.rpc.connection import serve_connection
 from agentd.rpc.lines import Lines
 from agentd.rpc.peers import group_id, identify
 from agentd.service.service import Service
-from ports.errors import Forbidden, UsageError
+from ports.errors import Forbidden, Overloaded, UsageError
 
 log = structlog.get_logger()
 
@@ -50,7 +51,15 @@ def listening(path: str, group: str | None) -> Iterator[socket.socket]:
                 os.unlink(path)
 
 
-async def accept_forever(listener: socket.socket, service: Service, config: str | None) -> None:
+async def accept_forever(listener: socket.socket, service: Service) -> None:
+    clients: set[socket.socket] = set()
+
+    async def serve(client: socket.socket) -> None:
+        try:
+            await serve_client(client, service)
+        finally:
+            clients.remove(client)
+
     async with anyio.create_task_group() as connections:
         while True:
             await anyio.wait_readable(listener)
@@ -62,10 +71,22 @@ async def accept_forever(listener: socket.socket, service: Service, config: str 
                 log.error("cannot accept a connection", error=errno.errorcode.get(error.errno or 0))
                 await anyio.sleep(0.5)
                 continue
-            connections.start_soon(serve_client, client, service, config)
+            if len(clients) >= service.settings.daemon.max_connections:
+                _turn_away(client, len(clients))
+            else:
+                clients.add(client)
+                connections.start_soon(serve, client)
 
 
-async def serve_client(client: socket.socket, service: Service, config: str | None) -> None:
+def _turn_away(client: socket.socket, connections: int) -> None:
+    refusal = Overloaded(
+        f"the daemon has {connections} connections (daemon.max_connections); try again later"
+    )
+    with client, suppress(OSError):
+        client.send(msgspec.json.encode(messages.error_response(None, refusal)) + b"\n", socket.MSG_DONTWAIT)
+
+
+async def serve_client(client: socket.socket, service: Service) -> None:
     """Never raises: one client's trouble must not end the daemon."""
     try:
         with client:
@@ -76,7 +97,7 @@ async def serve_client(client: socket.socket, service: Service, config: str | No
                     log.warning("refused a connection", reason=str(refusal))
                     await Lines(stream).send([messages.error_response(None, refusal)])
                 else:
-                    await serve_connection(stream, service, peer, config)
+                    await serve_connection(stream, service, peer)
     except Exception as error:
         log.error("connection failed", exc_info=error)
 

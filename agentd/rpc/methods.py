@@ -5,8 +5,10 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from anyio import to_thread
+
 from agentd import __version__
-from agentd.config import check_assumptions
+from agentd.config import check_assumptions, config_file
 from agentd.rpc import messages
 from agentd.rpc import protocol as wire
 from agentd.rpc.lines import Lines
@@ -42,14 +44,14 @@ class Streaming:
 
 
 class Methods:
-    def __init__(self, service: Service, lines: Lines, peer: Peer, config: str | None) -> None:
-        self._service, self._lines, self._peer, self._config = service, lines, peer, config
+    def __init__(self, service: Service, lines: Lines, peer: Peer) -> None:
+        self._service, self._lines, self._peer = service, lines, peer
 
     async def daemon_status(self, params: wire.NoParams) -> wire.DaemonStatus:
         counts, sandbox = await self._service.status()
-        model = self._service.settings.model
+        model, config = self._service.settings.model, await to_thread.run_sync(config_file)
         return wire.DaemonStatus(
-            __version__, wire.PROTOCOL_VERSION, os.getpid(), self._config, model, sandbox, **counts
+            __version__, wire.PROTOCOL_VERSION, os.getpid(), config, model, sandbox, **counts
         )
 
     async def turn_start(self, params: wire.StartParams) -> Started | Streaming:
@@ -88,6 +90,11 @@ class Methods:
     async def session_mode(self, params: wire.ModeParams) -> SessionInfo:
         self._peer.require_approver()
         return await self._service.change_mode(params.session_id, params.mode, self._peer.name)
+
+    async def session_delete(self, params: wire.SessionParams) -> wire.Deleted:
+        self._peer.require_operator()
+        await self._service.housekeeping.delete(params.session_id)
+        return wire.Deleted(params.session_id)
 
     async def session_events(self, params: wire.EventsParams) -> wire.EventPage:
         records = await self._service.events(params.session_id, params.after, params.limit)

@@ -112,6 +112,10 @@ class ModeParams(SessionParams, frozen=True):
     mode: str
 
 
+class Deleted(Value, frozen=True):
+    session_id: str
+
+
 class SessionDetail(Value, frozen=True):
     session: SessionInfo
     open_turns: list[TurnState]
@@ -225,6 +229,7 @@ METHODS = {
     "session/get": Signature(SessionParams, SessionDetail),
     "session/events": Signature(EventsParams, EventPage),
     "session/subscribe": Signature(SubscribeParams, Subscribed),
+    "session/delete": Signature(SessionParams, Deleted),
     "session/mode": Signature(ModeParams, SessionInfo),
     "approval/list": Signature(ApprovalsParams, ApprovalList),
     "approval/get": Signature(ApprovalParams, Approval),

@@ -10,7 +10,7 @@ from agentd.service.permissions import permitted_approver, permitted_mode, permi
 from agentd.service.requests import Attachment, RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
 from ports.bundle import Ports
-from ports.errors import UsageError
+from ports.errors import UsageError, suggestion
 from ports.messages import Image, Text, UserMessage
 from ports.model import ModelChoice
 from ports.turns import Limits, Retry, TurnSettings
@@ -34,12 +34,13 @@ def prompt_message(text: str, attachments: tuple[Attachment, ...] = ()) -> UserM
 async def effective_settings(
     request: TurnRequest, settings: Settings, ports: Ports, *, may_raise_limits: bool
 ) -> TurnSettings:
-    if request.agent is not None:
-        raise UsageError("this version of agentd has no agent folders; leave out --agent")
+    if request.agent is not None and request.agent not in settings.agents:
+        hint = suggestion(request.agent, settings.agents)
+        raise UsageError(f"the config has no table [agents.{request.agent}]; {hint}")
     if request.schema is not None:
         await ports.answers.check_schema(request.schema)
     effective = await gate_settings(request, settings, ports, may_raise_limits=may_raise_limits)
-    priced = effective.limits.max_cost is not None
+    priced = _needs_price(effective, ports)
     effective = replace(effective, models=await _models(request, settings, ports, priced=priced))
     await _check_judge(effective, settings, ports)
     return effective
@@ -69,6 +70,7 @@ async def gate_settings(
         granted=tuple(sorted(request.env.keys() - {"PATH"})),
         use_tools=request.tools,
         schema=request.schema,
+        agent=request.agent,
         approval_expiry=settings.policy.approval_expiry,
     )
     await ports.policy.rules_for(effective.cwd, mode, effective.bounds)  # refuses an unfit cwd
@@ -79,7 +81,12 @@ async def check_defaults(settings: Settings, ports: Ports) -> None:
     """Raises UsageError if a turn that chooses nothing for itself would be refused, wherever it ran."""
     permitted_mode(settings.policy.mode, settings)
     permitted_approver(settings.policy.approver, settings, ports.approvers)
-    await _models(TurnRequest("", cwd="/"), settings, ports, priced=settings.limits.max_cost is not None)
+    await _models(
+        TurnRequest("", cwd="/"),
+        settings,
+        ports,
+        priced=bool(settings.limits.max_cost or settings.limits.max_daily_cost),
+    )
 
 
 async def check_mode(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
@@ -94,6 +101,7 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
     limits = [(getattr(steer.limits, n), getattr(host.limits, n)) for n in RequestedLimits.__struct_fields__]
     differences = {
         "model": steer.model is not None and own.models[0] != host.models[0],
+        "agent": steer.agent not in (None, host.agent),
         "approver": steer.approver not in (None, host.answerer),
         "limits": any(asked is not None and (held is None or asked < held) for asked, held in limits),
         "env": not set(own.granted) <= set(host.granted),
@@ -123,9 +131,13 @@ async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports)
 async def _check_judge(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
     if turn.answerer == "judge" and settings.judge.model:
         try:
-            await _model(settings.judge.model, turn.cwd, ports, priced=turn.limits.max_cost is not None)
+            await _model(settings.judge.model, turn.cwd, ports, priced=_needs_price(turn, ports))
         except UsageError as error:
             raise UsageError(f"judge.model: {error}") from None
+
+
+def _needs_price(turn: TurnSettings, ports: Ports) -> bool:
+    return turn.limits.max_cost is not None or ports.budget.applies(turn)
 
 
 def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) -> Limits:
@@ -137,7 +149,7 @@ def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) 
                 f"{name} {wanted} is above the daemon's limits.{name} = {ceiling}; clients can only lower it"
             )
         chosen[name] = ceiling if wanted is None else wanted
-    return Limits(max_reworks=configured.max_reworks, **chosen)
+    return Limits(max_reworks=configured.max_reworks, max_crashes=configured.max_crashes, **chosen)
 
 
 async def _models(
@@ -162,8 +174,8 @@ async def _model(name: str, cwd: str, ports: Ports, *, priced: bool) -> ModelCho
     info = await ports.model.describe(name, cwd)
     if priced and not info.priced:
         raise UsageError(
-            f"max_cost cannot be kept, because the price of {info.choice.name} is unknown; "
-            f'set it in the config under [models."{info.choice.name}"], or leave out --max-cost'
+            f"max_cost or max_daily_cost cannot be kept, because the price of {info.choice.name} is unknown; "
+            f'set it in the config under [models."{info.choice.name}"], or drop the cap'
         )
     return info.choice
 

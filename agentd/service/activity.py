@@ -1,5 +1,7 @@
 """The operator's log of turns. It holds ids, outcomes and costs, and never a prompt or an answer."""
 
+from collections.abc import Callable
+
 import msgspec
 import structlog
 
@@ -11,18 +13,21 @@ log = structlog.get_logger()
 
 
 class LoggedFeed:
-    def __init__(self, feed: Feed) -> None:
-        self._feed = feed
+    def __init__(self, feed: Feed, observe: Callable[[str, Record], None]) -> None:
+        self._feed, self._observe = feed, observe
 
     def publish(self, session_id: str, item: Record | Delta) -> None:
         self._feed.publish(session_id, item)
-        if isinstance(item, Record) and (facts := _facts(item.event)) is not None:
+        if isinstance(item, Delta):
+            return
+        self._observe(session_id, item)
+        if (facts := _facts(item.event)) is not None:
             log.info(item.type, session_id=session_id, turn_id=item.event.turn_id, **facts)
 
 
 def _facts(event: events.Event) -> dict[str, object] | None:
     match event:
-        case events.TurnStarted() | events.TurnResumed():
+        case events.TurnStarted() | events.TurnResumed() | events.TurnSuspended():
             return {}
         case events.ApprovalRequested():
             return {"approval_id": event.approval_id, "tool": event.tool}

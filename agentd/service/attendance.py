@@ -10,7 +10,7 @@ from ports.clock import Clock
 
 class Attendance:
     def __init__(self, clock: Clock, grace: float) -> None:
-        self._clock, self._grace = clock, grace
+        self._clock, self.grace = clock, grace
         self._clients: Counter[str] = Counter()
         self._opened = clock.now()  # whoever was attached to the last daemon needs time to come back
         self._last_seen: dict[str, float] = {}  # oldest first
@@ -41,4 +41,4 @@ class Attendance:
         return self.is_attached(session_id) or self._is_recent(self._last_seen.get(session_id, self._opened))
 
     def _is_recent(self, moment: float) -> bool:
-        return self._clock.now() - moment < self._grace
+        return self._clock.now() - moment < self.grace

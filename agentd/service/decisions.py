@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from agentd.service.acceptance import check_mode
 from agentd.service.attendance import Attendance
 from agentd.service.scheduler import RECHECK, Scheduler
-from agentd.settings import Settings
-from ports.bundle import Ports
 from ports.errors import Conflict, StorageError, UsageError
 from ports.events import ApprovalDecided
 from ports.journal import Approval, Lapsing
@@ -20,10 +18,8 @@ _ABANDONED = ("approver", "the client that was asked went away")
 
 
 class Decisions:
-    def __init__(
-        self, settings: Settings, ports: Ports, scheduler: Scheduler, attendance: Attendance
-    ) -> None:
-        self._settings, self._ports, self._journal = settings, ports, ports.journal
+    def __init__(self, scheduler: Scheduler, attendance: Attendance) -> None:
+        self._journal, self._clock = scheduler.setup.ports.journal, scheduler.setup.ports.clock
         self._scheduler, self._attendance = scheduler, attendance
 
     async def decide(self, approval: Approval, decided: ApprovalDecided) -> ApprovalDecided:
@@ -34,7 +30,7 @@ class Decisions:
 
     async def sweep(self) -> None:
         """Deny what has expired, and what waits for a client that has stayed away."""
-        for approval in await self._journal.lapsing(self._ports.clock.now()):
+        for approval in await self._journal.lapsing(self._clock.now()):
             if approval.expired or await self._is_abandoned(approval):
                 by, cause = _EXPIRED if approval.expired else _ABANDONED
                 lapse = ApprovalDecided(
@@ -67,10 +63,11 @@ class Decisions:
             raise UsageError(f"that is a question: `agentd answer {approval.approval_id} TEXT` answers it")
         if not (allowed and approval.kind == "plan"):
             return decided
-        usual = self._settings.policy.mode
+        setup = self._scheduler.setup
+        usual = setup.settings.policy.mode
         mode = decided.mode or ("standard" if usual in READING_MODES else usual)
         if mode in READING_MODES:
             raise UsageError(f"a plan cannot be carried out in mode {mode}; to have it revised, deny it")
         turn = await self._journal.settings_of(approval.turn_id)
-        await check_mode(replace(turn, mode=mode), self._settings, self._ports)
+        await check_mode(replace(turn, mode=mode), setup.settings, setup.ports)
         return replace(decided, mode=mode)

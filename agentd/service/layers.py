@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import msgspec
+from anyio import to_thread
 from msgspec.structs import replace
 
 from agentd.gate_settings import ProfileTable, RepositorySettings, RulesTable, RuleTable
@@ -33,7 +34,7 @@ class LayeredBounds:
     async def bounds_for(self, cwd: str, earlier: Bounds | None = None) -> Bounds:
         bounds = self._operators
         for config in await self._repositories.configs(cwd):
-            bounds = self._with_repository(bounds, config)
+            bounds = await to_thread.run_sync(self._with_repository, bounds, config)
         return bounds if earlier is None else narrower_bounds(bounds, earlier)
 
     def _with_repository(self, bounds: Bounds, config: RepositoryConfig) -> Bounds:
@@ -76,7 +77,7 @@ class LayeredBounds:
     async def trust(self, directory: str) -> RepositoryConfig:
         """Settings that could not work are refused, and not trusted."""
         config = replace(await self._repositories.config(directory), trust="trusted")
-        self._with_repository(self._operators, config)
+        await to_thread.run_sync(self._with_repository, self._operators, config)
         await self._repositories.trust(config)
         return config
 

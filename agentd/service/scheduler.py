@@ -9,10 +9,11 @@ import structlog
 from anyio.abc import TaskGroup
 
 from agentd.service.acceptance import check_can_resume
-from agentd.settings import Settings
-from ports.bundle import Ports
-from ports.errors import AgentdError, StorageError, UsageError, root_cause
+from agentd.service.setup import Setup
+from agentd.service.waiting import Probation, Workspaces
+from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
 from ports.journal import TurnInfo
+from ports.values import new_id
 from states.driver import advance
 from states.projection import Turn
 from states.session import Admission, Admit, Memory, Session
@@ -21,19 +22,41 @@ log = structlog.get_logger()
 
 RECHECK = 1.0  # seconds; a process's death changes nothing in the journal, so it must be looked for
 _REMEMBERED_SESSIONS = 64
-_LONGEST_PAUSE = 30
+_LONGEST_PAUSE = 8
 
 
 class Scheduler:
-    def __init__(self, settings: Settings, ports: Ports, tasks: TaskGroup, *, as_daemon: bool) -> None:
-        self.as_daemon = as_daemon
-        self._ports, self._journal, self._tasks = ports, ports.journal, tasks
-        self._settings = settings
-        self._slots = anyio.Semaphore(settings.limits.max_concurrent_turns)
+    def __init__(self, setup: Setup, tasks: TaskGroup, *, as_daemon: bool) -> None:
+        self.setup, self.as_daemon = setup, as_daemon
+        self._journal, self._tasks = setup.ports.journal, tasks
+        self._runner = new_id("runner")
+        self._slots = anyio.CapacityLimiter(setup.settings.limits.max_concurrent_turns)
+        self._workspaces, self._probation = Workspaces(self._journal), Probation(self._runner)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
+        self._owned: dict[Session, anyio.Event] = {}
         self._memories: dict[str, Memory] = {}  # least recently used first
         self._failures: dict[str, Exception] = {}
+        self._stopping = False
+
+    def reconfigure(self, setup: Setup) -> None:
+        """Running turns take the new ports at their next call."""
+        self.setup = setup
+        self._slots.total_tokens = setup.settings.limits.max_concurrent_turns
+        self._memories.clear()
+        for session in self._owned:
+            session.ports, session.memory.memo_context = setup.ports, None  # the dialect may have changed
+
+    async def suspend(self) -> None:
+        """Start no more turns, and return once each running one has reached a safe point."""
+        self._stopping = True
+        for session in self._owned:
+            session.stop_soon()
+        while self._owned:
+            await next(iter(self._owned.values())).wait()
+
+    def forget(self, session_id: str) -> None:
+        self._memories.pop(session_id, None)
 
     def wake(self, session_id: str) -> None:
         """Advance the session for as long as it has a turn that this process answers for."""
@@ -80,6 +103,8 @@ class Scheduler:
                     await self._work_through(session_id)
                 except Exception as group:
                     error = root_cause(group)
+                    if isinstance(error, NotFound):  # it has been deleted
+                        continue
                     if not self.as_daemon:
                         self._failures[session_id] = error
                         return
@@ -92,7 +117,7 @@ class Scheduler:
 
     async def _work_through(self, session_id: str) -> None:
         with self._journal.watch(session_id) as changes:
-            while self._has_own(turns := await self._journal.open_turns(session_id)):
+            while not self._stopping and self._has_own(turns := await self._journal.open_turns(session_id)):
                 if turns[0].status == "parked":
                     if await self._journal.has_mail(session_id):  # so that the turns behind it are seen
                         await self.settle(session_id)
@@ -104,12 +129,19 @@ class Scheduler:
                 for turn in turns:  # an earlier daemon's backlog is this one's now
                     if self.as_daemon and turn.by_daemon and turn.runner == "gone":
                         await self._journal.adopt(turn.turn_id)
-                advanced = False
-                if turns[0].runner != "elsewhere":
-                    async with self._slots:
-                        advanced = await self._advance(session_id, partial(self._admit, session_id))
-                if not advanced:
+                if turns[0].runner == "elsewhere" or not await self._take_turn(turns[0]):
                     await changes.wait(RECHECK)
+
+    async def _take_turn(self, turn: TurnInfo) -> bool:
+        """One turn for one slot, so that a session with a long queue goes to the back of the line."""
+        if self.setup.settings.limits.exclusive_workspaces and not turn.killed:
+            await self._workspaces.reserve(turn)
+        try:
+            async with self._slots:
+                return self._stopping or await self._advance(turn.session_id, partial(self._admit, turn))
+        finally:
+            self._workspaces.may_be_free()
+            await self._probation.leave(turn.session_id)
 
     async def _advance(self, session_id: str, admit: Admit) -> bool:
         """False if the session has another owner."""
@@ -117,12 +149,11 @@ class Scheduler:
         if lease is None:
             return False
         try:
-            memory = self._memories.pop(session_id, None) or Memory()
+            memory = self._memories.pop(session_id, None)
+            if memory is None or memory.incarnation != lease.incarnation:
+                memory = Memory(lease.incarnation)
             await memory.catch_up(self._journal, session_id)
-            session = Session(session_id, memory, lease, self._ports, admit)
-            await advance(session)
-            while not await lease.release():
-                await advance(session)
+            await self._own(Session(session_id, memory, lease, self.setup.ports, admit, self._runner))
         finally:
             await lease.abandon()
         self._memories[session_id] = memory
@@ -130,16 +161,27 @@ class Scheduler:
             del self._memories[next(iter(self._memories))]
         return True
 
-    async def _admit(self, session_id: str, turn: Turn) -> Admission:
-        turns = await self._journal.open_turns(session_id)
-        head = next((info for info in turns if info.turn_id == turn.id), None)
-        if head is None or head.runner == "elsewhere" or not self._has_own(turns):
+    async def _own(self, session: Session) -> None:
+        self._owned[session] = anyio.Event()
+        try:
+            await advance(session)
+            while not (session.suspension.cancel_called or await session.lease.release()):
+                await advance(session)
+        finally:
+            self._owned.pop(session).set()
+
+    async def _admit(self, expected: TurnInfo, turn: Turn) -> Admission:
+        if turn.id != expected.turn_id:
             return "leave"
-        if head.runner == "here":
-            return "run"
+        turns = await self._journal.open_turns(expected.session_id)
+        head = next((info for info in turns if info.turn_id == turn.id), None)
+        if self._stopping or head is None or head.runner == "elsewhere" or not self._has_own(turns):
+            return "leave"
         if head.killed:
             return "close"
-        return "run" if await self.adopt(head) else "leave"
+        if expected.killed or (head.runner == "gone" and not await self.adopt(head)):
+            return "leave"  # one that has been asked for meanwhile must wait its turn like any other
+        return "run" if self._probation.admits(expected.session_id, turn) else "leave"
 
     async def adopt(self, turn: TurnInfo) -> bool:
         """Take over a turn whose process is gone. Raises UsageError if this one is unfit to run it."""
@@ -156,7 +198,9 @@ class Scheduler:
         if not would_resume or (self.as_daemon and turn.by_daemon):
             return
         try:
-            await check_can_resume(await self._journal.settings_of(turn.turn_id), self._settings, self._ports)
+            await check_can_resume(
+                await self._journal.settings_of(turn.turn_id), self.setup.settings, self.setup.ports
+            )
         except UsageError as error:
             fix = (
                 "Start the daemon" if turn.by_daemon else "Run `agentd wait --standalone` with its own config"

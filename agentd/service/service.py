@@ -19,6 +19,7 @@ from agentd.service.acceptance import (
 from agentd.service.attendance import Attendance
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
+from agentd.service.housekeeping import Housekeeping
 from agentd.service.layers import LayeredBounds
 from agentd.service.permissions import permitted_mode
 from agentd.service.requests import TurnRequest
@@ -44,18 +45,23 @@ class Started(Value, frozen=True):
 
 class Service:
     def __init__(
-        self,
-        settings: Settings,
-        ports: Ports,
-        scheduler: Scheduler,
-        feed: LiveFeed,
-        attendance: Attendance,
-        layers: LayeredBounds,
+        self, scheduler: Scheduler, feed: LiveFeed, attendance: Attendance, housekeeping: Housekeeping
     ) -> None:
-        self.settings, self.layers, self.lineage = settings, layers, ports.lineage
-        self.decisions = Decisions(settings, ports, scheduler, attendance)
-        self._ports, self._journal, self._scheduler, self._feed = ports, ports.journal, scheduler, feed
-        self._attendance = attendance
+        self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
+        self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
+        self._scheduler, self._feed, self._attendance = scheduler, feed, attendance
+
+    @property
+    def settings(self) -> Settings:
+        return self._scheduler.setup.settings
+
+    @property
+    def layers(self) -> LayeredBounds:
+        return self._scheduler.setup.layers
+
+    @property
+    def _ports(self) -> Ports:
+        return self._scheduler.setup.ports
 
     async def resume_unfinished(self) -> int:
         """Go on with what earlier daemons left. Returns the number of sessions."""
@@ -145,6 +151,13 @@ class Service:
         for turn in await self._journal.open_turns(session_id):
             settings = await self._journal.settings_of(turn.turn_id)
             await check_mode(replace(settings, mode=mode), self.settings, self._ports)
+            begun_unreserved = settings.mode == "readonly" != mode and turn.status != "queued"
+            if (
+                self.settings.limits.exclusive_workspaces
+                and begun_unreserved
+                and not await self._journal.reserve_workspace(turn.turn_id)
+            ):
+                raise Conflict(f"another turn is writing {settings.cwd} (limits.exclusive_workspaces)")
         await self._journal.change_mode(session_id, ModeChanged("", mode, by))
         await self._scheduler.settle(session_id)
         return await self._journal.session(session_id)

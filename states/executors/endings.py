@@ -9,7 +9,7 @@ from ports.events import AnswerRefused, ModelInterrupted, NoteAdded, PlanPropose
 from ports.turns import Failure, Status
 from ports.values import new_id
 from states import plans
-from states.calls import answer_unfinished
+from states.calls import answer_interrupted, answer_unfinished
 from states.executors.queue import can_take_notices, can_take_steers
 from states.outcome import result_of
 from states.points import reach
@@ -46,15 +46,18 @@ async def completing(
 
 
 async def error(session: Session) -> Literal[Trigger.FINISH]:
+    await answer_interrupted(session)
     return _end(session, "failed", session.run.failure)
 
 
 async def cancelled(session: Session) -> Literal[Trigger.FINISH]:
+    await answer_interrupted(session)
     _keep_partial_text(session)
     return _end(session, "cancelled", None)
 
 
 async def stopped(session: Session) -> Literal[Trigger.FINISH]:
+    await answer_interrupted(session)
     _keep_partial_text(session)
     return _end(session, "stopped" if session.turn.rejected else "limit", session.run.failure)
 

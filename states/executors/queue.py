@@ -6,7 +6,7 @@ import anyio
 
 from ports.events import NoticesDelivered, PromptDelivered, TurnResumed, TurnStarted
 from ports.turns import Failure
-from states.limits import limit_reached
+from states.limits import limit_reached, too_many_crashes
 from states.points import reach
 from states.projection import SessionState
 from states.session import Run, Session
@@ -35,12 +35,16 @@ async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger
     if admission == "leave" or (admission == "run" and _waits(state)):
         return Trigger.REST
     if state.turn is None:
-        session.record(TurnStarted(turn.id))
+        session.record(TurnStarted(turn.id, session.runner))
     elif admission == "run":
-        session.record(TurnResumed(turn.id))
+        session.record(TurnResumed(turn.id, session.runner))
     if admission == "close":
         session.run.failure = _INTERRUPTED
         return Trigger.FAIL
+    if failure := too_many_crashes(turn):
+        session.run.failure = failure
+        return Trigger.FAIL
+    await session.commit()  # so that a crash counts against the turn, however early it comes
     if timeout := turn.settings.limits.timeout:
         session.run.deadline = anyio.current_time() + timeout - turn.elapsed
     return Trigger.START
@@ -70,7 +74,8 @@ async def checking_queue(
         return Trigger.STOP
     if not state.awaits_model:
         return Trigger.COMPLETE
-    run.failure = limit_reached(turn, run.deadline)
+    await session.safe_point()
+    run.failure = limit_reached(turn, run.deadline) or await session.cap_reached()
     return Trigger.STOP if run.failure else Trigger.CALL_MODEL
 
 

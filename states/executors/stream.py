@@ -94,5 +94,5 @@ async def _recover(session: Session, error: ModelError) -> Literal[Trigger.RETRY
             NoteAdded(turn.id, "model", f"Your last reply was refused as invalid; try again. {error}")
         )
     await session.commit()  # so that clients see the wait while it lasts
-    await session.ports.clock.sleep(failed.wait)
+    await session.safe_point(rest=failed.wait)
     return Trigger.RETRY

@@ -5,6 +5,7 @@ import json
 
 import pytest
 
+from tests.sandbox.support import working_sandbox
 from tests.support.scripts import bash, call, calls, write
 
 
@@ -137,3 +138,11 @@ def test_the_operator_bounds_what_clients_may_ask(site):
     for command in (["approve", waiting(site)], ["mode", "s", "standard"]):
         refused = site.agentd(*command)
         assert (refused.returncode, "clients.approving_users" in refused.stderr) == (2, True)
+
+
+async def test_landlock_runs_no_command_that_could_write_agentds_own_files(site):
+    await working_sandbox("landlock")
+    site.configure(sandbox={"kind": "landlock"})
+    site.server.add(bash("touch a"), "Could not.")
+    ran = site.agentd("run", "--mode", "auto", "Go.", env={"AGENTD_HOME": str(site.cwd / "state")})
+    assert (ran.returncode, "Move it elsewhere" in ran.stderr, (site.cwd / "a").exists()) == (3, True, False)

@@ -42,6 +42,7 @@ def config_for(server, **overrides):
             for api in APIS
         },
         "sandbox": {"kind": "off"},
+        "daemon": {"stop_grace": 0},
         "retry": {"initial_delay": 0.001},
     }
     return merged(config, overrides)

@@ -1,0 +1,92 @@
+"""The model port, with each provider's requests capped, and paused together when one is rate-limited."""
+
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
+from math import inf
+
+import anyio
+
+from ports.bell import Bell
+from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.providers import ProviderSettings
+
+# A longer wait is one model's allowance. Its turns are told at once, so that they can fall back.
+_LONGEST_SHARED_PAUSE = 60
+_MOST_SPENT_MODELS = 256
+
+
+@dataclass(slots=True)
+class _Lane:
+    requests: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(inf))
+    paused_until: float = 0
+
+
+class Throttle:
+    """It outlives a reload, as the requests in flight do."""
+
+    def __init__(self) -> None:
+        self._lanes: dict[str, _Lane] = {}
+        self._spent_until: dict[str, float] = {}
+        self._usual_pause = 0.0
+
+    def configure(self, providers: Mapping[str, ProviderSettings], usual_pause: float) -> None:
+        """`usual_pause` is for a 429 that names no delay."""
+        self._usual_pause = usual_pause
+        self._spent_until.clear()  # the operator may have changed the key
+        for name in self._lanes.keys() | providers.keys():
+            cap = providers[name].max_concurrent if name in providers else None
+            self._lane(name).requests.total_tokens = cap or inf
+
+    @asynccontextmanager
+    async def admitted(self, model: str) -> AsyncIterator[None]:
+        lane = self._lane(model.partition("/")[0])
+        async with lane.requests:
+            while lane.paused_until > anyio.current_time():  # noqa: ASYNC110 (it can be extended)
+                await anyio.sleep_until(lane.paused_until)
+            if (wait := self._spent_until.get(model, 0) - anyio.current_time()) > 0:
+                message = f"{model} is rate-limited, as an earlier request was told"
+                raise ModelError("rate_limit", message, retry_after=round(wait + 0.5))
+            try:
+                yield
+            except ModelError as error:
+                if error.kind == "rate_limit":
+                    self._pause(lane, model, error.retry_after or self._usual_pause)
+                raise
+
+    def _pause(self, lane: _Lane, model: str, seconds: float) -> None:
+        until = anyio.current_time() + seconds
+        if seconds <= _LONGEST_SHARED_PAUSE:
+            lane.paused_until = max(lane.paused_until, until)
+            return
+        self._spent_until[model] = until
+        if len(self._spent_until) > _MOST_SPENT_MODELS:
+            del self._spent_until[next(iter(self._spent_until))]
+
+    def _lane(self, provider: str) -> _Lane:
+        if provider not in self._lanes:
+            self._lanes[provider] = _Lane()
+        return self._lanes[provider]
+
+
+class Throttled:
+    def __init__(self, model: Model, throttle: Throttle) -> None:
+        self._model, self._throttle = model, throttle
+        self._in_flight = 0
+        self._landed = Bell()
+
+    async def describe(self, name: str, cwd: str) -> ModelInfo:
+        return await self._model.describe(name, cwd)
+
+    async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
+        self._in_flight += 1
+        try:
+            async with self._throttle.admitted(request.model.name):
+                return await self._model.reply(request, on_delta)
+        finally:
+            self._in_flight -= 1
+            self._landed.ring()
+
+    async def until_idle(self) -> None:
+        while self._in_flight:
+            await self._landed.wait()

@@ -1,0 +1,21 @@
+"""What a program that embeds agentd adds to the built-in adapters."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from ports.bundle import Ports
+from ports.clock import Clock
+from ports.hooks import Hook
+from ports.judge import Judge
+from ports.reminders import Reminder
+from ports.tools import Tool
+
+
+@dataclass(frozen=True, slots=True)
+class Extensions:
+    tools: Sequence[Tool] = ()
+    hooks: Sequence[Hook] = ()
+    reminders: Sequence[Reminder] = ()
+    judge: Judge | None = None
+    clock: Clock | None = None
+    rewire: Callable[[Ports], Ports] | None = None  # replace or wrap any port. Called again at a reload

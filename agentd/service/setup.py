@@ -1,0 +1,14 @@
+"""What the config decides. A reload replaces it whole."""
+
+from dataclasses import dataclass
+
+from agentd.service.layers import LayeredBounds
+from agentd.settings import Settings
+from ports.bundle import Ports
+
+
+@dataclass(frozen=True, slots=True)
+class Setup:
+    settings: Settings
+    ports: Ports
+    layers: LayeredBounds

@@ -1,0 +1,68 @@
+import pytest
+
+from agentd.api import Conflict, NotFound, Settings
+from tests.support.embedded import Clock, FunctionTool, Gate
+from tests.support.scripts import call, calls, config_for, write
+from tests.support.waiting import eventually
+
+
+async def test_a_session_made_under_a_deleted_id_remembers_nothing(rig):
+    async with rig.open(*["Done."] * 4) as daemon, rig.open(as_daemon=False) as other:
+        await daemon.run("The secret.")
+        await daemon.service.until_idle()
+        await other.service.housekeeping.delete("s")
+        with pytest.raises(NotFound):
+            await daemon.events()
+        await other.run("One.")
+        await other.run("Two.")
+        await daemon.run("Three.")
+    assert "The secret." not in str(rig.server.requests[-1].body)
+
+
+async def test_a_session_with_an_unfinished_turn_is_not_deleted(rig):
+    async with rig.open(calls(write("a"))) as agent:
+        await agent.run(mode="standard", approver="park")
+        with pytest.raises(Conflict):
+            await agent.service.housekeeping.delete("s")
+
+
+async def test_retention_deletes_only_what_is_old_and_finished(rig):
+    clock = Clock()
+    async with rig.open("Done.", calls(write("a")), "Done.", clock=clock) as agent:
+        await agent.run(session_id="old")
+        await agent.run(session_id="parked", mode="standard", approver="park")
+        clock.ahead = 8 * 86400
+        await agent.run(session_id="new")
+    async with rig.open(clock=clock, config={"journal": {"retention_days": 7}}) as agent:
+
+        async def left():
+            names = {session.session_id for session in await agent.service.sessions(None, 10)}
+            return "old" not in names and names
+
+        assert await eventually(left) == {"parked", "new"}
+
+
+async def test_a_reload_restricts_a_running_turn_and_does_not_loosen_it(rig):
+    gate = Gate()
+    script = [calls(call("slow"), write("a")), calls(write("b")), "Done."]
+    before, after = ({"policy": {"deny": [f"write_file({name})"]}} for name in "ba")
+    async with rig.open(*script, config=before, tools=[FunctionTool("slow", gate.pass_through)]) as agent:
+        turn = await agent.start()
+        await gate.reached.wait()
+        await agent.service.housekeeping.reload(Settings(**config_for(rig.server, **after)))
+        gate.open()
+        assert len((await agent.service.wait(turn)).denials) == 2
+        rig.server.add(calls(write("b")), "Done.")
+        assert (await agent.run()).denials == ()
+
+
+async def test_a_reload_does_not_cut_a_stream(rig):
+    async with rig.open({"text": "a b c", "hold": True}) as agent:
+        turn = await agent.start()
+        await rig.requests(1)
+        await agent.service.housekeeping.reload(Settings(**config_for(rig.server)))
+        rig.server.add("Other.")
+        await agent.run(session_id="other")
+        rig.server.release()
+        assert (await agent.service.wait(turn)).text == "a b c"
+        assert "model.failed" not in [event.type for event in await agent.events()]
