@@ -7,8 +7,8 @@ from contextlib import contextmanager, suppress
 
 from agentd.cli import terminal
 from agentd.cli.approvals import answer_to, describe, overruled
-from agentd.cli.link import Link
 from agentd.client import RpcError
+from agentd.client._channel import Channel
 from agentd.client._wire import Json
 
 _CHOICES = {
@@ -51,11 +51,23 @@ def _in_background(descriptor: int) -> bool:
 class Asker:
     """It waits for keys only while the daemon is silent, so a cancel or another's decision gets through."""
 
-    def __init__(self, link: Link, keys: int) -> None:
-        self._link, self._keys = link, keys
+    def __init__(self, keys: int) -> None:
+        self._keys = keys
         self._waiting: list[str] = []
         self._parked = False
         self._shown: Json | None = None
+        self._typed: Json | None = None  # a decision on it that no daemon has confirmed
+
+    @property
+    def is_prompting(self) -> bool:
+        return self._shown is not None and self._typed is None
+
+    def take_up(self, channel: Channel) -> None:
+        """Go on where the last connection broke off. What was typed meanwhile still answers the prompt."""
+        if self._shown and not self._typed:
+            self._show(self._shown)
+            self._prompt(self._shown)
+        self.ask(channel)
 
     def hear(self, item: Json) -> None:
         data = item.get("data", {})
@@ -72,27 +84,29 @@ class Asker:
             case "turn.parked" | "turn.resumed":
                 self._parked = item["type"] == "turn.parked"
 
-    def ask(self) -> None:
+    def ask(self, channel: Channel) -> None:
         """Returns when there is nothing to ask, or news to hear first."""
         while self._parked and self._waiting:
-            approval = self._shown or self._show_next()
+            approval = self._shown or self._show_next(channel)
             if approval is None:
                 continue
-            if self._link.channel.has_news_before(self._keys):
+            if not self._typed and channel.has_news_before(self._keys):
                 return
-            decision = self._read(approval)
-            if decision and self._send(approval, decision):
+            self._typed = self._typed or self._read(approval)
+            settled = self._typed and self._send(channel, approval, self._typed)
+            self._typed = None
+            if settled:
                 self._waiting.remove(approval["approval_id"])
                 self._shown, self._parked = None, False  # the turn parks anew if it has more to ask
             else:
                 self._prompt(approval)
 
-    def _show_next(self) -> Json | None:
-        approval = self._link.call("approval/get", approval_id=self._waiting[0])
+    def _show_next(self, channel: Channel) -> Json | None:
+        approval = channel.call("approval/get", {"approval_id": self._waiting[0]})
         if not approval["open"]:  # this is the turn's history being told
             del self._waiting[0]
             return None
-        terminal.progress("\n".join(("", *describe(approval))))
+        self._show(approval)
         with suppress(termios.error):
             termios.tcflush(self._keys, termios.TCIFLUSH)  # what was typed before it showed is no answer
         self._prompt(approval)
@@ -119,15 +133,18 @@ class Asker:
             return None
         return {**decision, "message": message.strip()}
 
-    def _send(self, approval: Json, decision: Json) -> bool:
+    def _send(self, channel: Channel, approval: Json, decision: Json) -> bool:
         try:
-            standing = self._link.call("approval/decide", approval_id=approval["approval_id"], **decision)
+            standing = channel.call("approval/decide", {"approval_id": approval["approval_id"], **decision})
         except RpcError as error:
             terminal.progress(f"agentd: {error}")
             return error.kind in ("conflict", "forbidden")
         if complaint := overruled(standing, decision):
             terminal.progress(f"agentd: {complaint}")
         return True
+
+    def _show(self, approval: Json) -> None:
+        terminal.progress("\n".join(("", *describe(approval))))
 
     def _prompt(self, approval: Json) -> None:
         terminal.prompt(_CHOICES[approval["kind"]])

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from agentd.client import _wire
-from agentd.client._wire import Disconnected, Json
+from agentd.client._wire import Disconnected, Json, Unanswered
 
 
 class Channel:
@@ -16,19 +16,28 @@ class Channel:
         self._socket = connection
         self._received = bytearray()
         self._early: deque[Json] = deque()  # notifications that came before a call's answer
+        self._sending = False
+        self._held = b""  # notifications from a signal handler that ran in the middle of a line
 
-    def call(self, method: str, params: Json) -> Json:
-        # If the daemon has hung up, it may have said why first.
-        with suppress(BrokenPipeError, ConnectionResetError):
-            self._socket.sendall(_wire.encode(method, params, request_id=1))
-        while "id" not in (message := self._receive()):
-            self._early.append(message)
+    def call(self, method: str, params: Json, timeout: float | None = None) -> Json:
+        if timeout != self._socket.gettimeout():
+            self._socket.settimeout(timeout)
+        try:
+            self._send(_wire.encode(method, params, request_id=1))
+            while "id" not in (message := self._receive()):
+                self._early.append(message)
+        except TimeoutError:
+            raise Unanswered from None
         return _wire.result_of(message)
 
     def notify(self, method: str, params: Json) -> None:
-        """Send a request that gets no answer. A signal handler may, while `items` is waiting."""
-        with suppress(OSError):
-            self._socket.sendall(_wire.encode(method, params, request_id=None))
+        """Send a request that gets no answer. A signal handler may, at any time."""
+        line = _wire.encode(method, params, request_id=None)
+        if self._sending:
+            self._held += line
+        else:
+            with suppress(OSError):
+                self._socket.sendall(line)
 
     def items(self) -> Iterator[Json]:
         """What follows a streaming method's answer, up to a result."""
@@ -47,6 +56,18 @@ class Channel:
 
     def close(self) -> None:
         self._socket.close()
+
+    def _send(self, line: bytes) -> None:
+        # If the daemon has hung up, it may have said why first.
+        with suppress(BrokenPipeError, ConnectionResetError):
+            self._sending = True
+            try:
+                self._socket.sendall(line)
+            finally:
+                self._sending = False
+            if self._held:
+                held, self._held = self._held, b""
+                self._socket.sendall(held)
 
     def _receive(self) -> Json:
         searched = 0

@@ -13,42 +13,89 @@ from anyio.abc import UNIXSocketStream
 from anyio.streams.buffered import BufferedByteReceiveStream
 
 from agentd.client import _wire
+from agentd.client._exchange import Exchange
 from agentd.client._methods import Methods
-from agentd.client._wire import Disconnected, Json
+from agentd.client._wire import Disconnected, Json, RpcError, Unanswered
 
 
 class AsyncClient(Methods[Coroutine[Any, Any, Json], AsyncGenerator[Json, None]]):
     """Each call has a connection of its own, so tasks can share a client, and it survives restarts."""
 
-    def __init__(self, socket_path: str | os.PathLike[str] | None = None) -> None:
-        self._path = socket_path
-
     async def call(self, method: str, **params: Any) -> Json:
-        async with aclosing(self._exchange(method, params)) as messages:
-            return _wire.result_of(await anext(messages))
+        exchange = self._exchange(method, params)
+        async with aclosing(await self._answered(exchange)):
+            return exchange.answer
 
     async def run(self, prompt: str, cwd: str | os.PathLike[str] = ".", **options: Any) -> Json:
         """Start a turn and return its result."""
         return await self.wait((await self.start(prompt, cwd, **options))["turn_id"])
 
     async def _stream(self, method: str, params: Json) -> AsyncGenerator[Json, None]:
-        async with aclosing(self._exchange(method, params)) as messages:
-            _wire.result_of(await anext(messages))
-            async for message in messages:
-                item = _wire.item_of(message)
-                yield item
-                if item["type"] == "result":
-                    return
+        exchange = self._exchange(method, params)
+        while True:
+            channel = await self._answered(exchange)
+            try:
+                async with aclosing(channel):
+                    while True:
+                        exchange.take_item(item := _wire.item_of(await channel.receive()))
+                        yield item
+                        if item["type"] == "result":
+                            return
+            except (ConnectionError, RpcError) as error:
+                await anyio.sleep(exchange.pause_after(error))
 
-    async def _exchange(self, method: str, params: Json) -> AsyncGenerator[Json, None]:
-        with await to_thread.run_sync(_wire.connect, self._path) as connection:
-            async with await UNIXSocketStream.from_socket(connection) as stream:
-                with suppress(anyio.BrokenResourceError):  # if the daemon has hung up, it may have said why
-                    await stream.send(_wire.encode(method, params, request_id=1))
-                lines = BufferedByteReceiveStream(stream)
-                while True:
-                    try:
-                        line = await lines.receive_until(b"\n", sys.maxsize)
-                    except (anyio.IncompleteRead, anyio.BrokenResourceError):
-                        raise Disconnected from None
-                    yield json.loads(line)
+    async def _answered(self, exchange: Exchange) -> "_Channel":
+        """The channel on which the request got its answer."""
+        while True:
+            try:
+                connection = await to_thread.run_sync(_wire.connect, self._path, exchange.patience.timeout)
+                self._has_connected = True
+                channel = _Channel(await UNIXSocketStream.from_socket(connection))
+                try:
+                    await _prepare(channel, exchange)
+                    exchange.take_answer(await channel.call(*exchange.request()))
+                except BaseException:
+                    await channel.aclose()
+                    raise
+            except (ConnectionError, RpcError) as error:
+                if not self._has_connected:
+                    raise
+                await anyio.sleep(exchange.pause_after(error))
+            else:
+                return channel
+
+
+async def _prepare(channel: "_Channel", exchange: Exchange) -> None:
+    if timeout := exchange.patience.timeout:
+        with anyio.move_on_after(timeout) as waiting:
+            await channel.call("daemon/status", {})
+        if waiting.cancelled_caught:
+            raise Unanswered
+    exchange.reached()
+    if exchange.needs_lookup:
+        try:
+            await channel.call("turn/get", {"turn_id": exchange.turn_id})
+        except RpcError as refusal:
+            exchange.take_lookup(refusal)
+        else:
+            exchange.take_lookup(None)
+
+
+class _Channel:
+    def __init__(self, stream: UNIXSocketStream) -> None:
+        self._stream, self._lines = stream, BufferedByteReceiveStream(stream)
+
+    async def call(self, method: str, params: Json) -> Json:
+        with suppress(anyio.BrokenResourceError):  # if the daemon has hung up, it may have said why
+            await self._stream.send(_wire.encode(method, params, request_id=1))
+        return _wire.result_of(await self.receive())
+
+    async def receive(self) -> Json:
+        try:
+            message: Json = json.loads(await self._lines.receive_until(b"\n", sys.maxsize))
+        except (anyio.IncompleteRead, anyio.BrokenResourceError):
+            raise Disconnected from None
+        return message
+
+    async def aclose(self) -> None:
+        await anyio.aclose_forcefully(self._stream)

@@ -4,6 +4,8 @@ import os
 from abc import ABC, abstractmethod
 from typing import Any, Generic, Literal, TypeVar
 
+from agentd.client import _patience
+from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
 
 R = TypeVar("R")  # a result, or an awaitable of one
@@ -11,12 +13,23 @@ S = TypeVar("S")  # an iterator, plain or async
 
 
 class Methods(ABC, Generic[R, S]):
+    def __init__(
+        self, socket_path: str | os.PathLike[str] | None = None, *, reconnect: float = _patience.DEFAULT
+    ) -> None:
+        """Once it has reached a daemon, it waits up to `reconnect` seconds for one that goes away."""
+        self._path, self._reconnect = socket_path, _patience.checked(reconnect)
+        self._has_connected = False
+
     @abstractmethod
     def call(self, method: str, **params: Any) -> R:
         """Any method of the protocol. Raises RpcError or Disconnected."""
 
     @abstractmethod
     def _stream(self, method: str, params: Json) -> S: ...
+
+    def _exchange(self, method: str, params: Json) -> Exchange:
+        # Whoever asks for the status wants to know whether a daemon is there now.
+        return Exchange(method, params, 0 if method == "daemon/status" else self._reconnect)
 
     def status(self) -> R:
         return self.call("daemon/status")
@@ -60,9 +73,10 @@ class Methods(ABC, Generic[R, S]):
     def change_mode(self, session_id: str, mode: str) -> R:
         return self.call("session/mode", session_id=session_id, mode=mode)
 
-    def follow(self, turn_id: str, *, deltas: bool = True, attend: bool = False) -> S:
-        """The turn's events and deltas, and last its result."""
-        return self._stream("turn/follow", {"turn_id": turn_id, "deltas": deltas, "attend": attend})
+    def follow(self, turn_id: str, after: int = 0, *, deltas: bool = True, attend: bool = False) -> S:
+        """The turn's events after that seq, its deltas, and last its result."""
+        params = {"turn_id": turn_id, "after": after, "deltas": deltas, "attend": attend}
+        return self._stream("turn/follow", params)
 
     def subscribe(self, session_id: str, after: int = 0, *, deltas: bool = True, attend: bool = False) -> S:
         """The session's events after that seq, and its deltas, without end."""

@@ -27,13 +27,19 @@ class NoDaemon(ConnectionError):
 class Disconnected(ConnectionError):
     """The daemon went away. Its accepted turns are stored, and go on at its next start."""
 
+    def __init__(self, message: str = "the daemon closed the connection") -> None:
+        super().__init__(message)
+
+
+class Unanswered(Disconnected):
     def __init__(self) -> None:
-        super().__init__("the daemon closed the connection")
+        super().__init__("the daemon's socket accepts, but nothing answers")
 
 
-def connect(path: str | os.PathLike[str] | None) -> socket.socket:
+def connect(path: str | os.PathLike[str] | None, timeout: float | None = None) -> socket.socket:
     path = os.fspath(path or places.socket_path())
     connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(timeout)
     try:
         with places.socket_address(path) as address:
             connection.connect(address)
@@ -43,6 +49,7 @@ def connect(path: str | os.PathLike[str] | None) -> socket.socket:
     except OSError as error:
         connection.close()
         raise ConnectionError(f"cannot connect to {path}: {error.strerror or error}") from None
+    connection.settimeout(None)
     return connection
 
 

@@ -30,7 +30,7 @@ def killed_in_a_command(site, process, number=signal.SIGKILL):
 def test_a_daemon_goes_on_with_its_turns_at_the_next_start(site, number):
     daemon = site.serve()
     site.server.add(SLOW, {"expect": "outcome unknown", "text": "Recovered."}, "Second.")
-    waiting = site.spawn(*RUN, "--turn-id", "one", "Go.")
+    waiting = site.spawn(*RUN, "--turn-id", "one", "--reconnect", "0", "Go.")
     site.server.wait_for_requests(1)
     second = site.agentd("run", "--session", "s", "--detach", "Next.").stdout.strip()
     killed_in_a_command(site, daemon, number)
