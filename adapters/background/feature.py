@@ -4,12 +4,12 @@ from collections.abc import Callable, Sequence
 
 from anyio.abc import TaskGroup
 
-from adapters.background.hooks import BeforeEnding, BeforeWork, kill_for_mode
+from adapters.background.hooks import BeforeEnding, BeforeStep, kill_for_mode
 from adapters.background.lost import LostJobs
 from adapters.background.register import Register
 from adapters.background.supervisor import Supervisor
+from ports import events
 from ports.background import BackgroundSettings, Jobs
-from ports.events import CancelRequested, ModeChanged, TurnEnded
 from ports.hooks import Hook, Moment
 from ports.journal import Journal
 from ports.modes import READING_MODES
@@ -17,6 +17,9 @@ from ports.records import Record
 from ports.reminders import Reminder
 from ports.tools import Tool
 from ports.turns import Result
+
+_WORK_BEGINS = (events.TurnStarted, events.TurnResumed)
+_WORK_ENDS = (events.TurnEnded, events.TurnParked, events.TurnSuspended)
 
 
 class Background:
@@ -31,7 +34,7 @@ class Background:
     ) -> None:
         self._register = register = Register()
         self._lost = LostJobs(journal, register)
-        self._hooks = (BeforeWork(register), BeforeEnding(journal, register, settings))
+        self._hooks = (BeforeStep(register), BeforeEnding(journal, register, settings))
         self.tools = tools_for(Supervisor(journal, register, settings, tasks))
         self.reminders: Sequence[Reminder] = (self._lost,)
         tasks.start_soon(register.keep_expiring)
@@ -45,12 +48,16 @@ class Background:
         """To be called for every stored event."""
         if not (jobs := self._register.of(session_id)):
             return
-        match record.event:
-            case CancelRequested(turn_id) | TurnEnded(turn_id, Result(status="cancelled")):
+        event = record.event
+        if isinstance(event, _WORK_BEGINS + _WORK_ENDS):
+            for job in jobs:
+                job.hold(isinstance(event, _WORK_BEGINS))
+        match event:
+            case events.CancelRequested(turn_id) | events.TurnEnded(turn_id, Result(status="cancelled")):
                 for job in jobs:
                     if job.turn_id == turn_id:
                         job.kill("was killed because its turn was cancelled, so its work may be unfinished")
-            case ModeChanged(mode=mode) if mode in READING_MODES:
+            case events.ModeChanged(mode=mode) if mode in READING_MODES:
                 kill_for_mode(jobs, mode)
 
     async def forget(self, session_id: str) -> None:

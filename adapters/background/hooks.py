@@ -1,6 +1,6 @@
-"""The two moments at which a turn waits for its session's jobs."""
+"""Where a turn takes in the news of its session's jobs, and where it waits for them."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection
 from functools import partial
 
 import anyio
@@ -22,8 +22,8 @@ def kill_for_mode(jobs: Collection[Job], mode: Mode) -> None:
         job.kill(f"was killed because the mode changed to {mode}, so its work may be unfinished")
 
 
-class BeforeWork:
-    """A turn that may only read has no job that writes, and a new turn starts with the news."""
+class BeforeStep:
+    """A step starts with the news, and with no job that writes if the turn may only read."""
 
     name = "background"
 
@@ -31,23 +31,16 @@ class BeforeWork:
         self._register = register
 
     def applies(self, moment: Moment) -> bool:
-        if moment.point == "pre_session" and self._leaving(moment):
-            return True
-        return moment.point in ("pre_session", "pre_stream") and bool(self._forbidden(moment))
+        if moment.point not in ("pre_session", "post_tool"):
+            return False
+        return any(
+            job.is_leaving or _is_forbidden(job, moment) for job in self._register.of(moment.session_id)
+        )
 
     async def fire(self, moment: Moment) -> None:
-        kill_for_mode(self._forbidden(moment), moment.settings.mode)
-        with anyio.move_on_after(_LEAVING_SECONDS):
-            for job in self._leaving(moment):
-                await job.until_settled()
-
-    def _leaving(self, moment: Moment) -> list[Job]:
-        return [job for job in self._register.of(moment.session_id) if job.is_leaving]
-
-    def _forbidden(self, moment: Moment) -> list[Job]:
-        if moment.settings.mode not in READING_MODES:
-            return []
-        return [job for job in self._register.of(moment.session_id) if job.writes and not job.ended]
+        jobs = self._register.of(moment.session_id)
+        kill_for_mode([job for job in jobs if _is_forbidden(job, moment)], moment.settings.mode)
+        await _queue_notices(jobs)
 
 
 class BeforeEnding:
@@ -61,32 +54,31 @@ class BeforeEnding:
         self._journal, self._register, self._settings = journal, register, settings
 
     def applies(self, moment: Moment) -> bool:
-        return moment.point == "post_session" and bool(self._awaited(moment)) and self._patience(moment) > 0
+        if moment.point != "post_session" or _spare_seconds(moment) <= 0:
+            return False
+        jobs = self._register.of(moment.session_id)
+        return any(job.is_leaving for job in jobs) or bool(
+            self._awaited(moment) and self._patience(moment) > 0
+        )
 
     async def fire(self, moment: Moment) -> None:
         began = anyio.current_time()
         with anyio.move_on_after(self._patience(moment)):
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(self._end_at_steer, moment, tasks.cancel_scope)
-                while awaited := self._awaited(moment):
-                    await awaited[0].until(partial(_needs_no_wait, awaited[0]))
+                for job in self._awaited(moment):
+                    await job.until(partial(_needs_no_wait, job))
                 tasks.cancel_scope.cancel()
         self._register.count_wait(moment.session_id, moment.turn_id, anyio.current_time() - began)
+        await _queue_notices(self._register.of(moment.session_id))
 
-    def _awaited(self, moment: Moment) -> Sequence[Job]:
-        return [
-            job
-            for job in self._register.of(moment.session_id)
-            if job.is_leaving or (job.turn_id == moment.turn_id and not _needs_no_wait(job))
-        ]
+    def _awaited(self, moment: Moment) -> list[Job]:
+        jobs = self._register.of(moment.session_id)
+        return [job for job in jobs if job.turn_id == moment.turn_id and not _needs_no_wait(job)]
 
     def _patience(self, moment: Moment) -> float:
-        limits = moment.settings.limits
-        if moment.steps >= limits.max_steps:
-            return 0  # the model could not be told
-        reserved = max(_RESERVED_SECONDS, _RESERVED_SHARE * (limits.timeout or 0))
         waited = self._register.waited(moment.session_id, moment.turn_id)
-        return min(self._settings().wait_at_end - waited, moment.seconds_left - reserved)
+        return min(self._settings().wait_at_end - waited, _spare_seconds(moment))
 
     async def _end_at_steer(self, moment: Moment, waiting: anyio.CancelScope) -> None:
         with self._journal.watch(moment.session_id) as changed:
@@ -95,9 +87,31 @@ class BeforeEnding:
         waiting.cancel()
 
     async def _is_steered(self, moment: Moment) -> bool:
+        """One that has already joined has its host's status."""
         turns = await self._journal.open_turns(moment.session_id)
         return any(turn.host == moment.turn_id and turn.status == "queued" for turn in turns)
 
 
+async def _queue_notices(jobs: Collection[Job]) -> None:
+    leaving = [job for job in jobs if job.is_leaving]
+    for job in leaving:
+        job.hold(False)
+    with anyio.move_on_after(_LEAVING_SECONDS):
+        for job in leaving:
+            await job.until_settled()
+
+
+def _spare_seconds(moment: Moment) -> float:
+    """How long the turn can wait, and still take the step that tells the model."""
+    limits = moment.settings.limits
+    if moment.steps >= limits.max_steps:
+        return 0
+    return moment.seconds_left - max(_RESERVED_SECONDS, _RESERVED_SHARE * (limits.timeout or 0))
+
+
+def _is_forbidden(job: Job, moment: Moment) -> bool:
+    return moment.settings.mode in READING_MODES and job.writes and not job.ended
+
+
 def _needs_no_wait(job: Job) -> bool:
-    return job.settled or (job.listening and not job.is_leaving)
+    return job.ended or job.listening

@@ -37,6 +37,7 @@ class Job:
         self.failed = False
         self.told = False  # the model needs no notice
         self.settled = False  # it has ended, and the model has the outcome or a notice on its way
+        self.held = True  # its session is in mid-step, and the model may be about to read the outcome
         self._attendants = 0
         self._killed_as: str | None = None
         self._scope = anyio.CancelScope()
@@ -83,6 +84,11 @@ class Job:
         """Kill it, with no notice."""
         self.told = True
         self.kill("was killed")
+        self._announce()
+
+    def hold(self, held: bool) -> None:
+        self.held = held
+        self._announce()
 
     def settle(self) -> None:
         self.settled = True

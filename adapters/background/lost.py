@@ -41,7 +41,7 @@ class LostJobs:
         self._ledgers.pop(session_id, None)
 
     def _ledger(self, session_id: str) -> Ledger:
-        ledger = self._ledgers[session_id] = self._ledgers.pop(session_id, None) or Ledger()
+        ledger = self._ledgers[session_id] = self._ledgers.pop(session_id, Ledger())
         if len(self._ledgers) > _CACHED_LEDGERS:
             del self._ledgers[next(iter(self._ledgers))]
         return ledger

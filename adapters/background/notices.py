@@ -13,10 +13,27 @@ log = structlog.get_logger()
 SOURCE_PREFIX = "job:"
 TAIL_BYTES = 2000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.1, 10
+_HELD_SECONDS = 60  # at most, since a crash loses what is held
+_LAST_CHANCE_SECONDS = 2
 
 
 async def notify(journal: Journal, job: Job) -> None:
-    """Returns once the notice is stored, or is no longer needed."""
+    """Returns once the notice is stored, or is no longer needed.
+
+    A stored notice cannot be withdrawn, and none is delivered before the step's end. So it is held
+    until then, in case the step reads the outcome.
+    """
+    try:
+        with anyio.move_on_after(_HELD_SECONDS):
+            await job.until(lambda: job.told or not job.held)
+    except anyio.get_cancelled_exc_class():
+        with anyio.move_on_after(_LAST_CHANCE_SECONDS, shield=True):
+            await _store(journal, job)
+        raise
+    await _store(journal, job)
+
+
+async def _store(journal: Journal, job: Job) -> None:
     pause = _FIRST_PAUSE
     await job.until_unattended()
     while not job.told:

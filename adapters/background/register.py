@@ -34,7 +34,7 @@ class Register:
         return self._sessions.get(session_id, {}).get(job_id)
 
     def add(self, job: Job, limits: BackgroundSettings) -> None:
-        running = [other.id for other in self.of(job.session_id) if not other.settled]
+        running = [other.id for other in self.of(job.session_id) if not other.ended]
         if len(running) >= limits.max_per_session:
             raise ToolError(
                 f"Not started: this session is at its limit of {limits.max_per_session} jobs "
