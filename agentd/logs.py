@@ -1,33 +1,29 @@
-"""Logs go to stderr: readable on a terminal, one JSON object per line anywhere else."""
+"""Logs go to stderr: readable on a terminal and in journald, one JSON object per line anywhere else."""
 
+import functools
 import logging
 import os
 import sys
+from typing import Any, TextIO, cast
 
 import structlog
 from structlog.typing import Processor
 
+from agentd.systemd import journal
+from agentd.systemd.outlet import Outlet
+
+_STDERR = 2
+
 
 def configure_logs(level: str) -> None:
-    stamps: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
-    # Plain tracebacks: the richer ones print local variables, which can hold keys and prompts.
-    console = structlog.dev.ConsoleRenderer(
-        colors=not os.environ.get("NO_COLOR"),
-        exception_formatter=structlog.dev.plain_traceback,
-        repr_native_str=True,
-    )
-    renderers: list[Processor] = (
-        [console]
-        if sys.stderr.isatty()
-        else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
-    )
+    stamps, renderers = _processors()
     structlog.configure(
         processors=[*stamps, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=structlog.WriteLoggerFactory(_stderr()),
     )
     # Libraries stay at warning whatever the level: below it, the SDKs log request headers.
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(_stderr())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             foreign_pre_chain=stamps,
@@ -45,3 +41,35 @@ def default_to_standard_logging() -> None:
             processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
             logger_factory=structlog.stdlib.LoggerFactory(),
         )
+
+
+def _processors() -> tuple[list[Processor], list[Processor]]:
+    """Those that stamp an event, and those that turn it into a line."""
+    if journal.is_journal(_STDERR):
+        return [structlog.processors.add_log_level], [structlog.processors.format_exc_info, journal.render]
+    stamps: list[Processor] = [structlog.processors.add_log_level, structlog.processors.TimeStamper("iso")]
+    if not os.isatty(_STDERR):
+        return stamps, [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    # Plain tracebacks: the richer ones print local variables, which can hold keys and prompts.
+    console = structlog.dev.ConsoleRenderer(
+        colors=not os.environ.get("NO_COLOR"),
+        exception_formatter=structlog.dev.plain_traceback,
+        repr_native_str=True,
+    )
+    return stamps, [console]
+
+
+@functools.cache
+def _stderr() -> TextIO:
+    """One for the process, so that lines keep their order across a reload."""
+    # Started without a stderr, the process has since given that number to some other file.
+    descriptor = _STDERR if sys.__stderr__ else os.open(os.devnull, os.O_WRONLY)
+    return cast(TextIO, Outlet(descriptor, _describe_loss))
+
+
+def _describe_loss(lines: int) -> str:
+    event: Any = {"event": "stderr did not take some log lines", "lost": lines}
+    stamps, renderers = _processors()
+    for processor in (*stamps, *renderers):
+        event = processor(None, "warning", event)
+    return str(event)

@@ -5,13 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 SYSTEM_CONFIG = "/etc/agentd/config.toml"
-_LONGEST_ADDRESS = 107  # bytes in a sockaddr_un
+SYSTEM_SOCKET = "/run/agentd/agentd.sock"  # the system unit's; a client opts in with AGENTD_SOCKET
+LONGEST_ADDRESS = 107  # bytes in a sockaddr_un
 
 
 def config_candidates() -> list[str]:
     if chosen := _path("AGENTD_CONFIG"):
         return [chosen]
-    return [os.path.join(_xdg("XDG_CONFIG_HOME", "~/.config"), "agentd", "config.toml"), SYSTEM_CONFIG]
+    return [os.path.join(config_home(), "agentd", "config.toml"), SYSTEM_CONFIG]
+
+
+def config_home() -> str:
+    return _xdg("XDG_CONFIG_HOME", "~/.config")
 
 
 def home() -> str:
@@ -33,7 +38,7 @@ def socket_path() -> str:
 @contextmanager
 def socket_address(path: str) -> Iterator[str]:
     """An address for `path` that fits a unix socket, however deep its folder is."""
-    if len(os.fsencode(path)) <= _LONGEST_ADDRESS:
+    if len(os.fsencode(path)) <= LONGEST_ADDRESS:
         yield path
         return
     folder = os.open(os.path.dirname(path) or ".", os.O_PATH | os.O_DIRECTORY)

@@ -1,0 +1,81 @@
+"""The files of an installation: the templates, with this machine's paths filled in."""
+
+import os
+import re
+import sys
+import sysconfig
+from collections.abc import Sequence
+from pathlib import Path
+
+from agentd import places
+from agentd.systemd.quoting import command_line, literal, word
+
+SERVICE, SOCKET = "agentd.service", "agentd.socket"
+SYSUSERS, TMPFILES = "/etc/sysusers.d/agentd.conf", "/etc/tmpfiles.d/agentd.conf"
+SYSTEM_KEYS = "/etc/agentd/keys"
+
+_TEMPLATES = Path(__file__).with_name("templates")  # in a checkout, a link to config/systemd
+_SYSTEM_TEMPLATES = {
+    f"/etc/systemd/system/{SERVICE}": SERVICE,
+    f"/etc/systemd/system/{SOCKET}": SOCKET,
+    SYSUSERS: "sysusers.conf",
+    TMPFILES: "tmpfiles.conf",
+}
+
+
+def own_command() -> list[str]:
+    script = os.path.join(sysconfig.get_path("scripts"), "agentd")
+    return [script] if os.access(script, os.X_OK) else [sys.executable, "-P", "-m", "agentd"]
+
+
+def paths(*, user: bool) -> list[str]:
+    folder = os.path.join(places.config_home(), "systemd", "user")
+    return [os.path.join(folder, name) for name in (SERVICE, SOCKET)] if user else [*_SYSTEM_TEMPLATES]
+
+
+def files(command: Sequence[str], *, user: bool) -> dict[str, str]:
+    """Each path's text. Raises ValueError."""
+    start = {"ExecStart=": command_line([*command, "serve"])}
+    if not user:
+        return {path: _filled(f"system/{name}", start) for path, name in _SYSTEM_TEMPLATES.items()}
+    settings = start | _users_places()
+    texts = {path: _filled(f"user/{os.path.basename(path)}", settings) for path in paths(user=True)}
+    keys = literal(user_keys())
+    return {path: text.replace(":%h/.local/state/agentd/keys/", f":{keys}/") for path, text in texts.items()}
+
+
+def user_keys() -> str:
+    """Inside agentd's home, which no command can see."""
+    return os.path.join(places.home(), "keys")
+
+
+def _users_places() -> dict[str, str]:
+    """The manager does not have the shell's variables, so the units name the places that the shell uses."""
+    config = ("XDG_CONFIG_HOME", places.config_home())
+    if os.environ.get("AGENTD_CONFIG"):
+        config = ("AGENTD_CONFIG", places.config_candidates()[0])
+    settings = {
+        "Environment=AGENTD_HOME=": word(f"AGENTD_HOME={places.home()}"),
+        "Environment=XDG_CONFIG_HOME=": word("=".join(config)),
+        "Symlinks=": word(os.path.join(places.home(), "agentd.sock")),
+    }
+    if os.environ.get("AGENTD_SOCKET"):
+        socket = places.socket_path()
+        if len(os.fsencode(socket)) > places.LONGEST_ADDRESS:
+            raise ValueError(
+                f"systemd cannot listen on a path of more than {places.LONGEST_ADDRESS} bytes; "
+                "shorten AGENTD_SOCKET, or unset it"
+            )
+        settings["Environment=AGENTD_SOCKET="] = word(f"AGENTD_SOCKET={socket}")
+        settings |= {"ListenStream=": literal(socket), "Symlinks=": ""}
+    return settings
+
+
+def _filled(template: str, settings: dict[str, str]) -> str:
+    """Each line that starts with a key of `settings` gets that key's value."""
+
+    def fill(line: re.Match[str]) -> str:
+        return f"{line[1].partition('=')[0]}={settings[line[1]]}"
+
+    starts = "|".join(map(re.escape, settings))
+    return re.sub(f"^({starts}).*", fill, (_TEMPLATES / template).read_text("utf-8"), flags=re.MULTILINE)
