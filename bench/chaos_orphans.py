@@ -1,0 +1,54 @@
+"""Finding the processes of one lane's commands, by a number that only their command lines hold."""
+
+import os
+import secrets
+import signal
+from contextlib import suppress
+from pathlib import Path
+
+from chaos_daemon import wait_until
+
+_DYING_SECONDS = 5
+
+
+class Marked:
+    def __init__(self) -> None:
+        # As an argument of `sleep`, it outlasts a run and needs no wrapper to carry it.
+        self.marker = f"3600.{secrets.randbelow(10**18):018}"
+
+    def alive(self) -> set[int]:
+        return {int(name) for name in os.listdir("/proc") if name.isdigit() and self._is_marked(int(name))}
+
+    def is_detached(self, pid: int) -> bool:
+        return _command_line(pid) == f"sleep\0{self.marker}\0".encode()
+
+    def survivors(self, among: set[int] | None = None) -> int:
+        """How many are still there after time to die. They are killed, so that each counts once."""
+
+        def left() -> set[int]:
+            return self.alive() if among is None else set(filter(self._is_marked, among))
+
+        wait_until(lambda: not left(), _DYING_SECONDS)
+        return self.kill(left())
+
+    def kill(self, pids: set[int]) -> int:
+        for pid in pids:
+            with suppress(ProcessLookupError):
+                handle = os.pidfd_open(pid)  # so that the number cannot pass to a stranger after the check
+                try:
+                    if self._is_marked(pid):
+                        signal.pidfd_send_signal(handle, signal.SIGKILL)
+                finally:
+                    os.close(handle)
+        return len(pids)
+
+    def _is_marked(self, pid: int) -> bool:
+        return self.marker.encode() in _command_line(pid)
+
+
+def _command_line(pid: int) -> bytes:
+    """Empty for a zombie."""
+    try:
+        return Path(f"/proc/{pid}/cmdline").read_bytes()
+    except OSError:
+        return b""
