@@ -18,6 +18,10 @@ def keep_for(job: Job) -> JsonObject:
     return {_ENDED: job.id} if job.ended else {_STARTED: job.id, "label": job.label}
 
 
+def is_named(job_id: str, note: str) -> bool:
+    return f"\nBackground {job_id} " in f"\n{note}"
+
+
 @dataclass(slots=True)
 class Ledger:
     after: int = 0
@@ -42,6 +46,4 @@ class Ledger:
             case NoticePosted(source=source) if source.startswith(SOURCE_PREFIX):
                 self.open.pop(source.removeprefix(SOURCE_PREFIX), None)
             case NoteAdded(source=source, text=text) if source == f"reminder:{LOST_JOBS}":
-                self.open = {
-                    job: entry for job, entry in self.open.items() if f"Background {job} " not in text
-                }
+                self.open = {job: entry for job, entry in self.open.items() if not is_named(job, text)}

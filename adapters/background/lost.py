@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from adapters.background.ledger import LOST_JOBS, Ledger
+from adapters.background.ledger import LOST_JOBS, Ledger, is_named
 from adapters.background.register import Register
 from ports.hooks import Moment
 from ports.journal import Journal
@@ -10,6 +10,9 @@ from ports.messages import Message
 from ports.reminders import Said
 
 _CACHED_LEDGERS = 1024
+# By either, the earlier process's notices have left the inbox. A turn that was waiting for its jobs
+# resumes at the second.
+_POINTS = ("pre_stream", "post_session")
 
 
 class LostJobs:
@@ -20,8 +23,7 @@ class LostJobs:
         self._ledgers: dict[str, Ledger] = {}  # the least recently used first
 
     async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> str | None:
-        # By pre_stream, the notices that the earlier process did store have left the inbox.
-        if moment.point != "pre_stream" or (kept := moment.kept.get("bash")) is None:
+        if moment.point not in _POINTS or (kept := moment.kept.get("bash")) is None:
             return None
         session_id, ledger = moment.session_id, self._ledger(moment.session_id)
         if ledger.as_of != kept or self._foreign(session_id, ledger):
@@ -30,7 +32,8 @@ class LostJobs:
         lines = [
             f"Background {job_id} ({label}) is gone, and its outcome is unknown."
             for job_id, (turn_id, label) in self._foreign(session_id, ledger).items()
-            if not await self._may_run_elsewhere(turn_id)
+            if not (last and is_named(job_id, last.text))  # that note may not be stored yet
+            and not await self._may_run_elsewhere(turn_id)
         ]
         if not lines:
             return None
