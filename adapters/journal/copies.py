@@ -11,7 +11,8 @@ def copy_database(source: sqlite3.Connection, target: Path) -> None:
     with closing(sqlite3.connect(target, isolation_level=None)) as copy:
         copy.execute("PRAGMA journal_mode = OFF")  # an unfinished copy is thrown away
         source.backup(copy)
-        copy.execute("PRAGMA journal_mode = DELETE")  # so that it is one file, readable anywhere
+    with closing(sqlite3.connect(target, isolation_level=None)) as copy:
+        copy.execute("PRAGMA journal_mode = DELETE")  # so that it stays one file when it is read
     fd = os.open(target, os.O_RDONLY)
     try:
         os.fsync(fd)

@@ -11,7 +11,7 @@ from adapters.journal import queries
 from adapters.journal.presence import Presence
 from ports.errors import Conflict, Overloaded
 
-_BATCH_ROWS, _BATCH_BYTES = 64, 512 << 10
+_BATCH_ROWS, _BATCH_BYTES, _BATCH_PAGES = 256, 256 << 10, 64
 
 
 def delete(db: Connection, presence: Presence, held: Container[str], session_id: str) -> None:
@@ -45,13 +45,26 @@ def delete_idle(
     return idle
 
 
-def erase_some(db: Connection, presence: Presence) -> bool:
-    """Erase a batch of what was deleted, or left by an import that died. False once there is none."""
+def abandoned(db: Connection, presence: Presence) -> str | None:
+    """An id whose events were deleted, or left by an import that died."""
     for session_id, importer in db.execute("SELECT session, importer FROM limbo").fetchall():
         if importer is None or not presence.is_alive(importer):
-            _erase_batch(db, session_id)
-            return True
-    return False
+            return str(session_id)
+    return None
+
+
+def erase_some(db: Connection, presence: Presence) -> bool:
+    """Erase a batch of events, or else give a batch of unused pages back. False once neither is left."""
+    if (session_id := abandoned(db, presence)) is not None:
+        _erase_batch(db, session_id)
+        return True
+    [(can_shrink,)] = db.execute("PRAGMA auto_vacuum")  # one that began as version 1 only reuses them
+    [(unused,)] = db.execute("PRAGMA freelist_count") if can_shrink else [(0,)]
+    for _ in range(min(unused, _BATCH_PAGES)):
+        db.execute(
+            "PRAGMA incremental_vacuum(1)"
+        ).close()  # sqlite3 runs a statement without columns one step
+    return bool(unused)
 
 
 def vacate(db: Connection, presence: Presence, session_id: str) -> None:

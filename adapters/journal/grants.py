@@ -3,9 +3,11 @@
 Each set is a private file beside the journal, since a deleted row would linger in the database.
 """
 
+import errno
 import os
 import secrets
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
@@ -32,9 +34,10 @@ class GrantFiles:
                 os.fsync(file.fileno())
             sync_folder(self._folder)
         except OSError as error:
-            raise StorageError(
-                f"cannot store granted variables in {self._folder}: {error.strerror}"
-            ) from error
+            with suppress(OSError):
+                self.erase(name)
+            cause = "the disk is full" if error.errno == errno.ENOSPC else error.strerror
+            raise StorageError(f"cannot store granted variables in {self._folder}: {cause}") from error
         return name
 
     def load(self, name: str) -> dict[str, str]:

@@ -10,6 +10,7 @@ from adapters.journal import ownership, queries
 from adapters.journal.database import Database
 from adapters.journal.grants import GrantFiles
 from adapters.journal.watchers import Watchers
+from adapters.journal.writer import always
 from ports.bell import Bell
 from ports.errors import StorageError
 from ports.events import Mail
@@ -38,7 +39,8 @@ class SqliteLease:
 
     async def append(self, records: Sequence[Record], consumed: Sequence[int] = ()) -> None:
         appended = await self._database.write(
-            lambda db: ownership.append(db, self._session_id, self._epoch, records, consumed)
+            lambda db: ownership.append(db, self._session_id, self._epoch, records, consumed),
+            urgent=lambda db: queries.is_cancelling(db, self._session_id),
         )
         if appended.spent_grants:
             with anyio.CancelScope(shield=True), suppress(OSError):  # the next start sweeps up
@@ -74,7 +76,7 @@ class SqliteLease:
 
     async def _release(self, *, force: bool) -> bool:
         return await self._database.write(
-            lambda db: ownership.release(db, self._session_id, self._epoch, force=force)
+            lambda db: ownership.release(db, self._session_id, self._epoch, force=force), urgent=always
         )
 
     def _expect_mail(self) -> None:

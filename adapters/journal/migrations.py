@@ -1,13 +1,12 @@
 """Bringing an older journal to today's format."""
 
 import os
-import shutil
 import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
 from adapters.journal.copies import copy_database
-from adapters.journal.room import FLOOR
+from adapters.journal.room import FLOOR, free_bytes
 
 # Each leads to its version from the one before. A step that has been released never changes.
 STEPS = {
@@ -43,7 +42,7 @@ def _keep_copy(db: sqlite3.Connection, path: Path, version: int) -> None:
     kept, partial = path.with_name(f"{path.name}.v{version}"), path.with_name(f"{path.name}.partial")
     partial.unlink(missing_ok=True)
     [(size,)] = db.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
-    if shutil.disk_usage(path.parent).free < 2 * size + FLOOR:  # the steps need room too
+    if free_bytes(path.parent) < 2 * size + FLOOR:  # the steps need room too
         return
     try:
         with suppress(OSError, sqlite3.OperationalError):  # the steps are safe without it

@@ -59,6 +59,11 @@ def has_mail(db: Connection, session_id: str) -> bool:
     return bool(db.execute("SELECT 1 FROM inbox WHERE session = ? LIMIT 1", (session_id,)).fetchall())
 
 
+def is_cancelling(db: Connection, session_id: str) -> bool:
+    query = "SELECT 1 FROM turns WHERE session = ? AND open AND cancel_requested LIMIT 1"
+    return bool(db.execute(query, (session_id,)).fetchall())
+
+
 def turn(db: Connection, presence: Presence, turn_id: str) -> TurnInfo | None:
     rows = db.execute(f"{_TURNS} WHERE t.id = ?", (turn_id,)).fetchall()
     return _turn_info(rows[0], presence) if rows else None

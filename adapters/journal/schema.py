@@ -125,6 +125,16 @@ def refuse_newer(version: int, path: Path) -> None:
         )
 
 
+def require_current(db: sqlite3.Connection, path: Path) -> None:
+    """For a process that has the journal open already."""
+    [(version,)] = db.execute("PRAGMA user_version")
+    if version != FORMAT_VERSION:
+        raise StorageError(
+            f"{path} has changed to format version {version}, and this agentd's is {FORMAT_VERSION};"
+            " upgrade agentd, and restart it"
+        )
+
+
 def prepare(db: sqlite3.Connection, path: Path, *, alone: bool) -> None:
     """Create or migrate the tables. Refuse, untouched, a file that is not ours to write."""
     version = version_of(db, path)
@@ -134,6 +144,8 @@ def prepare(db: sqlite3.Connection, path: Path, *, alone: bool) -> None:
             f"{path} must be upgraded from format version {version} to {FORMAT_VERSION}, but an older agentd"
             " has it open; stop that one, or restart the daemon, and try again"
         )
+    if not version:
+        db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that deleting gives room back
     db.execute("PRAGMA journal_mode = WAL")
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA secure_delete = ON")

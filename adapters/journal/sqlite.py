@@ -9,14 +9,16 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from adapters.journal import deletion, inbox, ledger, ownership, queries, workspaces
+from adapters.journal import deletion, inbox, ledger, ownership, queries, room, workspaces
 from adapters.journal.database import Database
+from adapters.journal.eraser import Eraser
 from adapters.journal.grants import GrantFiles
 from adapters.journal.lease import SqliteLease
+from adapters.journal.opening import open_home
 from adapters.journal.presence import Presence
 from adapters.journal.watchers import Watchers
+from adapters.journal.writer import always
 from ports.bell import Bell
-from ports.errors import StorageError, UsageError
 from ports.events import ApprovalDecided, ModeChanged, NoticePosted
 from ports.journal import Approval, Lapsing, Lease, SessionInfo, Submission, TurnInfo
 from ports.records import Record
@@ -28,34 +30,19 @@ async def open_journal(home: Path, *, as_daemon: bool, capacity: int) -> AsyncIt
     """`capacity` bounds the unfinished turns. Only one daemon at a time can open a home."""
     resources = ExitStack()
     try:
-        presence, database, grants = await to_thread.run_sync(_open, resources, home, as_daemon)
-        watchers = Watchers(database)
+        opened = await to_thread.run_sync(open_home, resources, home, as_daemon)
+        database = Database(opened.writer, opened.reader)
+        watchers, eraser = Watchers(database), Eraser(database, opened.presence)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(watchers.poll)
-            yield SqliteJournal(database, presence, grants, watchers, as_daemon, capacity)
+            tasks.start_soon(eraser.keep_up)
+            yield SqliteJournal(
+                database, opened.presence, opened.grants, watchers, eraser, as_daemon, capacity
+            )
             tasks.cancel_scope.cancel()
     finally:
         with anyio.CancelScope(shield=True):
             await to_thread.run_sync(resources.close)
-
-
-def _open(resources: ExitStack, home: Path, as_daemon: bool) -> tuple[Presence, Database, GrantFiles]:
-    path = home / "journal.db"
-    try:
-        home.mkdir(mode=0o700, parents=True, exist_ok=True)
-        presence = Presence(home / "journal.lock")
-        resources.callback(presence.close)
-        if as_daemon and not presence.become_daemon():
-            raise UsageError(f"another daemon is serving {home}; stop it, or set AGENTD_HOME elsewhere")
-        with presence.opening() as alone:
-            writer, reader = Database.connect(path, alone=alone)
-        database = Database(path, writer, reader)
-        resources.callback(database.close)
-        grants = GrantFiles(home / "grants", presence.id)
-        grants.sweep(presence.is_alive, lambda: queries.grants_in_use(reader))
-    except (OSError, sqlite3.Error) as error:
-        raise StorageError(f"cannot open the journal {path}: {error}; check AGENTD_HOME") from error
-    return presence, database, grants
 
 
 class SqliteJournal:
@@ -65,11 +52,12 @@ class SqliteJournal:
         presence: Presence,
         grants: GrantFiles,
         watchers: Watchers,
+        eraser: Eraser,
         as_daemon: bool,
         capacity: int,
     ) -> None:
         self._database, self._presence, self._grants, self._watchers = database, presence, grants, watchers
-        self._as_daemon, self._capacity = as_daemon, capacity
+        self._eraser, self._as_daemon, self._capacity = eraser, as_daemon, capacity
         self._held: set[str] = set()
 
     async def submit(self, submission: Submission) -> TurnInfo | None:
@@ -79,6 +67,7 @@ class SqliteJournal:
         def store(db: sqlite3.Connection) -> TurnInfo | None:
             existing = queries.turn(db, self._presence, submission.accepted.turn_id)
             if existing is None:
+                room.require(db, self._database.path.parent)
                 deletion.vacate(db, self._presence, submission.session_id)
                 inbox.submit(db, submission, runner, grants, self._capacity)
             return existing
@@ -97,7 +86,8 @@ class SqliteJournal:
         return existing
 
     async def request_cancel(self, turn_id: str) -> None:
-        self._watchers.notify(await self._database.write(lambda db: inbox.request_cancel(db, turn_id)))
+        session_id = await self._database.write(lambda db: inbox.request_cancel(db, turn_id), urgent=always)
+        self._watchers.notify(session_id)
 
     async def decide(self, decided: ApprovalDecided) -> ApprovalDecided:
         session_id, standing = await self._database.write(lambda db: inbox.decide(db, decided))
@@ -119,25 +109,21 @@ class SqliteJournal:
         return await self._database.read(lambda db: ledger.spent(db, day))
 
     async def delete(self, session_id: str) -> None:
-        await self._database.write(lambda db: deletion.delete(db, self._presence, self._held, session_id))
+        await self._database.write(
+            lambda db: deletion.delete(db, self._presence, self._held, session_id), urgent=always
+        )
         self._watchers.notify(session_id)
-        await self._erase()
+        await self._eraser.erase()
 
     async def delete_idle(self, before: float, limit: int) -> list[str]:
         deleted = await self._database.write(
-            lambda db: deletion.delete_idle(db, self._presence, self._held, before, limit)
+            lambda db: deletion.delete_idle(db, self._presence, self._held, before, limit), urgent=always
         )
         for session_id in deleted:
             self._watchers.notify(session_id)
-        await self._erase()
+        if deleted:
+            await self._eraser.erase()
         return deleted
-
-    async def _erase(self) -> None:
-        erased = False
-        while await self._database.write(lambda db: deletion.erase_some(db, self._presence)):
-            erased = True
-        if erased:
-            await self._database.empty_log()
 
     async def adopt(self, turn_id: str) -> bool:
         return await self._database.write(
@@ -150,7 +136,10 @@ class SqliteJournal:
         self._held.add(session_id)
         claimed = None
         try:
-            claimed = await self._database.write(lambda db: ownership.claim(db, self._presence, session_id))
+            claimed = await self._database.write(
+                lambda db: ownership.claim(db, self._presence, session_id),
+                urgent=lambda db: queries.is_cancelling(db, session_id),
+            )
         finally:
             if claimed is None:
                 self._held.discard(session_id)

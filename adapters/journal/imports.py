@@ -1,0 +1,131 @@
+"""Storing a session from elsewhere. Everything here blocks.
+
+Its events gather in limbo, in short transactions, and a last one makes it a session. All of its turns are
+stored as ended, with no approval and no mail, so there is nothing in it that any process would run.
+"""
+
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from sqlite3 import Connection
+
+from msgspec import Struct
+from msgspec.structs import astuple
+
+from adapters.journal import deletion, queries, room
+from adapters.journal.export_format import SessionStart
+from adapters.journal.inbox import as_text
+from adapters.journal.opening import Opened
+from adapters.journal.writer import always
+from ports import events
+from ports.errors import Conflict, StorageError
+from ports.records import Record
+
+_BATCH_BYTES = 1 << 20
+_PAUSE = 0.005  # between batches; SQLite's lock has no queue, so other processes need a gap
+
+
+class _Turn(Struct):
+    fingerprint: str
+    after_seq: int
+    settings: str
+    steers: str | None
+    joined: str | None = None
+    status: str = "queued"
+    result: str | None = None
+
+
+class Intake:
+    def __init__(self, journal: Callable[[], Opened], start: SessionStart) -> None:
+        """`journal` is first called when there is something to store."""
+        self._journal, self._start = journal, start
+        self._turns: dict[str, _Turn] = {}
+        self._batch: list[Record] = []
+        self._size = self._last_seq = 0
+        self._in_limbo = False
+
+    def add(self, record: Record, fingerprint: str = "") -> None:
+        match event := record.event:
+            case events.TurnAccepted():
+                turn = _Turn(fingerprint, record.seq - 1, as_text(event.settings), event.steers)
+                self._turns[event.turn_id] = turn
+            case events.PromptDelivered() if event.accepted_as != event.turn_id:
+                self._turns[event.accepted_as].joined = event.turn_id
+            case events.TurnEnded():
+                turn = self._turns[event.turn_id]
+                turn.status, turn.result = event.result.status, as_text(event.result)
+        self._batch.append(record)
+        self._size, self._last_seq = self._size + len(record.data), record.seq
+        if self._size >= _BATCH_BYTES:
+            self._journal().writer.write(self._store_batch)
+            self._batch, self._size, self._in_limbo = [], 0, True
+            time.sleep(_PAUSE)
+
+    def finish(self) -> None:
+        self._journal().writer.write(self._store_session)
+        self._in_limbo = False
+
+    def close(self) -> None:
+        """Erase what was stored of a session that was not finished."""
+        if self._in_limbo:
+            journal, query = self._journal(), "UPDATE limbo SET importer = NULL WHERE session = ?"
+            with suppress(StorageError):  # the next process to open the journal does it
+                journal.writer.write(lambda db: db.execute(query, (self._start.session_id,)), always)
+                while journal.writer.write(lambda db: deletion.erase_some(db, journal.presence), always):
+                    pass
+                journal.writer.empty_log()
+
+    def _store_batch(self, db: Connection) -> None:
+        journal, session_id = self._journal(), self._start.session_id
+        room.require(db, journal.writer.path.parent)
+        if not self._in_limbo:
+            if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchall():
+                raise Conflict(f"session {session_id!r} was made here during the import; try again")
+            deletion.vacate(db, journal.presence, session_id)
+            db.execute("INSERT INTO limbo VALUES (?, ?)", (session_id, journal.presence.id))
+        db.executemany(
+            "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
+            [(session_id, r.seq, r.at, r.type, r.version, r.data) for r in self._batch],
+        )
+
+    def _store_session(self, db: Connection) -> None:
+        self._store_batch(db)
+        start, runner = self._start, self._journal().presence.id
+        db.execute("DELETE FROM limbo WHERE session = ?", (start.session_id,))
+        db.execute(  # written now, or a retention period might delete it at once
+            "INSERT INTO sessions (id, created_at, title, cwd, updated_at, last_seq, incarnation)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (*astuple(start), time.time(), self._last_seq, secrets.randbits(63)),
+        )
+        for turn_id, turn in self._turns.items():
+            for (other,) in db.execute("SELECT session FROM turns WHERE id = ?", (turn_id,)).fetchall():
+                raise Conflict(
+                    f"turn {turn_id!r} of session {start.session_id!r} exists here in session {other!r};"
+                    " delete that one, or import into another AGENTD_HOME"
+                )
+            db.execute(
+                "INSERT INTO turns (id, session, runner, by_daemon, open, fingerprint, after_seq, settings,"
+                " steers, joined, status, result) VALUES (?, ?, ?, 0, 0, ?, ?, ?, ?, ?, ?, ?)",
+                (turn_id, start.session_id, runner, *astuple(turn)),
+            )
+
+
+class Existing:
+    """A session that is here already, to tell a repeated import from a clash of ids."""
+
+    def __init__(self, db: Connection, session_id: str) -> None:
+        self._db, self._session_id = db, session_id
+
+    @classmethod
+    def find(cls, db: Connection, session_id: str) -> "Existing | None":
+        found = db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchall()
+        return cls(db, session_id) if found else None
+
+    def event(self, seq: int) -> events.Event | None:
+        page = queries.records(self._db, self._session_id, seq - 1, 1)
+        return page[0].event if page else None
+
+    def has_turn(self, turn_id: str) -> bool:
+        query = "SELECT 1 FROM turns WHERE id = ? AND session = ?"
+        return bool(self._db.execute(query, (turn_id, self._session_id)).fetchall())

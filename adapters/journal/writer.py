@@ -1,0 +1,102 @@
+"""The connection that writes. Everything here blocks, and is for one thread at a time."""
+
+import sqlite3
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias, TypeVar, cast
+
+from adapters.journal import room, schema
+from ports.errors import StorageError
+
+T = TypeVar("T")
+
+# Whether a change may use the reserve. It is asked only once the disk is full.
+Urgency: TypeAlias = Callable[[sqlite3.Connection], bool]
+
+BUSY_TIMEOUT = 30  # seconds to wait for another process's transaction
+_CHECKPOINT_TIMEOUT_MS = 100  # other writers wait for as long as a checkpoint does
+
+
+def always(db: sqlite3.Connection) -> bool:
+    return True
+
+
+@dataclass(slots=True)
+class Job:
+    run: Callable[[sqlite3.Connection], Any]
+    urgent: Urgency | None = None
+    result: Any = None
+    error: Exception | None = None
+    committed: bool = False
+
+    def outcome(self) -> Any:
+        if self.error:
+            raise self.error
+        if not self.committed:
+            raise StorageError("the write was interrupted, and may or may not be stored")
+        return self.result
+
+
+class Writer:
+    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+        self.db, self.path = db, path
+        self._reserve = room.Reserve(path.parent)
+
+    def write(self, change: Callable[[sqlite3.Connection], T], urgent: Urgency | None = None) -> T:
+        self.commit([job := Job(change, urgent)])
+        return cast(T, job.outcome())
+
+    def commit(self, jobs: Sequence[Job]) -> None:
+        """One transaction for all of them. Each is left with its result or its error."""
+        if self._attempt(jobs):
+            self._reserve.refill_if_due()
+            return
+        with suppress(sqlite3.Error):
+            if urgent := [job for job in jobs if job.urgent and job.urgent(self.db)]:
+                self.empty_log()
+                while not self._attempt(urgent) and self._reserve.give_some():
+                    self.empty_log()
+                self._reserve.refill()  # or running turns would take what the next such change needs
+
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file. False if a reader or the disk did not allow it."""
+        self.db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_TIMEOUT_MS}")
+        try:
+            [(busy, _, _)] = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except sqlite3.Error:
+            return False
+        finally:
+            self.db.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000}")
+        return not busy
+
+    def _attempt(self, jobs: Sequence[Job]) -> bool:
+        """False if the disk was too full."""
+        db = self.db
+        try:
+            db.execute("BEGIN IMMEDIATE")
+            schema.require_current(db, self.path)
+            for job in jobs:
+                db.execute("SAVEPOINT job")
+                try:
+                    job.result, job.error = job.run(db), None
+                except sqlite3.OperationalError:
+                    raise
+                except Exception as error:  # this change's own fault: the others still commit
+                    job.error = error
+                    db.execute("ROLLBACK TO job")
+                db.execute("RELEASE job")
+            db.execute("COMMIT")
+        except (sqlite3.Error, StorageError) as error:
+            full = room.is_full(error, self.path.parent)
+            for job in jobs:
+                ours = isinstance(error, StorageError)
+                job.error = StorageError(str(error)) if ours else room.failure("write", self.path, error)
+            return not full
+        finally:
+            with suppress(sqlite3.Error):
+                db.rollback()
+        for job in jobs:
+            job.committed = True
+        return True

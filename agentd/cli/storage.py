@@ -1,0 +1,120 @@
+"""`backup`, `export` and `import`. Each works on the journal itself, so it needs no daemon and no config."""
+
+import os
+import sys
+from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from pathlib import Path
+from typing import IO
+
+from agentd import places
+from agentd.cli import terminal
+from agentd.cli.commands import TWO_OUTPUTS, Commands
+from agentd.cli.exits import FAILED, USAGE, Exit
+from agentd.cli.request import identifier
+
+_RESTORE = """agentd.db
+
+to restore:
+  stop every agentd, delete journal.db-wal and journal.db-shm from AGENTD_HOME, and copy the backup
+  over journal.db. Turns that were unfinished in the backup go on, and may repeat what they did since.
+
+not in a backup:
+  the config, keys, the values of variables granted with --env, trusted directories, and workspaces"""
+
+
+def register(commands: Commands) -> None:
+    sub = commands.add("backup", backup, "copy the journal, even while it is in use", _RESTORE, TWO_OUTPUTS)
+    sub.add_argument("path", metavar="PATH", help="a new file")
+    sub.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+    sub = commands.add("export", export, "write sessions as JSON lines", "nightly --file nightly.jsonl")
+    sub.add_argument("sessions", metavar="SESSION", nargs="*", type=identifier)
+    sub.add_argument("--all", action="store_true", help="every session")
+    sub.add_argument("--file", metavar="PATH", default="-", help="a new file; default: stdout")
+    sub.add_argument("--force", action="store_true", help="replace the file if it exists")
+
+    sub = commands.add("import", import_, "add exported sessions; nothing runs", "nightly.jsonl", TWO_OUTPUTS)
+    sub.add_argument("file", metavar="FILE", help="or - for stdin")
+
+
+def backup(arguments: Namespace) -> int:
+    from agentd.container import archive
+
+    if arguments.path == "-":
+        raise Exit("a backup is a file; for a stream, use `agentd export --all`")
+    with _reported():
+        size = archive.back_up(Path(places.home()), Path(arguments.path), force=arguments.force)
+    path = os.path.abspath(arguments.path)
+    text = f"wrote {path} ({size:,} bytes); `agentd backup --help` says how to restore it"
+    return terminal.confirm(arguments.output, {"path": path, "bytes": size}, text)
+
+
+def export(arguments: Namespace) -> int:
+    from agentd.container import archive
+
+    if bool(arguments.sessions) == arguments.all:
+        raise Exit("name the sessions to export, or pass --all")
+    home, chosen = Path(places.home()), arguments.sessions or None
+    with _reported():
+        if arguments.file != "-":
+            count = archive.export_sessions(home, chosen, Path(arguments.file), force=arguments.force)
+            terminal.progress(f"wrote {_counted(count, 'session')} to {arguments.file}")
+            return 0
+        try:
+            with open(1, "wb", closefd=False) as stdout:
+                archive.export_sessions(home, chosen, stdout)
+        except BrokenPipeError:
+            return FAILED  # its reader has had enough, and the export is not whole
+        except OSError as error:
+            raise Exit(f"cannot write the output: {error.strerror}", FAILED) from None
+    return 0
+
+
+def import_(arguments: Namespace) -> int:
+    import msgspec
+
+    from agentd.container import archive
+
+    name, done = "stdin" if arguments.file == "-" else arguments.file, []
+    try:
+        with _reported(), _opened(arguments.file) as source:
+            for session in archive.import_sessions(Path(places.home()), source, name):
+                done.append(session)
+                if arguments.output == "text":
+                    what = "already here" if session.already_here else _counted(session.events, "event")
+                    ended = ", ".join(session.closed_turns)
+                    terminal.show(f"{session.session_id}: {what}{ended and f'; ended as cancelled: {ended}'}")
+    except OSError as error:
+        raise Exit(f"cannot read {name}: {error.strerror}") from None
+    except Exit as error:
+        kept = f" ({_counted(len(done), 'session')} before that stayed imported)" if done else ""
+        raise Exit(f"{error}{kept}", error.code) from None
+    if arguments.output == "json":
+        terminal.show_json({"sessions": msgspec.to_builtins(done)})
+    elif not done:
+        terminal.show(f"{name} holds no session")
+    return 0
+
+
+def _opened(path: str) -> AbstractContextManager[IO[bytes]]:
+    if path != "-":
+        return open(path, "rb")
+    if sys.stdin is None:
+        raise Exit("stdin is closed; name a file")
+    return nullcontext(sys.stdin.buffer)
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@contextmanager
+def _reported() -> Iterator[None]:
+    from ports.errors import AgentdError, Overloaded, StorageError
+
+    try:
+        yield
+    except AgentdError as error:
+        raise Exit(str(error), FAILED if isinstance(error, StorageError | Overloaded) else USAGE) from None
