@@ -4,6 +4,9 @@ from argparse import Namespace
 
 from agentd.cli import exits, terminal
 from agentd.cli.commands import TWO_OUTPUTS, Commands
+from agentd.cli.request import amount
+
+_LONGEST_WAIT = 86400
 
 
 def register(commands: Commands) -> None:
@@ -13,12 +16,19 @@ def register(commands: Commands) -> None:
     sub.add_argument(
         "--offline", action="store_true", help="skip the request to each model, which costs a few tokens"
     )
+    sub.add_argument(
+        "--timeout",
+        type=amount,
+        default=20,
+        metavar="SECONDS",
+        help="for the daemon's answer, and each model's; default: %(default)s",
+    )
 
 
 def doctor(arguments: Namespace) -> int:
     from agentd.doctor.examination import examine
 
-    findings = examine(offline=arguments.offline)
+    findings = examine(offline=arguments.offline, timeout=min(arguments.timeout, _LONGEST_WAIT))
     healthy = all(finding.status != "fail" for finding in findings)
     if arguments.output == "json":
         terminal.show_json({"ok": healthy, "checks": [finding._asdict() for finding in findings]})

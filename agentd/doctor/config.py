@@ -1,0 +1,59 @@
+"""The operator's config, and the `.agentd` of the repository that the command is run in."""
+
+import os
+from pathlib import Path
+
+from agentd.config import config_file, load_settings
+from agentd.container.gate import check_config as bounds_of
+from agentd.doctor.finding import Finding
+from agentd.rpc.peers import group_id
+from agentd.service.permissions import permitted_approver, permitted_mode
+from agentd.settings import Settings
+from ports.errors import UsageError
+
+
+def invalid(error: UsageError) -> Finding:
+    where = config_file() or "a config file"
+    return Finding("config", "fail", str(error), f"Correct that in {where}, or in the AGENTD_ variables.")
+
+
+def read_config() -> Settings | Finding:
+    try:
+        return load_settings()
+    except UsageError as error:
+        return invalid(error)
+
+
+async def check_config(settings: Settings, home: Path) -> list[Finding]:
+    try:
+        await bounds_of(settings, home, "/")
+        permitted_mode(settings.policy.mode, settings)
+        permitted_approver(settings.policy.approver, settings, [settings.policy.approver])
+        group_id(settings.daemon.socket_group)
+        if settings.http.listen:
+            raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+    except UsageError as error:
+        return [invalid(error)]
+    path = config_file()
+    return [Finding("config", "ok", f"{path} is valid" if path else "there is no file, so defaults apply")]
+
+
+async def check_repository(settings: Settings, home: Path) -> list[Finding]:
+    try:
+        cwd = os.getcwd()
+    except OSError:
+        return [Finding("config", "warn", "the current directory no longer exists", "Change to another.")]
+    try:
+        bounds = await bounds_of(settings, home, cwd)
+    except UsageError as error:
+        return [
+            Finding("config", "fail", str(error), "Correct that file. Turns here are refused until then.")
+        ]
+    if bounds.notices:
+        fix = "Run that command if you trust what the file asks for."
+        return [Finding("config", "warn", notice, fix) for notice in bounds.notices]
+    return [
+        Finding("config", "ok", f"{layer.directory}/.agentd/config.toml is valid")
+        for layer in bounds.layers
+        if layer.directory
+    ]
