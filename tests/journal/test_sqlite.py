@@ -1,21 +1,15 @@
-import sqlite3
 import stat
-from contextlib import closing
 
 import anyio
 import pytest
 
 from adapters.journal import schema
-from adapters.journal.sqlite import open_journal
 from ports.errors import NotFound, OwnershipLost, StorageError, UsageError, root_cause
 from ports.events import CancelRequested, NoteAdded, TurnAccepted
 from ports.journal import Submission
 from ports.messages import Text, UserMessage
-from ports.model import ModelChoice
 from ports.records import Record
-from ports.turns import Limits, Retry, TurnSettings
-
-SETTINGS = TurnSettings("/work", (ModelChoice("p/m"),), "auto", "block", Limits(9, 3), Retry(1, 0, 0), "/bin")
+from tests.journal.support import SETTINGS, opened, sql
 
 
 def submission(turn_id="t", session_id="s", **more):
@@ -27,11 +21,6 @@ def note(seq, text="x"):
     return Record.of(seq, 0, NoteAdded("t", "test", text))
 
 
-def sql(home, statement):
-    with closing(sqlite3.connect(home / "journal.db", isolation_level=None)) as db:
-        return db.execute(statement).fetchall()
-
-
 @pytest.fixture
 def home(tmp_path):
     return tmp_path / "state"
@@ -39,8 +28,7 @@ def home(tmp_path):
 
 @pytest.fixture
 def process(home):
-    """Each opening has its own locks and connections, as another process would."""
-    return lambda as_daemon=False: open_journal(home, as_daemon=as_daemon, capacity=1000)
+    return lambda as_daemon=False: opened(home, as_daemon)
 
 
 async def test_mail_survives_until_its_owner_has_appended_it(process):

@@ -1,0 +1,61 @@
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adapters.journal.sqlite import open_journal
+from ports.events import TurnAccepted, TurnEnded, TurnStarted
+from ports.journal import Submission
+from ports.messages import Text, UserMessage
+from ports.model import ModelChoice
+from ports.records import Record
+from ports.turns import Limits, Result, Retry, TurnSettings
+from ports.usage import Usage
+
+STORED = Path(__file__).with_name("stored")
+SETTINGS = TurnSettings("/work", (ModelChoice("p/m"),), "auto", "block", Limits(9, 3), Retry(1, 0, 0), "/bin")
+
+
+def opened(home, as_daemon=False):
+    """Each opening has its own locks and connections, as another process would."""
+    return open_journal(home, as_daemon=as_daemon, capacity=1000)
+
+
+def sql(home, statement):
+    with closing(sqlite3.connect(home / "journal.db", isolation_level=None)) as db:
+        return db.execute(statement).fetchall()
+
+
+def restore(version, home, cwd="/work"):
+    """The stored journal of that format version, with its turns moved to `cwd`."""
+    dump = (STORED / f"v{version}.sql").read_text().replace("/tmp/agentd-stored/project", str(cwd))
+    home.mkdir()
+    with closing(sqlite3.connect(home / "journal.db", isolation_level=None)) as db:
+        db.executescript(f"{dump} PRAGMA journal_mode = WAL;")
+
+
+def result(session_id, turn_id, status="completed", text=""):
+    return Result(session_id, turn_id, status, text, 0, Usage(), (), None)
+
+
+async def append(journal, session_id, *events, at=0):
+    """As an owner would: the mail first."""
+    lease = await journal.claim(session_id)
+    mail, seq = await lease.inbox(), (await journal.session(session_id)).last_seq
+    events = [*(event for _, event in mail), *events]
+    await lease.append(
+        [Record.of(seq + n, at, event) for n, event in enumerate(events, 1)], [n for n, _ in mail]
+    )
+    assert await lease.release()
+
+
+async def begin(journal, name, *events, prompt="Go.", at=0, **settings):
+    """A session and its running turn, both with that name."""
+    accepted = TurnAccepted(name, UserMessage((Text(prompt),)), replace(SETTINGS, **settings))
+    await journal.submit(Submission(name, accepted, "fingerprint"))
+    await append(journal, name, TurnStarted(name), *events, at=at)
+
+
+def ended(name, text=""):
+    return TurnEnded(name, result(name, name, text=text))
