@@ -103,6 +103,7 @@ class HookTable(Table):
     modes: Annotated[list[Mode], Field(min_length=1)] = list(MODES)
     guard: bool = True
     sandboxed: bool = True
+    path_rules: bool = True
     sandbox: ProfileTable = ProfileTable()
 
 

@@ -46,6 +46,7 @@ class HookSpec(Value, frozen=True, omit_defaults=True):
     modes: tuple[Mode, ...] = MODES
     guard: bool = True  # at pre_tool and post_session, whether its failure is a veto
     sandboxed: bool = True
+    path_rules: bool = True  # what the policy hides or freezes for commands, it does for this hook
     sandbox: Profile = Profile()
 
 

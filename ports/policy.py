@@ -1,5 +1,6 @@
 """The policy port: whether an action may run, needs approval, or is refused."""
 
+from collections.abc import Collection
 from typing import Literal, Protocol, TypeAlias
 
 from ports.bounds import Bounds
@@ -23,6 +24,8 @@ class Verdict(Value, frozen=True):
     outcome: Outcome
     by: str  # the rule, mode, hook, judge or person
     reason: str = ""
+    # For "ask": each rule that an approval would waive and each thing that it would open, whatever the mode.
+    opens: tuple[str, ...] = ()
 
 
 class Rules(Protocol):
@@ -34,11 +37,11 @@ class Rules(Protocol):
     async def decide(self, action: Action, manifest: Manifest) -> Verdict:
         """Answers allowed, ask, denied or blocked. The reason for asking names all that it would grant."""
 
-    async def confine(self, action: Action) -> Workspace:
-        """Where a command that was allowed or approved runs: what it was granted, less what rules hide."""
+    async def confine(self, action: Action, opened: Collection[str] = ()) -> Workspace:
+        """Where a command that may run does. `opened` is what its approval opened: nothing more is."""
 
-    async def confine_hook(self, profile: Profile) -> Workspace:
-        """Where a hook with that profile runs."""
+    async def confine_hook(self, profile: Profile, *, masked: bool = True) -> Workspace:
+        """Where a hook with that profile runs. If `masked`, path rules bind it as they do commands."""
 
     def may_read(self, path: str) -> bool:
         """Whether a resolved path may be shown in passing, as by a search. Does no I/O."""

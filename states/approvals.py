@@ -101,10 +101,12 @@ def _question(session: Session, call: Call, spent: str | None = None) -> Questio
 def _coverage(session: Session, call: Call) -> str:
     action, tool = call.action, session.kit.tools.get(call.request.name)
     assert action is not None
+    assert call.verdict is not None
     subject: object = (action, call.request.arguments)
     if tool and tool.manifest.described:  # so one approval covers a file, whichever tool changes it
         subject = (sorted({*action.reads, *action.writes}), action.writes, action.command, action.wants)
-    essence = msgspec.json.encode((session.kit.rules.workspace.root, subject), order="sorted")
+    root, opens = session.kit.rules.workspace.root, sorted(call.verdict.opens)
+    essence = msgspec.json.encode((root, subject, opens), order="sorted")
     return hashlib.sha256(essence).hexdigest()
 
 

@@ -177,6 +177,7 @@ def _spend(turn: Turn, usage: Usage | None) -> None:
 def _decide(turn: Turn, call: Call, event: events.ToolDecided) -> None:
     verdict = event.verdict
     call.approved = call.outcome == "ask" and verdict.outcome == "allowed"
+    call.opened = call.verdict.opens if call.approved and call.verdict else ()
     call.verdict = verdict
     call.action = event.action or call.action
     _spend(turn, event.usage)

@@ -41,7 +41,8 @@ async def confirm(session: Session, call: Call) -> None:
     kit = await session.equip()
     verdict, action = await assess(kit, session.ports.sandbox, call.request)
     if verdict.outcome in ("allowed", "ask"):
-        if action != call.action or (verdict.outcome == "ask" and not call.approved):
+        covered = verdict.outcome == "allowed" or (call.approved and set(verdict.opens) <= set(call.opened))
+        if action != call.action or not covered:
             verdict = Verdict("invalid", "gate", _MOVED)
         elif not await is_as_shown(kit, call):
             verdict = Verdict("invalid", "gate", _STALE)

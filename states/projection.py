@@ -19,6 +19,7 @@ class Call:
     verdict: Verdict | None = None
     action: Action | None = None
     approved: bool = False  # allowed by an approver, where the policy asked
+    opened: tuple[str, ...] = ()  # by that approval
     asked: ApprovalRequested | None = None
     decision: ApprovalDecided | None = None
     started: bool = False

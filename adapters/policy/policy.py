@@ -85,10 +85,10 @@ class TurnRules:
             verdicts.append(_on_call(standing, action))
         return strictest(verdicts)
 
-    async def confine(self, action: Action) -> Workspace:
+    async def confine(self, action: Action, opened: Collection[str] = ()) -> Workspace:
         return await to_thread.run_sync(self._confine, action, await self.policy.sandbox.status())
 
-    async def confine_hook(self, profile: Profile) -> Workspace:
+    async def confine_hook(self, profile: Profile, *, masked: bool = True) -> Workspace:
         return await to_thread.run_sync(self._confine_hook, profile)
 
     def may_read(self, path: str) -> bool:

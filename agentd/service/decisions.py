@@ -64,10 +64,14 @@ class Decisions:
         if not (allowed and approval.kind == "plan"):
             return decided
         setup = self._scheduler.setup
+        turn = await self._journal.settings_of(approval.turn_id)
+        if turn.mode != "plan" and approval.open:  # somebody has chosen another meanwhile, and that stands
+            if turn.mode == "readonly" or decided.mode not in (None, turn.mode):
+                raise Conflict(f"the session is now in mode {turn.mode}; change that with `agentd mode` first")
+            return replace(decided, mode=turn.mode)
         usual = setup.settings.policy.mode
         mode = decided.mode or ("standard" if usual in READING_MODES else usual)
         if mode in READING_MODES:
             raise UsageError(f"a plan cannot be carried out in mode {mode}; to have it revised, deny it")
-        turn = await self._journal.settings_of(approval.turn_id)
         await check_mode(replace(turn, mode=mode), setup.settings, setup.ports)
         return replace(decided, mode=mode)

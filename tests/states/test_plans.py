@@ -1,6 +1,6 @@
 import pytest
 
-from agentd.api import UsageError
+from agentd.api import Conflict, UsageError
 from tests.support.scripts import APIS, MODELS, calls, write
 
 PLAN = {"mode": "plan", "approver": "park"}
@@ -59,3 +59,12 @@ async def test_a_plan_is_carried_out_only_in_a_fit_and_permitted_mode(rig, mode,
         await agent.run(**PLAN)
         with pytest.raises(UsageError, match=cause):
             await agent.decide_all("allow", mode=mode)
+
+
+@pytest.mark.parametrize(("changed_to", "asked"), [("auto", "standard"), ("readonly", "auto"), ("readonly", None)])
+async def test_an_approval_never_names_a_mode_that_is_then_ignored(rig, changed_to, asked):
+    async with rig.open("1. Write a.") as agent:
+        await agent.run(**PLAN)
+        await agent.service.change_mode("s", changed_to, "bo")
+        with pytest.raises(Conflict, match=f"now in mode {changed_to}"):
+            await agent.decide_all("allow", mode=asked)
