@@ -26,7 +26,7 @@ SECTIONS = {
     "load": "turns steers cancels decisions replayed_starts effects resumptions calls_interrupted",
     "outcomes": "turns_completed turns_cancelled turns_stopped turns_crashed",
     "faults": "turns_lost effects_repeated effects_missing orphans "
-    "effects_not_allowed decisions_lost turns_failed errors_logged",
+    "effects_not_allowed decisions_lost turns_failed stalls errors_logged",
 }
 # The least that each kill must come with, on average, for a lack of faults to mean anything.
 LEAST_LOAD = {

@@ -39,6 +39,8 @@ class Lane:
                 for aim in self._aims(kills):
                     self._live_and_die(aim)
                     self._check(working)
+                    if self.tally.counts["stalls"]:  # the audit will say which turns are stuck
+                        break
                 self._finish(working)
             finally:
                 for user in self._users:
@@ -77,7 +79,8 @@ class Lane:
             marks.seek(0, 2)
             for _ in range(count):
                 if not wait_until(lambda: self._daemon.is_listening() and marks.readline(), PATIENCE):
-                    raise Broken(f"no command ran for {PATIENCE:g} s:\n{self._daemon.log[-2000:]}")
+                    self.tally.fault("stalls", f"no command ran for {PATIENCE:g} s")
+                    return
 
     def _kill(self, aim: str) -> None:
         running = self._marked.alive() - self._leftovers

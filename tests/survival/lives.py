@@ -3,7 +3,7 @@
 import dataclasses
 import inspect
 from collections import Counter
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
 from functools import partial
 
 import anyio
@@ -51,7 +51,7 @@ class Life:
         self.writes = []
         self.is_dead = False
         self._seen = Counter()
-        self._scope = anyio.CancelScope()
+        self._scopes = []
 
     def doom(self, writes_to_go, stored):
         fatal = len(self.writes) + writes_to_go
@@ -59,19 +59,25 @@ class Life:
 
     def kill(self):
         self.is_dead = True
-        self._scope.cancel()
+        for scope in self._scopes:
+            scope.cancel()
+
+    @contextmanager
+    def until_death(self):
+        with anyio.CancelScope() as scope, suppress(Killed):
+            self._scopes.append(scope)
+            if self.is_dead:
+                scope.cancel()
+            yield
 
     @asynccontextmanager
     async def lived(self, rig, config, **extensions):
         """As a daemon. Its death cuts the block short."""
         config = {"daemon": {"stop_grace": 0}, **config}
         async with rig.open(config=config, rewire=self._rewire, **extensions) as agent:
-            with self._scope:
-                try:
-                    await agent.service.resume_unfinished()
-                    yield agent
-                except* Killed:
-                    pass
+            with self.until_death():
+                await agent.service.resume_unfinished()
+                yield agent
 
     def _rewire(self, ports):
         async def tools_for(settings):
