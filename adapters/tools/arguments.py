@@ -17,7 +17,6 @@ from ports.values import JsonObject, Value, well_formed
 
 ArgumentsT = TypeVar("ArgumentsT", bound=Value)
 
-UNADVERTISED = Meta(title="unadvertised")  # accepted, but left out of the schema
 MAY_HOLD_NUL = Meta(title="file content")  # any other string is bound for a system call
 
 FilePath = Annotated[str, Meta(description="Absolute, or relative to the working directory")]
@@ -66,7 +65,7 @@ def _schema(annotation: Any) -> JsonObject:
         fields = _fields(kind)
         return schema | {
             "type": "object",
-            "properties": {name: _schema(fields[name].type) for name in _advertised(kind)},
+            "properties": {name: _schema(fields[name].type) for name in fields},
             "required": [name for name, field in fields.items() if field.required],
             "additionalProperties": False,
         }
@@ -80,7 +79,7 @@ def _schema(annotation: Any) -> JsonObject:
 def _members(given: JsonObject, struct: type[Value], prefix: str, problems: list[str]) -> JsonObject:
     fields, values = _fields(struct), {}
     for name in [name[:60] for name in given if name not in fields][:5]:
-        problems.append(f"unknown argument {prefix + name!r}: {suggestion(name, _advertised(struct))}")
+        problems.append(f"unknown argument {prefix + name!r}: {suggestion(name, _fields(struct))}")
     for name, field in fields.items():
         value = given.get(name)
         if value is None and field.required:
@@ -143,7 +142,3 @@ def _is_struct(kind: Any) -> bool:
 @cache
 def _fields(struct: type[Value]) -> dict[str, FieldInfo]:
     return {field.name: field for field in msgspec.structs.fields(struct)}
-
-
-def _advertised(struct: type[Value]) -> list[str]:
-    return [name for name, field in _fields(struct).items() if UNADVERTISED not in get_args(field.type)]
