@@ -15,6 +15,7 @@ from agentd.places import socket_address
 from tests.e2e.test_terminal import Terminal
 from tests.support.scripts import bash, calls, write
 from tests.support.site import finished
+from tests.support.waiting import PATIENCE
 
 HELD = {"text": "Never finished.", "hold": True}
 JSON = ("--output", "json")
@@ -185,6 +186,26 @@ def test_a_restart_is_invisible_to_every_waiting_client(site, daemon):
         assert events(heard) == stored(site)
     assert [waited.result() for waited in waits] == [run.result] * 2
     assert (site.cwd / "effects").read_text() == "ran\n"
+
+
+def test_a_run_outlasts_daemons_that_inherit_their_socket(site):
+    site.server.add(HELD, "Done.")
+    [agentd] = site.command
+    activate = 'exec 3<&0 </dev/null; LISTEN_FDS=1 LISTEN_PID=$$ exec "$0" serve'
+    with socket.socket(socket.AF_UNIX) as listener:
+        with socket_address(str(site.socket)) as address:
+            listener.bind(address)
+        listener.listen()
+        run = site.spawn("run", "--session", "s", "--output", "jsonl", "Go.")
+        listener.settimeout(PATIENCE)
+        listener.accept()[0].close()  # a daemon that died before it answered
+        site.command = ["sh", "-c", activate, agentd]
+        first = site.spawn(stdin=listener)
+        site.server.wait_for_requests(1)
+        stop(first)
+        site.spawn(stdin=listener)
+        run = finished(run)
+        assert (run.returncode, run.result["text"], events(run.frames)) == (0, "Done.", stored(site))
 
 
 @pytest.mark.parametrize("lost", ["request", "answer"])
