@@ -49,6 +49,9 @@ class Database:
             raise room.failure("read", self.path, error) from error
         return int(row[0])
 
+    async def rewrite_if_small(self) -> None:
+        await to_thread.run_sync(self._writer.rewrite_if_small, limiter=self._writer_thread)
+
     async def empty_log(self) -> bool:
         return await to_thread.run_sync(self._writer.empty_log, limiter=self._writer_thread)
 

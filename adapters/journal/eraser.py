@@ -38,9 +38,13 @@ class Eraser:
             await self.erase()
 
     async def _attempt(self) -> bool:
+        erased = False
         try:
             while await self._database.write(lambda db: deletion.erase_some(db, self._presence), always):
+                erased = True
                 await anyio.lowlevel.checkpoint()
         except StorageError:
             return False
+        if erased:
+            await self._database.rewrite_if_small()
         return await self._database.empty_log()  # which holds earlier states of the pages

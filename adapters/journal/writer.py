@@ -17,6 +17,7 @@ Urgency: TypeAlias = Callable[[sqlite3.Connection], bool]
 
 BUSY_TIMEOUT = 30  # seconds to wait for another process's transaction
 _CHECKPOINT_TIMEOUT_MS = 100  # other writers wait for as long as a checkpoint does
+_SMALL = 32 << 20  # bytes; rewriting more would hold other writers up for too long
 
 
 def always(db: sqlite3.Connection) -> bool:
@@ -59,6 +60,16 @@ class Writer:
                 while not self._attempt(urgent) and self._reserve.give_some():
                     self.empty_log()
                 self._reserve.refill()  # or running turns would take what the next such change needs
+
+    def rewrite_if_small(self) -> None:
+        """SQLite zeroes a deleted row, but not the copies that moving it left in the slack of other pages."""
+        with suppress(sqlite3.Error, OSError, StorageError):
+            schema.require_current(self.db, self.path)
+            [(size,)] = self.db.execute(
+                "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
+            )
+            if size <= _SMALL and room.free_bytes(self.path.parent) >= 2 * size + room.FLOOR:
+                self.db.execute("VACUUM")
 
     def empty_log(self) -> bool:
         """Move the write-ahead log into the file. False if a reader or the disk did not allow it."""

@@ -60,28 +60,35 @@ async def test_an_id_can_be_used_again_as_a_new_incarnation(tmp_path, monkeypatc
     assert len(incarnations) == 2
 
 
-@pytest.mark.parametrize("seed", range(3))
-async def test_deleted_text_leaves_the_disk_and_its_room_comes_back(tmp_path, seed):
-    rng, names = random.Random(seed), [f"s{n}" for n in range(12)]
-    doomed = rng.sample(names, 8)
+async def test_no_fragment_of_deleted_text_stays_in_a_small_journal(tmp_path):
+    rng, names = random.Random(1), [f"s{n}" for n in range(60)]  # a seed where zeroing alone leaves some
+    doomed = rng.sample(names, 30)
 
     def text(name):
-        return ("SECRET " if name in doomed else "public ") * rng.choice([1, 5, 20, 60, 200, 900, 5000])
+        return ("SECRET " if name in doomed else "public ") * rng.choice([1, 5, 20, 60, 100, 200])
 
     async with opened(tmp_path) as journal:
         for name in names:
             await begin(journal, name, prompt=text(name))
-        for name in rng.choices(names, k=150):
-            await append(journal, name, *(NoteAdded(name, "test", text(name)) for _ in range(3)))
-        for name in names:
+        for name in rng.choices(names, k=300):
+            await append(journal, name, *(NoteAdded(name, "t", text(name)) for _ in range(3)))
+        for name in rng.sample(names, 60):
             await append(journal, name, ended(name, text(name)))
-            await journal.post(name, NoticePosted("", "test", text(name)))
-        [(pages,)] = sql(tmp_path, "PRAGMA page_count")
         for name in doomed:
             await journal.delete(name)
-        assert sql(tmp_path, "PRAGMA integrity_check") == [("ok",)]
-        assert (tmp_path / "journal.db").stat().st_size < 0.6 * pages * 4096
         assert (on_disk(tmp_path).count(b"SECRET"), b"public" in on_disk(tmp_path)) == (0, True)
+
+
+async def test_a_journal_too_large_to_rewrite_is_zeroed_and_shrinks(tmp_path, monkeypatch):
+    monkeypatch.setattr("adapters.journal.writer._SMALL", 0)
+    async with opened(tmp_path) as journal:
+        await begin(journal, "a", *[NoteAdded("a", "t", "SECRET " * 1000)] * 300, ended("a", "SECRET"))
+        await journal.post("a", NoticePosted("", "t", "SECRET"))
+        await begin(journal, "b", prompt="public")
+        await journal.delete("a")
+        assert sql(tmp_path, "PRAGMA integrity_check") == [("ok",)]
+        left = on_disk(tmp_path)
+    assert (b"SECRET" in left, b"public" in left, len(left) < 200_000) == (False, True, True)
 
 
 async def test_the_log_is_emptied_once_a_long_reader_has_finished(tmp_path, monkeypatch):
