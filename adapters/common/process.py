@@ -40,6 +40,7 @@ class Launch:
     max_heap_bytes: int | None = None  # a guard against accidents only
     max_user_tasks: int | None = None  # RLIMIT_NPROC
     companions: Sequence[Companion] = ()
+    before_release: Callable[[int], Awaitable[None]] | None = None  # given the pid, before the program runs
 
 
 async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
@@ -63,6 +64,8 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
             stack.enter_context(_killed_with_daemon(process.pid, _SWEEP if launch.keeper else signal.SIGKILL))
             _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
             _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
+            if launch.before_release:
+                await launch.before_release(process.pid)
             os.write(release, b"\n")
             with anyio.move_on_after(timeout) as deadline:
                 await output.forward_until_exit(process, launch.companions)

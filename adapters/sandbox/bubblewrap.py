@@ -1,19 +1,21 @@
 """The sandbox kind `bubblewrap`."""
 
 import os
+import socket
 from typing import BinaryIO
 
 import anyio
 
-from adapters.common.process import Launch
+from adapters.common.process import Launch, run_process
 from adapters.common.programs import find_program
 from adapters.sandbox.domains import Domains
-from adapters.sandbox.environment import command_environment
+from adapters.sandbox.environment import command_environment, past_the_proxy
 from adapters.sandbox.gaps import bubblewrap_gaps
-from adapters.sandbox.job import LAUNCHER_NEEDS, Job
+from adapters.sandbox.job import LAUNCHER_NEEDS, Job, python_argv
 from adapters.sandbox.launcher.kernel import NUMBERS
 from adapters.sandbox.launcher.plan import Plan
 from adapters.sandbox.launcher.rules import ABI_SCOPES, ABI_UNIX, kernel_abi
+from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.layout import layout_for
 from adapters.sandbox.mounts import hide_host_sockets, mount_options
 from adapters.sandbox.probed import ProbedSandbox
@@ -26,7 +28,8 @@ _ISOLATION = (
     *("--cap-drop", "ALL"),
     "--die-with-parent",  # the parent is the spawning thread, so only the event loop's may spawn
 )
-_OWN_LOOPBACK = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
+_NEW_NETWORK = ("--unshare-user-try", "--unshare-net", "--die-with-parent", "--ro-bind", "/", "/")
+_NEW_NETWORK_SECONDS = 20
 
 
 class Bubblewrap(ProbedSandbox):
@@ -51,8 +54,20 @@ class Bubblewrap(ProbedSandbox):
             "bubblewrap", masks=True, gaps=bubblewrap_gaps(self._abi, filtered=bool(NUMBERS))
         )
 
-    async def _confine(self, job: Job) -> Exit:
-        launch, report = await anyio.to_thread.run_sync(self._prepare, job)
+    async def _make_neighbourhood(self) -> int:
+        ours, theirs = socket.socketpair()
+        said = bytearray()
+        with ours, theirs:
+            argv = (self._program, *_NEW_NETWORK, "--", *python_argv("network", "hand_over", theirs.fileno()))
+            await run_process(Launch(argv, {}, pass_fds=[theirs.fileno()]), _NEW_NETWORK_SECONDS, said.extend)
+            ours.shutdown(socket.SHUT_RD)  # so that reading cannot wait
+            if (namespace := receive_descriptor(ours)) is None:
+                cause = said.decode(errors="replace").strip().rpartition("\n")[2]
+                raise OSError(f"bubblewrap could not make a network for background commands ({cause})")
+            return namespace
+
+    async def _confine(self, job: Job, neighbourhood: int | None) -> Exit:
+        launch, report = await anyio.to_thread.run_sync(self._prepare, job, neighbourhood)
         ended = await job.run(launch, own_processes=2)
         # bwrap exits with 1 when it fails, and reports an exit code only for a command that it started.
         unstarted = ended == Exit(1) and b'"exit-code"' not in os.pread(report.fileno(), 4096, 0)
@@ -60,13 +75,12 @@ class Bubblewrap(ProbedSandbox):
             raise OSError(f"bubblewrap could not set up the sandbox ({job.complaint})")
         return ended
 
-    def _prepare(self, job: Job) -> tuple[Launch, BinaryIO]:
+    def _prepare(self, job: Job, neighbourhood: int | None) -> tuple[Launch, BinaryIO]:
         command, workspace = job.command, job.command.workspace
         network = workspace.profile.network
         domains = Domains(network) if network and network is not True else None
-        direct = _OWN_LOOPBACK if domains and not domains.lists_loopback() else {}
         # The home directory is read-only, and many compilers fail without a cache.
-        env = command_environment(command, XDG_CACHE_HOME="/tmp/.cache", **direct)
+        env = command_environment(command, XDG_CACHE_HOME="/tmp/.cache", **past_the_proxy(domains))
         # Landlock forbids mounting, so its hold on unix sockets can only be applied from inside.
         launched = domains or self._abi >= (ABI_SCOPES if network is True else ABI_UNIX)
 
@@ -76,7 +90,7 @@ class Bubblewrap(ProbedSandbox):
         report = job.share()
         options = [*_ISOLATION, *mount_options(layout, workspace.root, job), "--chdir", workspace.root]
         options += ["--json-status-fd", str(report.fileno())]
-        if network is not True:
+        if network is not True and neighbourhood is None:
             options.append("--unshare-net")
         if NUMBERS:
             options += ["--seccomp", str(job.share(bubblewrap_filter()).fileno())]
@@ -91,4 +105,8 @@ class Bubblewrap(ProbedSandbox):
             argv = command.argv
         option_file = job.share(b"".join(os.fsencode(option) + b"\0" for option in options))
         argv = (self._program, "--args", str(option_file.fileno()), "--", *argv)
+        if neighbourhood is not None:
+            entry = Plan(argv, {}, abi=0)
+            entry.neighbourhood = neighbourhood
+            argv = job.launcher_argv("network", entry)
         return Launch(argv, env={}, supervised=True), report

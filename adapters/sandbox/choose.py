@@ -10,14 +10,16 @@ from adapters.sandbox.unconfined import Unconfined
 from ports.sandbox import Sandbox
 
 
-def choose_sandbox(kind: Literal["auto", "bubblewrap", "landlock", "off"], home: Path | None = None) -> Sandbox:
-    """Does no I/O."""
+def choose_sandbox(
+    kind: Literal["auto", "bubblewrap", "landlock", "off"], home: Path | None = None
+) -> Sandbox:
+    """Does no I/O. With a `home`, running commands are recorded there for `reap_leftovers`."""
     match kind:
         case "auto":
-            return Automatic(Bubblewrap(), Landlock())
+            return Automatic(Bubblewrap(home=home), Landlock(home=home))
         case "bubblewrap":
-            return Bubblewrap()
+            return Bubblewrap(home=home)
         case "landlock":
-            return Landlock()
+            return Landlock(home=home)
         case "off":
-            return Unconfined()
+            return Unconfined(home)

@@ -3,7 +3,15 @@
 import errno
 import os
 
+from adapters.sandbox.domains import Domains
 from ports.sandbox import Command
+
+_OWN_LOOPBACK = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1")
+
+
+def past_the_proxy(domains: Domains | None) -> dict[str, str]:
+    """Loopback means the command's own servers, unless the list names the host's."""
+    return _OWN_LOOPBACK if domains and not domains.lists_loopback() else {}
 
 
 def command_environment(command: Command, **defaults: str) -> dict[str, str]:

@@ -1,6 +1,6 @@
 """The promises that each kind cannot keep, in the words that the status shows."""
 
-from adapters.sandbox.launcher.rules import ABI_SCOPES, ABI_UNIX
+from adapters.sandbox.launcher.rules import ABI_SCOPES, ABI_TCP, ABI_UNIX
 
 OFF_GAPS = (
     "Commands can write wherever the daemon's user can, including .git, .agentd and the config, so an agent "
@@ -10,7 +10,8 @@ OFF_GAPS = (
     "Commands have the host's network, whatever `[sandbox] network` says.",
     "Commands share the host's temporary directory.",
     "Commands keep the daemon's capabilities, and can signal or trace it.",
-    "A process that detaches itself escapes the caps, and can outlive its command and the daemon.",
+    "If a command's supervisor is killed together with the daemon, its processes live until the next start. "
+    "What it starts through sudo or another service, such as systemd, cron or Docker, is never stopped.",
 )
 
 
@@ -25,7 +26,7 @@ def bubblewrap_gaps(abi: int, filtered: bool) -> tuple[str, ...]:
     return tuple(gap for gap, applies in gaps.items() if applies)
 
 
-def landlock_gaps(abi: int) -> tuple[str, ...]:
+def landlock_gaps(abi: int, loopback: bool) -> tuple[str, ...]:
     gaps = (
         "In a writable workspace, commands can change .git, .agentd and every other read-only path, so an "
         "agent can plant a git hook or change the repository's rules.",
@@ -34,6 +35,13 @@ def landlock_gaps(abi: int) -> tuple[str, ...]:
         "Commands can see the size and times of hidden files, some of their names, and the command lines of "
         "other processes.",
         "Commands can read and write files in the host's /dev/shm, if they know the names.",
+        "If a command's supervisor is killed together with the daemon, its processes live until the next "
+        "start, still confined.",
+        "A command's servers listen on the host's loopback, where every local program can reach them and "
+        "their ports can be taken."
+        if loopback
+        else "Without `network = true`, commands cannot start or reach a server on loopback. That needs "
+        f"Landlock {ABI_TCP} (Linux 6.7) and pidfd_getfd.",
     )
     signals = (
         f"Before Landlock {ABI_SCOPES} (Linux 6.12), commands can signal the daemon and the user's other "

@@ -1,12 +1,13 @@
-"""One command on its way through a sandbox: its launcher, its proxy and its caps."""
+"""One command on its way through a sandbox: its launcher, its proxy, its caps and its record."""
 
 import os
 import signal
 import socket
 import sys
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import AsyncIterator, Callable
+from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
+from pathlib import Path
 from typing import BinaryIO
 
 import anyio
@@ -17,29 +18,40 @@ from adapters.sandbox.caps import fork_backstop, has_caps, until_breach
 from adapters.sandbox.domains import Domains
 from adapters.sandbox.launcher.plan import Plan
 from adapters.sandbox.launcher.start import receive_descriptor
+from adapters.sandbox.listening import is_listening
 from adapters.sandbox.proxy import Proxy, Resolver
+from adapters.sandbox.records import Record, recorded
 from ports.sandbox import Command, Exit
 
 _PYTHON = os.path.realpath(sys.executable)
 _LAUNCHER = os.path.dirname(os.path.realpath(launcher.__file__))
 LAUNCHER_NEEDS = (_PYTHON, os.path.realpath(os.path.join(sys.base_prefix, "lib")), _LAUNCHER)
-_BOOT = "import sys; sys.path.append(sys.argv[1]); from {} import main; main(int(sys.argv[2]))"
+_BOOT = "import sys; sys.path.append(sys.argv[1]); from {0} import {1}; {1}(int(sys.argv[2]))"
 _COMPLAINT_BYTES = 4000
 _MOST_NOTES = 5
+_LISTENING_SECONDS = 0.3
+
+
+def python_argv(module: str, function: str, descriptor: int) -> tuple[str, ...]:
+    """Calls a function of the launcher's."""
+    boot = _BOOT.format(f"{launcher.__name__}.{module}", function)
+    packages = os.path.dirname(os.path.dirname(os.path.dirname(_LAUNCHER)))
+    return _PYTHON, "-ISXutf8", "-c", boot, packages, str(descriptor)
 
 
 class Job(ExitStack):
     """Holds what must stay open while the command runs."""
 
-    def __init__(self, command: Command, on_output: Callable[[bytes], None]) -> None:
+    def __init__(self, command: Command, on_output: Callable[[bytes], None], record: Record) -> None:
         super().__init__()
         self.command = command
+        self.record = record
         self._on_output = on_output
         self._opening = bytearray()
         self._notes: list[str] = []
         self._descriptors: list[int] = []
         self._companions: list[Companion] = []
-        self._plan_file: BinaryIO | None = None
+        self._plan_files: list[BinaryIO] = []
 
     @property
     def complaint(self) -> str:
@@ -55,10 +67,10 @@ class Job(ExitStack):
         return file
 
     def launcher_argv(self, module: str, plan: Plan) -> tuple[str, ...]:
-        self._plan_file = self.share(plan.encode())
-        boot = _BOOT.format(f"{launcher.__name__}.{module}")
-        packages = os.path.dirname(os.path.dirname(os.path.dirname(_LAUNCHER)))
-        return _PYTHON, "-ISXutf8", "-c", boot, packages, str(self._plan_file.fileno())
+        if plan.neighbourhood is not None:
+            self._descriptors.append(plan.neighbourhood)
+        self._plan_files.append(self.share(plan.encode()))
+        return python_argv(module, "main", self._plan_files[-1].fileno())
 
     def add_proxy(self, domains: Domains, resolver: Resolver) -> int:
         """The descriptor over which the launcher must send its listening socket."""
@@ -82,14 +94,24 @@ class Job(ExitStack):
             nonlocal breach
             breach = await until_breach(leader, profile, own_processes)
 
+        if has_caps(profile):
+            self._companions.append(watch)
+        if self.command.on_listening:
+            self._companions.append(self._announce_listening)
         launch = replace(
             launch,
             pass_fds=self._descriptors,
             stdin=self.command.stdin,
             max_user_tasks=fork_backstop(profile),
-            companions=[*self._companions, watch] if has_caps(profile) else self._companions,
+            companions=self._companions,
+            before_release=self.record.claim,
         )
-        ended = await run_process(launch, self.command.timeout, self._forward)
+        ended = None
+        try:
+            ended = await run_process(launch, self.command.timeout, self._forward)
+        finally:
+            if launch.keeper and (ended is None or ended.code > 128):
+                await self.record.kill_strays()
         if breach:
             self._notes.append(f"killed the command: {breach}")
             ended = Exit(128 + signal.SIGKILL)
@@ -100,9 +122,20 @@ class Job(ExitStack):
         return ended
 
     def launcher_failed(self, ended: Exit) -> bool:
-        if self._plan_file is None or ended.timed_out or ended.code > 128:
-            return False
-        return os.fstat(self._plan_file.fileno()).st_size > 0
+        return not ended.timed_out and ended.code <= 128 and self._is_launching()
+
+    def _is_launching(self) -> bool:
+        return any(os.fstat(file.fileno()).st_size for file in self._plan_files)
+
+    async def _announce_listening(self, leader: int) -> None:
+        while True:
+            await anyio.sleep(_LISTENING_SECONDS)
+            # Until it has become the command, a launcher may hold the proxy's socket.
+            if not self._is_launching() and await anyio.to_thread.run_sync(is_listening, leader):
+                break
+        if self.command.on_listening:
+            self.command.on_listening()
+        await anyio.sleep_forever()
 
     def _forward(self, chunk: bytes) -> None:
         self._opening.extend(chunk[: _COMPLAINT_BYTES - len(self._opening)])
@@ -112,3 +145,12 @@ class Job(ExitStack):
         """Many clients report no more than "403"."""
         if len(self._notes) < _MOST_NOTES and (note := f"refused a connection: {reason}") not in self._notes:
             self._notes.append(note)
+
+
+@asynccontextmanager
+async def open_job(
+    command: Command, on_output: Callable[[bytes], None], home: Path | None
+) -> AsyncIterator[Job]:
+    async with recorded(home, command.workspace) as record:
+        with Job(command, on_output, record) as job:
+            yield job

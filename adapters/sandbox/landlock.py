@@ -1,30 +1,31 @@
 """The sandbox kind `landlock`, for machines without user namespaces."""
 
 import os
-import secrets
 
 import anyio
 
 from adapters.common.paths import is_within
-from adapters.common.process import Launch, run_process
+from adapters.common.process import Launch
 from adapters.sandbox.domains import Domains
-from adapters.sandbox.environment import command_environment
+from adapters.sandbox.environment import command_environment, past_the_proxy
 from adapters.sandbox.gaps import landlock_gaps
 from adapters.sandbox.job import Job
-from adapters.sandbox.launcher.keeper import REMOVE_TREE
-from adapters.sandbox.launcher.kernel import MACHINE, NUMBERS
+from adapters.sandbox.launcher.kernel import MACHINE, NUMBERS, borrowing_refused
 from adapters.sandbox.launcher.plan import HIDDEN, READ, WRITE, Plan
-from adapters.sandbox.launcher.rules import kernel_abi
+from adapters.sandbox.launcher.rules import ABI_TCP, kernel_abi
 from adapters.sandbox.layout import SHOWN, Access, Layout, layout_for
 from adapters.sandbox.probed import ProbedSandbox
-from adapters.sandbox.seccomp import landlock_filter
+from adapters.sandbox.records import scratch_of
+from adapters.sandbox.scratch import remove_scratch
+from adapters.sandbox.seccomp import Network, landlock_filter
 from ports.sandbox import Exit, SandboxStatus
 
 _WORDS = {Access.READ: READ, Access.WRITE: WRITE, Access.HIDDEN: HIDDEN, Access.PRIVATE: HIDDEN}
-_CLEANING_SECONDS = 10
 
 
 class Landlock(ProbedSandbox):
+    _loopback = False
+
     async def _probe(self) -> SandboxStatus:
         if not NUMBERS:
             return self._refuse(f"agentd has no Landlock sandbox for {MACHINE}", "Use bubblewrap")
@@ -34,31 +35,36 @@ class Landlock(ProbedSandbox):
                 "Landlock is not available",
                 "It needs Linux 5.13, `landlock` among the kernel's LSMs, and no seccomp profile against it",
             )
+        self._loopback = self._abi >= ABI_TCP and not borrowing_refused()
         if cause := await self._trial_failure():
             return self._refuse(cause, "It needs a writable /tmp, and seccomp filters with user notification")
-        return SandboxStatus("landlock", gaps=landlock_gaps(self._abi))
+        return SandboxStatus("landlock", gaps=landlock_gaps(self._abi, self._loopback))
 
-    async def _confine(self, job: Job) -> Exit:
-        scratch = os.path.join(os.path.realpath("/tmp"), f"agentd-{secrets.token_hex(6)}")  # noqa: ASYNC240
-        launch = await anyio.to_thread.run_sync(self._prepare, job, scratch)
+    async def _make_neighbourhood(self) -> int:
+        return os.memfd_create("listeners")
+
+    async def _confine(self, job: Job, neighbourhood: int | None) -> Exit:
+        scratch = scratch_of(job.record.name)
+        launch = await anyio.to_thread.run_sync(self._prepare, job, scratch, neighbourhood)
         try:
             ended = await job.run(launch, own_processes=1)
         finally:
-            if os.path.lexists(scratch):  # noqa: ASYNC240 (the keeper was killed before it could clean up)
-                with anyio.CancelScope(shield=True):
-                    await run_process(Launch((*REMOVE_TREE, scratch), {}), _CLEANING_SECONDS, lambda _: None)
+            await remove_scratch(scratch)
         if job.launcher_failed(ended):
             raise OSError(f"Landlock could not set up the sandbox ({job.complaint})")
         return ended
 
-    def _prepare(self, job: Job, scratch: str) -> Launch:
+    def _prepare(self, job: Job, scratch: str, neighbourhood: int | None) -> Launch:
         command, workspace = job.command, job.command.workspace
         network = workspace.profile.network
+        domains = Domains(network) if network and network is not True else None
+        loopback = self._loopback and network is not True
         env = command_environment(
             command,
             TMPDIR=scratch,
             XDG_CACHE_HOME=f"{scratch}/.cache",
             JAVA_TOOL_OPTIONS=f"-Djava.io.tmpdir={scratch}",  # Java ignores TMPDIR
+            **past_the_proxy(domains if loopback else None),
         )
         layout = layout_for(workspace, env["PATH"])
         _refuse_writable_home(layout)
@@ -67,11 +73,12 @@ class Landlock(ProbedSandbox):
         plan = Plan(command.argv, _git_settings(layout, env["HOME"]) | env, self._abi)
         plan.paths = {path: _WORDS[access] for path, access in layout.items()}
         plan.root, plan.scratch = workspace.root, scratch
-        plan.seccomp = landlock_filter(self._abi, "on" if network is True else "proxy" if network else "off")
-        if network and network is not True:
-            plan.proxy_channel = job.add_proxy(Domains(network), self._resolver)
+        plan.loopback, plan.neighbourhood = loopback, neighbourhood if loopback else None
+        reach: Network = "on" if network is True else "proxy" if network else "off"
+        plan.seccomp = landlock_filter(self._abi, reach, loopback)
+        plan.proxy_channel = job.add_proxy(domains, self._resolver) if domains else None
         # With the command's variables, such as LD_PRELOAD, the launcher would run its code unconfined.
-        return Launch(job.launcher_argv("keeper", plan), env={}, cwd=workspace.root, keeper=True)
+        return Launch(job.launcher_argv("confined", plan), env={}, cwd=workspace.root, keeper=True)
 
 
 def _refuse_writable_home(layout: Layout) -> None:

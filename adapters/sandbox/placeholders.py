@@ -9,7 +9,9 @@ import fcntl
 import os
 import stat
 import time
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from pathlib import PurePath
 
 # An unusual mode tells a placeholder from the user's own directory, also after a crash.
 _MARK = stat.S_ISVTX | stat.S_IRWXU
@@ -32,6 +34,15 @@ def hold_directory(path: str, held: ExitStack) -> None:
                 return
         time.sleep(0.005)
     raise OSError(errno.EBUSY, "another process keeps this directory locked", path)
+
+
+def remove_abandoned(protected: Iterable[str]) -> None:
+    """The placeholders at and above these paths that no command holds."""
+    steps = {str(step) for path in protected for step in (path, *PurePath(path).parents)}
+    for path in sorted(steps, reverse=True):
+        with suppress(OSError), ExitStack() as held:
+            if _is_placeholder(os.lstat(path)):
+                _share(path, held)
 
 
 def _is_placeholder(found: os.stat_result) -> bool:

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from pathlib import Path
 
 import anyio
 
-from adapters.sandbox.job import Job
+from adapters.sandbox.job import Job, open_job
+from adapters.sandbox.neighbourhoods import Neighbourhoods
 from adapters.sandbox.proxy import Resolver, resolve
 from ports.sandbox import Command, Exit, SandboxStatus, Workspace
 
@@ -19,11 +21,15 @@ def refusal(*causes: str) -> SandboxStatus:
 
 
 class ProbedSandbox(ABC):
-    def __init__(self, max_abi: int = NEWEST_ABI, resolver: Resolver = resolve) -> None:
+    def __init__(
+        self, max_abi: int = NEWEST_ABI, resolver: Resolver = resolve, home: Path | None = None
+    ) -> None:
         """With `max_abi`, it acts as on a kernel with that version of Landlock."""
         self.trouble = ""  # once probed: why it does not work here, and the fix
         self._abi = max_abi
         self._resolver = resolver
+        self._home = home
+        self._neighbourhoods = Neighbourhoods(self._make_neighbourhood)
         self._status: SandboxStatus | None = None
         self._probing = anyio.Lock()
 
@@ -36,13 +42,17 @@ class ProbedSandbox(ABC):
     async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
         if problem := (await self.status()).problem:
             raise OSError(problem)
-        with Job(command, on_output) as job:
-            return await self._confine(job)
+        async with (
+            self._neighbourhoods.enter(command) as shared,
+            open_job(command, on_output, self._home) as job,
+        ):
+            return await self._confine(job, shared)
 
     async def _trial_failure(self) -> str | None:
         try:
-            with Job(_TRIAL, lambda _: None) as job:
-                code = (await self._confine(job)).code
+            # Unrecorded, or a full disk would pass for a sandbox that never works.
+            async with open_job(_TRIAL, lambda _: None, None) as job:
+                code = (await self._confine(job, None)).code
         except OSError as error:
             return str(error)
         return f"a trial command ended with code {code} ({job.complaint})" if code else None
@@ -55,4 +65,8 @@ class ProbedSandbox(ABC):
     async def _probe(self) -> SandboxStatus: ...
 
     @abstractmethod
-    async def _confine(self, job: Job) -> Exit: ...
+    async def _confine(self, job: Job, neighbourhood: int | None) -> Exit: ...
+
+    @abstractmethod
+    async def _make_neighbourhood(self) -> int:
+        """The descriptor that its commands will share."""

@@ -10,6 +10,7 @@ from typing import Literal
 from adapters.sandbox.launcher.broker import FILE_CALLS
 from adapters.sandbox.launcher.kernel import MACHINE, numbers_on
 from adapters.sandbox.launcher.rules import ABI_TRUNCATE, ABI_UNIX
+from adapters.sandbox.launcher.sockets import SOCKET_CALLS
 
 Network = Literal["off", "on", "proxy"]
 
@@ -33,6 +34,15 @@ _REFUSE, _ABSENT = (_op(_RETURN, 0x50000 | code) for code in (errno.EACCES, errn
 # io_uring makes sockets out of a filter's sight. Keyrings hold credentials.
 _ALWAYS = dict.fromkeys(("io_uring_setup", "add_key", "request_key", "keyctl"), _ABSENT)
 _ORDINARY_FAMILIES = (socket.AF_INET, socket.AF_INET6, socket.AF_NETLINK)
+_IGNORE, _NO_SUCH_OPTION = (_op(_RETURN, 0x50000 | code) for code in (0, errno.ENOPROTOOPT))
+# Each would let a connection end elsewhere than at the listener that the broker has checked.
+_SOCKET_OPTIONS = (
+    (socket.SOL_SOCKET, (socket.SO_REUSEPORT,), _IGNORE),  # many servers set it without needing it
+    (socket.SOL_SOCKET, (socket.SO_BINDTODEVICE, 62), _REFUSE),  # and SO_BINDTOIFINDEX
+    (socket.IPPROTO_IP, (socket.IP_OPTIONS,), _REFUSE),  # source routes
+    (socket.IPPROTO_IPV6, (6, 57), _REFUSE),  # the same: IPV6_2292PKTOPTIONS and IPV6_RTHDR
+    (socket.IPPROTO_TCP, (30,), _NO_SUCH_OPTION),  # TCP_FASTOPEN_CONNECT, which connects later
+)
 
 
 def _when(argument: int, values: tuple[int, ...], then: bytes, mask: int = 0xFFFFFFFF) -> bytes:
@@ -60,13 +70,13 @@ def bubblewrap_filter() -> bytes:
 
 
 @cache
-def landlock_filter(abi: int, network: Network) -> bytes:
+def landlock_filter(abi: int, network: Network, loopback: bool = False) -> bytes:
     rules = {
         **_ALWAYS,
         **dict.fromkeys(_SYSTEM_V_AND_QUEUES, _ABSENT),  # shared with the host, for want of a namespace
         **dict.fromkeys(("utime", "utimes", "futimesat"), _ABSENT),  # C libraries use utimensat
         **dict.fromkeys(FILE_CALLS, _ASK_BROKER),
-        **_socket_rules(abi, network),
+        **_socket_rules(abi, network, loopback),
         "ioctl": _when(1, _SET_FILE_FLAGS, _REFUSE),
         "prlimit64": _when(0, (0,), _ALLOW) + _REFUSE,  # another process's limits could be the daemon's
     }
@@ -81,7 +91,7 @@ def landlock_filter(abi: int, network: Network) -> bytes:
     return _program(rules, _FIRST_UNREVIEWED_CALL)
 
 
-def _socket_rules(abi: int, network: Network) -> dict[str, bytes]:
+def _socket_rules(abi: int, network: Network, loopback: bool) -> dict[str, bytes]:
     # A datagram socket can send to any address without connecting, even if it was made as one of a pair.
     streams = _when(1, (socket.SOCK_STREAM, socket.SOCK_SEQPACKET), _ALLOW, _SOCKET_TYPE)
     unix = _when(0, (socket.AF_UNIX,), _ALLOW if abi >= ABI_UNIX else streams)
@@ -90,9 +100,15 @@ def _socket_rules(abi: int, network: Network) -> dict[str, bytes]:
         rules["socket"] = (unix if abi >= ABI_UNIX else b"") + _when(0, _ORDINARY_FAMILIES, _ALLOW) + _REFUSE
     elif network == "proxy" or abi < ABI_UNIX:
         rules |= dict.fromkeys(("connect", "listen"), _ASK_BROKER)
-    if network == "proxy":
+    if loopback:
+        rules |= dict.fromkeys(SOCKET_CALLS, _ASK_BROKER)
+        rules["setsockopt"] = b"".join(
+            _when(1, (level,), _when(2, options, verdict)) for level, options, verdict in _SOCKET_OPTIONS
+        )
+    if network == "proxy" or loopback:
+        families = (socket.AF_INET, socket.AF_INET6) if loopback else (socket.AF_INET,)
         tcp = _when(1, (socket.SOCK_STREAM,), _when(2, (0, socket.IPPROTO_TCP), _ALLOW), _SOCKET_TYPE)
-        rules["socket"] = unix + _when(0, (socket.AF_INET,), tcp) + _REFUSE
+        rules["socket"] = unix + _when(0, families, tcp) + _REFUSE
         for name, flags in (("sendto", 3), ("sendmsg", 2), ("sendmmsg", 3)):  # Fast Open connects too
             rules[name] = _when(flags, (socket.MSG_FASTOPEN,), _REFUSE, socket.MSG_FASTOPEN)
     return rules

@@ -1,19 +1,31 @@
 """The sandbox kind `off`: a clean environment and a bounded life, but no confinement."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 
 from adapters.common.process import Launch
 from adapters.sandbox.environment import command_environment
 from adapters.sandbox.gaps import OFF_GAPS
-from adapters.sandbox.job import Job
+from adapters.sandbox.job import open_job
+from adapters.sandbox.launcher.plan import Plan
 from ports.sandbox import Command, Exit, SandboxStatus
 
 
 class Unconfined:
+    def __init__(self, home: Path | None = None) -> None:
+        self._home = home
+
     async def status(self) -> SandboxStatus:
         return SandboxStatus("off", gaps=OFF_GAPS)
 
     async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
-        launch = Launch(command.argv, command_environment(command), cwd=command.workspace.root)
-        with Job(command, on_output) as job:
-            return await job.run(launch, own_processes=0)
+        plan = Plan(command.argv, command_environment(command), abi=0)
+        # The keeper's own. Some builds of Python cannot start without it.
+        env = {name: os.environ[name] for name in ("LD_LIBRARY_PATH",) if name in os.environ}
+        async with open_job(command, on_output, self._home) as job:
+            launch = Launch(job.launcher_argv("keeper", plan), env, cwd=command.workspace.root, keeper=True)
+            ended = await job.run(launch, own_processes=1)
+            if job.launcher_failed(ended):
+                raise OSError(f"the command could not be started ({job.complaint})")
+            return ended

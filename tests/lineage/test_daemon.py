@@ -36,6 +36,8 @@ with socket.socket(socket.AF_UNIX) as client, open("requests") as requests:
 with open("answers", "w") as file:
     print(json.dumps([os.getpid(), answers]), file=file)
 """
+# So that what a command has detached falls to the daemon: it has neither its mark nor its keeper.
+UNKEPT = "ulimit -Sx unlimited; {}; kill -KILL $PPID"
 
 
 def run_turn(site, **params):
@@ -48,7 +50,7 @@ def run_turn(site, **params):
 def test_a_command_can_neither_start_a_turn_nor_decide(site, how):
     (site.cwd / "client.py").write_text(CLIENT)
     command = shlex.join(["env", "-i", sys.executable, "client.py", str(site.socket), how])
-    site.server.add(bash("touch approved"), bash(f"{command} >log 2>&1"), "Done", "Approved")
+    site.server.add(bash("touch approved"), bash(UNKEPT.format(f"{command} >log 2>&1")), "Done", "Approved")
     site.serve()
     wire = site.connect()
     assert run_turn(site, mode="standard", approver="park")["status"] == "parked"
@@ -75,7 +77,7 @@ def test_a_command_can_neither_start_a_turn_nor_decide(site, how):
 
 def test_orphans_end_with_the_daemon(site):
     script = "setsid sh -c 'echo $$ > pid; exec sleep 300' >log 2>&1 & until [ -s pid ]; do sleep 0.01; done"
-    site.server.add(bash(script), "Done")
+    site.server.add(bash(UNKEPT.format(script)), "Done")
     daemon = site.serve()
     assert run_turn(site, mode="auto")["status"] == "completed"
     pid = int(written(site.cwd / "pid"))

@@ -5,7 +5,7 @@ import secrets
 import shlex
 import shutil
 import sys
-from contextlib import suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -20,6 +20,7 @@ from ports.sandbox import Command, Profile, Workspace
 # A number is the newest version of Landlock that the kind may use.
 BUBBLEWRAPS = ("bubblewrap", "bubblewrap-0")
 LANDLOCKS = ("landlock", "landlock-3", "landlock-1")
+WITH_LOOPBACK = (*BUBBLEWRAPS, "landlock", "landlock-4")
 WITH_PYTHON = {"PATH": f"{os.path.dirname(sys.executable)}:{os.defpath}"}
 
 
@@ -46,7 +47,7 @@ async def working_sandbox(kind, **options):
     if confining := {"bubblewrap": Bubblewrap, "landlock": Landlock}.get(kind.partition("-")[0]):
         sandbox = confining(abi_of(kind), **options)
     else:
-        sandbox = choose_sandbox(kind)
+        sandbox = choose_sandbox(kind, **options)
     if problem := (await sandbox.status()).problem:
         unavailable(problem)
     return sandbox
@@ -73,14 +74,28 @@ class Shell:
             tuple(map(str, more.pop(name, ())))
             for name in ("read_only", "hidden", "readable", "also_writable", "inherit")
         )
+        extras = {
+            name: more.pop(name) for name in ("neighbourhood", "background", "on_listening") if name in more
+        }
         command = Command(
             ("/bin/bash", "-c", script),
             Workspace(str(self.root), writable, read_only, hidden, Profile(*opened, **more)),
             {"PATH": os.environ["PATH"], **(env or {})},
             timeout,
             stdin,
+            **extras,
         )
         return await self.sandbox.run(command, on_output), output.decode()
+
+    @asynccontextmanager
+    async def running(self, script, **options):
+        """In the background, until the block ends. Gives its first line of output."""
+        own = Shell(self.sandbox, self.root)
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(lambda: own(script, background=True, timeout=300, **options))
+            await until(lambda: b"\n" in own.seen)
+            yield own.seen.decode().partition("\n")[0]
+            tasks.cancel_scope.cancel()
 
     async def succeeds(self, script, **options):
         ended, output = await self(script, **options)

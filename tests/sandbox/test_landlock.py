@@ -74,9 +74,12 @@ async def test_a_second_name_for_a_hidden_file_does_not_open_it(shell, outside):
     await shell.fails(f"cat {outside}/key", hidden=[outside / "key"])
 
 
-async def test_with_a_proxy_it_cannot_listen_on_the_hosts_network(shell):
+@pytest.mark.parametrize("network", [False, ("example.test",)])
+async def test_it_listens_on_loopback_or_says_that_it_cannot(shell, kind, network):
     listen = python("import socket; s = socket.socket(); s.bind(('127.0.0.1', 0)); s.listen()")
-    assert "PermissionError" in await shell.fails(listen, env=WITH_PYTHON, network=("example.test",))
+    _, output = await shell(listen, env=WITH_PYTHON, network=network)
+    stated = any("cannot start or reach a server" in gap for gap in (await shell.sandbox.status()).gaps)
+    assert ("PermissionError" in output) == stated == (abi_of(kind) < 4)
 
 
 async def test_bad_arguments_get_their_errors_and_the_broker_goes_on(shell):

@@ -1,7 +1,6 @@
 """What every sandbox promises about a command's start and end."""
 
 import os
-import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -73,11 +72,15 @@ async def test_leftovers_are_killed_and_do_not_hold_the_call(shell, script):
     assert processes_with(sleep) == []
 
 
-async def test_a_detached_process_does_not_hold_the_call_through_the_pipe(root):
+@pytest.mark.parametrize("then", [":", "kill -KILL $PPID"])
+async def test_a_detached_process_dies_with_the_command_even_if_its_keeper_is_killed(shell, then):
     require("setsid")
-    shell = Shell(await working_sandbox("off"), root)
-    output = await shell.succeeds("mkfifo up; setsid bash -c 'echo $$ > up; exec sleep 300' & cat up")
-    os.kill(int(output), signal.SIGKILL)
+    sleep = unique_sleep()
+    _, output = await shell(
+        f"mkfifo up; (env -i setsid bash -c 'echo up > up; exec {sleep}' &); cat up; {then}"
+    )
+    assert output.startswith("up\n")
+    assert processes_with(sleep) == []
 
 
 async def test_a_failing_output_callback_ends_the_command(shell, root):
@@ -179,12 +182,14 @@ anyio.run(choose_sandbox(kind).run, command, lambda _: print("running", flush=Tr
 
 async def test_commands_die_when_the_daemon_is_killed(kind, shell, root):
     sleep = unique_sleep()
-    detached = "" if kind == "off" else f"setsid {sleep} & echo $TMPDIR > scratch; touch $TMPDIR/litter;"
+    detached = f"(env -i setsid {sleep} &); echo $TMPDIR > scratch;"
+    if kind == "landlock":
+        detached += "touch $TMPDIR/litter;"
     argv = [sys.executable, "-c", _DAEMON, kind, str(root), f"{detached} echo; {sleep} | cat"]
     with subprocess.Popen(argv, stdout=subprocess.PIPE) as daemon:
         try:
             assert daemon.stdout.readline() == b"running\n"
-            await until(lambda: processes_with(sleep).count(sleep) == (2 if detached else 1))
+            await until(lambda: processes_with(sleep).count(sleep) == 2)
         finally:
             daemon.kill()
     await until(lambda: not processes_with(sleep))

@@ -13,7 +13,7 @@ import pytest
 
 from tests.sandbox.support import BUBBLEWRAPS, LANDLOCKS, WITH_PYTHON, abi_of, python, until
 
-pytestmark = pytest.mark.parametrize("kind", [*BUBBLEWRAPS, *LANDLOCKS])
+pytestmark = pytest.mark.parametrize("kind", [*BUBBLEWRAPS, *LANDLOCKS, "landlock-4"])
 
 _REACH = """
 from socket import *
@@ -83,6 +83,15 @@ async def test_no_socket_of_the_hosts_can_be_reached(shell, control, listeners, 
     assert listeners.reached() == set()
     await control.succeeds(listeners.probe, env=WITH_PYTHON)
     assert listeners.reached() >= set(listeners.sockets) - {"fast open"}  # a sysctl can turn that off
+
+
+@pytest.mark.parametrize("network", [False, ("example.test",)])
+async def test_nor_from_inside_a_neighbourhood(shell, listeners, network):
+    options = {"env": WITH_PYTHON, "network": network, "neighbourhood": "ours"}
+    async with shell.running(f"{listeners.probe} && echo probed; sleep 300", **options) as said:
+        assert said == "probed"
+        await shell.succeeds(listeners.probe, **options)
+    assert listeners.reached() == set()
 
 
 async def test_the_network_does_not_include_unix_sockets(shell, listeners, kind):

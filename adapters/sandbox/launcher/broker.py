@@ -1,19 +1,20 @@
 """The system calls that Landlock does not govern, and whose arguments seccomp cannot read.
 
 The keeper makes each on the command's behalf, from its own copy of the arguments. Letting the call go
-ahead after a check would let another thread change them in between.
+ahead after a check would let another thread change them in between. So a call goes ahead only
+where Landlock will judge it anyway.
 """
 
-import _socket
 import ctypes
 import errno
 import os
 import struct
 import time
 
-from adapters.sandbox.launcher.caller import Caller, as_int
+from adapters.sandbox.launcher.caller import Caller, as_int, lies_in, require
 from adapters.sandbox.launcher.kernel import NUMBERS, call
 from adapters.sandbox.launcher.plan import WRITE, Plan
+from adapters.sandbox.launcher.sockets import SOCKET_CALLS, Sockets
 
 # What each call does, and how its first arguments name the file: by a path, a path whose last link is not
 # followed, a descriptor, or a directory and a path. Last, where its AT_ flags are.
@@ -38,24 +39,14 @@ FILE_CALLS: dict[str, tuple[str, str, int | None]] = {
 _NAMES = {number: name for name, number in NUMBERS.items()}
 _RECEIVE, _ANSWER = 0xC0502100, 0xC0182101  # SECCOMP_IOCTL_NOTIF_RECV and _SEND
 _AT_FDCWD, _AT_SYMLINK_NOFOLLOW, _AT_EMPTY_PATH = -100, 0x100, 0x1000
-_UNIX, _INET = struct.pack("H", _socket.AF_UNIX), struct.pack("H", _socket.AF_INET)
-_MAX_ADDRESS, _MAX_ATTRIBUTE = 128, 65536
+_GO_AHEAD = 1  # SECCOMP_USER_NOTIF_FLAG_CONTINUE
+_MAX_ATTRIBUTE = 65536
 
 
 class Broker:
     def __init__(self, plan: Plan, proxy_port: int | None) -> None:
         self._writable = [path for path, access in plan.paths.items() if access == WRITE]
-        self._scratch = plan.scratch
-        self._proxy = None
-        if proxy_port:
-            self._proxy = _INET + struct.pack("!H4B", proxy_port, 127, 0, 0, 1)
-            try:
-                os.close(call("pidfd_getfd", call("pidfd_open", os.getpid(), 0), 0, 0))
-            except OSError as error:
-                raise OSError(
-                    f"a list of domains needs pidfd_getfd, which is refused here ({error.strerror}); "
-                    "allow it in the container's seccomp profile, or set `[sandbox] network` to true or false"
-                ) from None
+        self._sockets = Sockets(plan, proxy_port)
 
     def serve(self, requests: int) -> None:
         try:
@@ -72,9 +63,14 @@ class Broker:
             time.sleep(0.001)
             return
         request, thread, _, number, _, _, *arguments = struct.unpack("=QIIiIQ6Q", question.raw)
-        caller, failure = Caller(requests, request, thread), 0
+        caller, failure, flags = Caller(requests, request, thread), 0, 0
         try:
-            self._perform(_NAMES[number], caller, arguments)
+            if (name := _NAMES[number]) not in SOCKET_CALLS:
+                self._change_file(name, caller, arguments)
+            elif self._sockets.is_for_landlock(name, caller, arguments):
+                flags = _GO_AHEAD
+            else:
+                self._sockets.perform(name, caller, arguments)
         except OSError as error:
             failure = error.errno or errno.EPERM
         except (ValueError, OverflowError):
@@ -82,32 +78,14 @@ class Broker:
         finally:
             caller.close()
         try:
-            call("ioctl", requests, _ANSWER, struct.pack("=QqiI", request, 0, -failure, 0))
+            call("ioctl", requests, _ANSWER, struct.pack("=QqiI", request, 0, -failure, flags))
         except FileNotFoundError:
             return
 
-    def _perform(self, name: str, caller: Caller, arguments: list[int]) -> None:
-        if name == "connect":
-            address = self._destination(caller, caller.read(arguments[1], min(arguments[2], _MAX_ADDRESS)))
-            call("connect", caller.borrow(as_int(arguments[0])), address, len(address))
-        elif name == "listen":
-            borrowed = _socket.socket(fileno=caller.borrow(as_int(arguments[0])))
-            family, descriptor = borrowed.family, borrowed.detach()
-            _require(family == _socket.AF_UNIX)
-            call("listen", descriptor, as_int(arguments[1]))
-        else:
-            file, rest = _target(name, caller, arguments)
-            _require(os.stat(file).st_nlink == 0 or _lies_in(file, self._writable))
-            _change(FILE_CALLS[name][0], file, caller, rest)
-
-    def _destination(self, caller: Caller, address: bytes) -> bytes:
-        if address[:8] == self._proxy:
-            return address
-        path = address[2:].partition(b"\0")[0]
-        _require(address[:2] == _UNIX and bool(path))
-        # Only there is a socket certain to be the command's own.
-        _require(_lies_in(file := caller.pin(os.fsdecode(path)), [self._scratch]))
-        return _UNIX + os.fsencode(file)
+    def _change_file(self, name: str, caller: Caller, arguments: list[int]) -> None:
+        file, rest = _target(name, caller, arguments)
+        require(os.stat(file).st_nlink == 0 or lies_in(file, self._writable))
+        _change(FILE_CALLS[name][0], file, caller, rest)
 
 
 def _target(name: str, caller: Caller, arguments: list[int]) -> tuple[str, list[int]]:
@@ -141,15 +119,3 @@ def _change(operation: str, file: str, caller: Caller, rest: list[int]) -> None:
             os.removexattr(file, caller.string(rest[0]))
         case "truncate":
             os.truncate(file, rest[0])
-
-
-def _lies_in(file: str, trees: list[str]) -> bool:
-    path = os.readlink(file)
-    inside = any(f"{path}/".startswith(f"{tree.rstrip('/')}/") for tree in trees)
-    # In a detached copy of a mount, a file can show a path that is not its own.
-    return inside and os.path.samestat(os.stat(file), os.lstat(path))
-
-
-def _require(allowed: bool) -> None:
-    if not allowed:
-        raise OSError(errno.EACCES, "")

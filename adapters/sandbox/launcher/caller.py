@@ -1,5 +1,6 @@
 """A thread of the command that waits in a system call for the broker's answer."""
 
+import _socket
 import errno
 import os
 import struct
@@ -16,6 +17,18 @@ def as_int(word: int) -> int:
     return (word + 2**31) % 2**32 - 2**31
 
 
+def lies_in(file: str, trees: list[str]) -> bool:
+    path = os.readlink(file)
+    inside = any(f"{path}/".startswith(f"{tree.rstrip('/')}/") for tree in trees)
+    # In a detached copy of a mount, a file can show a path that is not its own.
+    return inside and os.path.samestat(os.stat(file), os.lstat(path))
+
+
+def require(allowed: bool) -> None:
+    if not allowed:
+        raise OSError(errno.EACCES, "")
+
+
 class Caller:
     """Whatever it opens stays open until `close`."""
 
@@ -23,8 +36,11 @@ class Caller:
         self._requests, self._request = requests, request
         self._proc = f"/proc/{thread}"
         self._opened: list[int] = []
+        self._sockets: list[_socket.socket] = []
 
     def close(self) -> None:
+        for borrowed in self._sockets:
+            borrowed.detach()
         for descriptor in self._opened:
             os.close(descriptor)
 
@@ -52,6 +68,10 @@ class Caller:
         with open(f"{self._proc}/status", "rb") as status:
             process = int(status.read().partition(b"\nTgid:")[2].split()[0])
         return self._keep(call("pidfd_getfd", self._keep(call("pidfd_open", process, 0)), descriptor, 0))
+
+    def borrow_socket(self, descriptor: int) -> _socket.socket:
+        self._sockets.append(_socket.socket(fileno=self.borrow(descriptor)))
+        return self._sockets[-1]
 
     def _peek(self, address: int, size: int) -> bytes:
         memory = self._keep(os.open(f"{self._proc}/mem", os.O_RDONLY))

@@ -12,11 +12,13 @@ class Plan:
         self.env = env
         self.abi = abi  # the Landlock version whose rights to use
         self.proxy_channel: int | None = None  # where to send the proxy's listening socket
+        self.neighbourhood: int | None = None  # the descriptor that it shares with its neighbours
         # The rest is for the kind `landlock` alone.
         self.paths: dict[str, str] = {}
         self.root = ""
         self.scratch = ""
         self.seccomp = b""
+        self.loopback = False
 
     def encode(self) -> bytes:
         return marshal.dumps(vars(self))

@@ -8,7 +8,7 @@ from adapters.sandbox.launcher.kernel import NUMBERS, call
 from adapters.sandbox.launcher.plan import HIDDEN, READ, WRITE, Plan
 
 # The first version of Landlock that governs each thing.
-ABI_REFER, ABI_TRUNCATE, ABI_IOCTL, ABI_SCOPES, ABI_UNIX = 2, 3, 5, 6, 9
+ABI_REFER, ABI_TRUNCATE, ABI_TCP, ABI_IOCTL, ABI_SCOPES, ABI_UNIX = 2, 3, 4, 5, 6, 9
 SHARED_MEMORY = "/dev/shm"
 
 _EXECUTE, _WRITE_FILE, _READ_FILE, _LIST, _REMOVE_FILE = 1, 1 << 1, 1 << 2, 1 << 3, 1 << 5
@@ -25,6 +25,7 @@ _ON_FILES = _EXECUTE | _WRITE_FILE | _READ_FILE | _TRUNCATE | _IOCTL
 _READING = _EXECUTE | _READ_FILE | _LIST
 _WRITING = ~(_MAKE_CHAR | _MAKE_BLOCK | _RESOLVE_UNIX)  # a command reaches its own sockets without a rule
 _SCOPE_ABSTRACT_SOCKETS, _SCOPE_SIGNALS = 1, 2
+_BIND_AND_CONNECT = 3
 _DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
 
 
@@ -37,9 +38,9 @@ def kernel_abi() -> int:
 
 
 class Ruleset:
-    def __init__(self, abi: int, rights: int, scopes: int) -> None:
+    def __init__(self, abi: int, rights: int, scopes: int, tcp: int = 0) -> None:
         self._rights = rights & sum(added for version, added in _SINCE.items() if version <= abi)
-        attributes = struct.pack("=QQQ", self._rights, 0, scopes if abi >= ABI_SCOPES else 0)
+        attributes = struct.pack("=QQQ", self._rights, tcp, scopes if abi >= ABI_SCOPES else 0)
         self._file = call("landlock_create_ruleset", attributes, len(attributes), 0)
 
     def grant(self, path: str, rights: int, unless: set[tuple[int, int]] | None = None) -> None:
@@ -68,7 +69,8 @@ def own_sockets_only(abi: int) -> Ruleset:
 
 
 def whole_sandbox(plan: Plan) -> Ruleset:
-    ruleset = Ruleset(plan.abi, ~0, _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS)
+    tcp = _BIND_AND_CONNECT if plan.loopback else 0  # on no port, so that only the broker can
+    ruleset = Ruleset(plan.abi, ~0, _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS, tcp)
     for device in _DEVICES:
         ruleset.grant(f"/dev/{device}", _ON_FILES)
     # POSIX semaphores, and so Python's multiprocessing, can live nowhere else.
