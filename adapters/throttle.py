@@ -8,6 +8,7 @@ from math import inf
 import anyio
 
 from ports.bell import Bell
+from ports.clock import Clock
 from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
 from ports.providers import ProviderSettings
 
@@ -25,7 +26,8 @@ class _Lane:
 class Throttle:
     """It outlives a reload, as the requests in flight do."""
 
-    def __init__(self) -> None:
+    def __init__(self, clock: Clock) -> None:
+        self._clock = clock
         self._lanes: dict[str, _Lane] = {}
         self._spent_until: dict[str, float] = {}
         self._usual_pause = 0.0
@@ -42,9 +44,11 @@ class Throttle:
     async def admitted(self, model: str) -> AsyncIterator[None]:
         lane = self._lane(model.partition("/")[0])
         async with lane.requests:
-            while lane.paused_until > anyio.current_time():  # noqa: ASYNC110 (it can be extended)
-                await anyio.sleep_until(lane.paused_until)
-            if (wait := self._spent_until.get(model, 0) - anyio.current_time()) > 0:
+            while (wait := lane.paused_until - self._clock.now()) > 0:  # it can be extended meanwhile
+                if wait > _LONGEST_SHARED_PAUSE:  # the clock has been set back
+                    break
+                await self._clock.sleep(wait)
+            if (wait := self._spent_until.get(model, 0) - self._clock.now()) > 0:
                 message = f"{model} is rate-limited, as an earlier request was told"
                 raise ModelError("rate_limit", message, retry_after=round(wait + 0.5))
             try:
@@ -55,7 +59,7 @@ class Throttle:
                 raise
 
     def _pause(self, lane: _Lane, model: str, seconds: float) -> None:
-        until = anyio.current_time() + seconds
+        until = self._clock.now() + seconds
         if seconds <= _LONGEST_SHARED_PAUSE:
             lane.paused_until = max(lane.paused_until, until)
             return

@@ -76,7 +76,9 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
     try:
-        workspace = kit.rules.workspace if action.command is None else await kit.rules.confine(action, call.opened)
+        workspace = (
+            kit.rules.workspace if action.command is None else await kit.rules.confine(action, call.opened)
+        )
         answer = call.decision.message if call.decision else ""
         context = ToolContext(
             workspace,

@@ -3,7 +3,7 @@
 from argparse import ArgumentParser
 
 from agentd import __version__
-from agentd.cli import approvals, control, doctor, judge, listings, policy, run, service
+from agentd.cli import approvals, control, doctor, judge, listings, policy, run, service, storage
 from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import amount, count, identifier
 
@@ -60,7 +60,7 @@ def build_parser() -> ArgumentParser:
 
     _approval_commands(commands)
     _policy_commands(commands)
-    for family in (service, doctor):
+    for family in (service, storage, doctor):
         family.register(commands)
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")

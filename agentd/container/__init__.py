@@ -39,6 +39,7 @@ async def open_service(
     from adapters.clock import SystemClock
     from adapters.journal.sqlite import open_journal
     from adapters.lineage.descendants import open_lineage
+    from adapters.lineage.nested import MaybeNested
     from adapters.sandbox.leftovers import reap_leftovers
     from adapters.spool import open_spool
     from agentd.container.background import open_background
@@ -58,6 +59,7 @@ async def open_service(
             anyio.create_task_group() as connections,  # to providers, closed after the turns
         ):
             await reap_leftovers(home)
+            lineage = lineage if as_daemon else MaybeNested(lineage, home)
             logged = LoggedFeed(feed, background.observe)
             wiring = Wiring(
                 home, extensions, clock, journal, logged, spool, lineage, background, attendance, connections

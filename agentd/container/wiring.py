@@ -48,10 +48,13 @@ class Wiring:
     background: Background
     attendance: Attendance
     tasks: TaskGroup
-    _throttle: Throttle = field(default_factory=Throttle)
+    _throttle: Throttle = field(init=False)
     _sandboxes: dict[str, Sandbox] = field(default_factory=dict)
     _in_force: Setup | None = None
     _replaced: anyio.Event = field(default_factory=anyio.Event)
+
+    def __post_init__(self) -> None:
+        self._throttle = Throttle(self.clock)
 
     async def set_up(self, settings: Settings) -> Setup:
         """Raises UsageError, and then nothing has changed."""

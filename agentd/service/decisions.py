@@ -67,7 +67,9 @@ class Decisions:
         turn = await self._journal.settings_of(approval.turn_id)
         if turn.mode != "plan" and approval.open:  # somebody has chosen another meanwhile, and that stands
             if turn.mode == "readonly" or decided.mode not in (None, turn.mode):
-                raise Conflict(f"the session is now in mode {turn.mode}; change that with `agentd mode` first")
+                raise Conflict(
+                    f"the session is now in mode {turn.mode}; change that with `agentd mode` first"
+                )
             return replace(decided, mode=turn.mode)
         usual = setup.settings.policy.mode
         mode = decided.mode or ("standard" if usual in READING_MODES else usual)

@@ -146,3 +146,14 @@ async def test_landlock_runs_no_command_that_could_write_agentds_own_files(site)
     site.server.add(bash("touch a"), "Could not.")
     ran = site.agentd("run", "--mode", "auto", "Go.", env={"AGENTD_HOME": str(site.cwd / "state")})
     assert (ran.returncode, "Move it elsewhere" in ran.stderr, (site.cwd / "a").exists()) == (3, True, False)
+
+
+def test_an_unconfined_command_that_finds_no_socket_still_approves_nothing(site, start):
+    start()
+    site.server.add(calls(write("a")))
+    site.agentd("run", "--approver", "park", "Go.")
+    approval = waiting(site)
+    line = f"AGENTD_HOME={site.home} AGENTD_SOCKET=/nowhere/x {site.command[0]} approve {approval}"
+    site.server.add(bash(line), {"expect": "may only look", "text": "Refused."})
+    assert site.agentd("run", "--mode", "auto", "Go.").stdout == "Refused.\n"
+    assert waiting(site) == approval

@@ -68,7 +68,7 @@ async def test_one_429_pauses_the_providers_other_turns(rig):
 
 
 async def test_a_pause_ends():
-    throttle = Throttle()
+    throttle = Throttle(Clock())
     with pytest.raises(ModelError):
         async with throttle.admitted("p/one"):
             raise ModelError("rate_limit", "slow down", retry_after=0.05)

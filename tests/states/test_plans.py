@@ -61,7 +61,9 @@ async def test_a_plan_is_carried_out_only_in_a_fit_and_permitted_mode(rig, mode,
             await agent.decide_all("allow", mode=mode)
 
 
-@pytest.mark.parametrize(("changed_to", "asked"), [("auto", "standard"), ("readonly", "auto"), ("readonly", None)])
+@pytest.mark.parametrize(
+    ("changed_to", "asked"), [("auto", "standard"), ("readonly", "auto"), ("readonly", None)]
+)
 async def test_an_approval_never_names_a_mode_that_is_then_ignored(rig, changed_to, asked):
     async with rig.open("1. Write a.") as agent:
         await agent.run(**PLAN)

@@ -1,4 +1,3 @@
-import dataclasses
 import time
 
 import pytest
@@ -11,13 +10,10 @@ class FakeClock:
         self.slept = []
 
     def now(self):
-        return time.time()
+        return time.time() + sum(self.slept)
 
     async def sleep(self, seconds):
         self.slept.append(seconds)
-
-    def rewire(self, ports):
-        return dataclasses.replace(ports, clock=self)
 
 
 def http(status, **more):
@@ -50,7 +46,7 @@ async def test_a_silent_stream_times_out_and_is_retried(rig, api):
 async def test_only_one_layer_retries_and_attempts_are_capped(rig, api):
     clock, config = FakeClock(), {"retry": {"max_attempts": 4, "initial_delay": 1}}
     result = await rig.run(
-        http(503) | {"repeat": 20}, config=config, request={"model": MODELS[api]}, rewire=clock.rewire
+        http(503) | {"repeat": 20}, config=config, request={"model": MODELS[api]}, clock=clock
     )
     assert (result.status, result.error.kind, len(rig.server.requests)) == ("failed", "unavailable", 4)
     assert clock.slept == pytest.approx([1, 2, 4], rel=0.26)
@@ -61,7 +57,7 @@ async def test_only_one_layer_retries_and_attempts_are_capped(rig, api):
 async def test_the_providers_own_delay_is_kept_until_the_total_wait_is_spent(rig, api):
     clock = FakeClock()
     result = await rig.run(
-        http(429, retry_after=50) | {"repeat": 9}, request={"model": MODELS[api]}, rewire=clock.rewire
+        http(429, retry_after=50) | {"repeat": 9}, request={"model": MODELS[api]}, clock=clock
     )
     assert (result.status, clock.slept) == ("failed", [50, 50])
 
