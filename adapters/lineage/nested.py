@@ -22,7 +22,7 @@ class MaybeNested:
         return await self._lineage.is_own(pid) or await to_thread.run_sync(self._runs_under_agentd)
 
     def _runs_under_agentd(self) -> bool:
-        """Each command has a session of its own, which tells it from a child that an embedding program starts."""
+        """A command has a session of its own, unlike a child that an embedding program starts."""
         lock, pid = os.path.realpath(self._home / "journal.lock"), os.getppid()
         with suppress(OSError, ValueError):
             for _ in range(_LONGEST_CHAIN):

@@ -127,4 +127,4 @@ def test_every_key_is_documented():
     docs = "".join(page.read_text() for page in (REPOSITORY / "docs").glob("*.md"))
     tables = Settings.model_json_schema()
     keys = {key for table in (tables, *tables["$defs"].values()) for key in table.get("properties", ())}
-    assert [key for key in sorted(keys) if not re.search(rf"[`.\[]{key}[`.\]]", docs)] == []
+    assert [key for key in sorted(keys) if not re.search(rf"[`.\[]{key}[`.\]]|\n{key} = ", docs)] == []
