@@ -1,6 +1,7 @@
 """Clients whose daemon goes away, and comes back or does not."""
 
 import json
+import os
 import signal
 import socket
 import threading
@@ -297,14 +298,19 @@ def test_a_socket_that_accepts_is_waited_on_but_only_within_the_patience(site, r
 def test_a_signal_while_the_daemon_is_away_cancels_the_turn_at_its_return(site, daemon):
     site.server.add({**HELD, "repeat": 4})
     patient = site.spawn("run", *JSON, "--turn-id", "t", "Go.")
-    hasty = site.spawn("run", *JSON, "--turn-id", "u", "--reconnect", "2", "Go.")
+    hasty = site.spawn("run", *JSON, "--turn-id", "u", "--reconnect", "0.1", "Go.")
     site.server.wait_for_requests(2)
+    daemon.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.pid, os.WUNTRACED)
+    hasty.terminate()
     stop(daemon)
-    for process in (hasty, patient):
-        notices_the_loss(process)
-        process.terminate()
     hasty = finished(hasty)
+    notices_the_loss(patient)
+    patient.send_signal(signal.SIGSTOP)  # so that a slow start does not use up its time
+    os.waitpid(patient.pid, os.WUNTRACED)
+    patient.terminate()
     site.serve()
+    patient.send_signal(signal.SIGCONT)
     patient = finished(patient)
     assert (hasty.returncode, "not confirmed" in hasty.result["error"]["message"]) == (143, True)
     assert (patient.returncode, patient.result) == (143, site.client.wait("t"))
