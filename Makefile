@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-real-model bench constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4
@@ -25,12 +25,22 @@ format: $(VENV)/.dev
 test-install: $(VENV)/.dev
 	$(BIN)/pytest -m install
 
+# Runs the units under a private systemd. Needs root, systemd and bubblewrap.
+test-systemd: $(VENV)/.dev
+	$(BIN)/pytest -m systemd tests/systemd
+
+test-chaos: $(VENV)/.installed
+	$(BIN)/python bench/chaos.py --kills 25
+
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev
 	$(BIN)/pytest -m real_model
 
 bench: $(VENV)/.installed
 	$(BIN)/python bench/steps.py
+
+chaos: $(VENV)/.installed
+	$(BIN)/python bench/chaos.py --kills 1000
 
 # Pins what the environment holds now.
 constraints:

@@ -60,15 +60,20 @@ def _users_places() -> dict[str, str]:
         "Symlinks=": word(os.path.join(places.home(), "agentd.sock")),
     }
     if os.environ.get("AGENTD_SOCKET"):
-        socket = places.socket_path()
-        if len(os.fsencode(socket)) > places.LONGEST_ADDRESS:
-            raise ValueError(
-                f"systemd cannot listen on a path of more than {places.LONGEST_ADDRESS} bytes; "
-                "shorten AGENTD_SOCKET, or unset it"
-            )
+        socket = _listenable(places.socket_path())
         settings["Environment=AGENTD_SOCKET="] = word(f"AGENTD_SOCKET={socket}")
         settings |= {"ListenStream=": literal(socket), "Symlinks=": ""}
     return settings
+
+
+def _listenable(path: str) -> str:
+    # systemd 252 loses a socket at its next daemon-reload if it has to escape the path.
+    if len(path) > places.LONGEST_ADDRESS or not path.isascii() or re.search(r"[\"'\\]", path):
+        raise ValueError(
+            f"systemd cannot keep a socket at {path}; unset AGENTD_SOCKET, or give it at most "
+            f"{places.LONGEST_ADDRESS} ASCII characters, with no quote or backslash"
+        )
+    return path
 
 
 def _filled(template: str, settings: dict[str, str]) -> str:

@@ -8,7 +8,8 @@ from pathlib import Path
 import pytest
 
 from tests.e2e.test_run import does_the_task
-from tests.support.scripts import APIS
+from tests.sandbox.support import working_sandbox
+from tests.support.scripts import APIS, bash
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(900)]
 
@@ -54,3 +55,35 @@ def test_the_public_modules_import(installed, tmp_path):
         [installed / "python", "-c", program], cwd=tmp_path, capture_output=True, text=True
     )
     assert shown.stdout.startswith(str(installed.parent)), shown.stderr
+
+
+def test_the_data_files_are_there(installed):
+    [packages] = installed.parent.glob("lib/python*/site-packages")
+    for name in ("adapters/sandbox/empty", "agentd/evaluation/cases.jsonl"):
+        assert (packages / name).read_bytes() == (REPOSITORY / name).read_bytes()
+    units = REPOSITORY / "config/systemd"
+    for path in units.glob("*/*"):
+        shipped = packages / "agentd/systemd/templates" / path.relative_to(units)
+        assert shipped.resolve().is_relative_to(packages.resolve())
+        assert shipped.read_text() == path.read_text()
+
+
+@pytest.mark.parametrize("scope", [[], ["--user"]])
+def test_the_units_start_this_installation(installed, site, scope):
+    site.command = [str(installed / "agentd")]
+    del site.env["AGENTD_SOCKET"]
+    root = site.folder / "root"
+    assert site.agentd("service", "install", "--root", str(root), *scope).returncode == 0
+    [service] = root.rglob("agentd.service")
+    assert f"\nExecStart={installed}/agentd serve\n" in service.read_text()
+
+
+@pytest.mark.parametrize("kind", ["bubblewrap", "landlock"])
+async def test_a_command_runs_in_the_sandbox(installed, site, kind):
+    await working_sandbox(kind)
+    site.command = [str(installed / "agentd")]
+    site.configure(sandbox={"kind": kind})
+    site.server.add(bash(f"echo x > {site.folder}/outside; cat {site.config}; touch inside"), "Done.")
+    assert site.agentd("run", "--mode", "auto", "Go.").returncode == 0
+    assert [path.exists() for path in (site.folder / "outside", site.cwd / "inside")] == [False, True]
+    assert "TEST_KEY" not in site.server.requests[-1].tool_results[-1]
