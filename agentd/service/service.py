@@ -148,15 +148,13 @@ class Service:
     async def change_mode(self, session_id: str, name: str, by: str) -> SessionInfo:
         """For its unfinished turns from their next call, and for later turns that name no mode."""
         mode = permitted_mode(name, self.settings)
-        for turn in await self._journal.open_turns(session_id):
+        for place, turn in enumerate(await self._journal.open_turns(session_id)):
             settings = await self._journal.settings_of(turn.turn_id)
             await check_mode(replace(settings, mode=mode), self.settings, self._ports)
-            begun_unreserved = settings.mode == "readonly" != mode and turn.status != "queued"
-            if (
-                self.settings.limits.exclusive_workspaces
-                and begun_unreserved
-                and not await self._journal.reserve_workspace(turn.turn_id)
-            ):
+            # The first was let through as a reader. Those behind it have yet to ask for their workspace.
+            becomes_writer = place == 0 and settings.mode == "readonly" != mode
+            must_reserve = becomes_writer and self.settings.limits.exclusive_workspaces
+            if must_reserve and not await self._journal.reserve_workspace(turn.turn_id):
                 raise Conflict(f"another turn is writing {settings.cwd} (limits.exclusive_workspaces)")
         await self._journal.change_mode(session_id, ModeChanged("", mode, by))
         await self._scheduler.settle(session_id)
