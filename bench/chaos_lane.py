@@ -70,8 +70,7 @@ class Lane:
         self._daemon.start()
         self._daemon.until_listening()
         self._start_seconds = time.monotonic() - began
-        orphans = self._marked.survivors(self._leftovers)
-        self.tally.fault("orphans", f"{orphans} outlived the next start", orphans)
+        self._note_orphans("the next start", self._leftovers)
         self._leftovers = set()
 
     def _await_effects(self, count: int) -> None:
@@ -99,8 +98,11 @@ class Lane:
         if self.sandbox == "off":  # only the next start can end these
             self._leftovers = self._marked.alive()
         else:
-            orphans = self._marked.survivors()
-            self.tally.fault("orphans", f"{orphans} outlived a kill", orphans)
+            self._note_orphans("a kill")
+
+    def _note_orphans(self, outlived: str, among: set[int] | None = None) -> None:
+        for orphan in self._marked.survivors(among):
+            self.tally.fault("orphans", f"{orphan} outlived {outlived}")
 
     def _note_errors(self, log: str) -> None:
         for entry in log.splitlines():
@@ -128,5 +130,4 @@ class Lane:
             self.tally.counts.update(user.counts)
         self._daemon.stop()
         self._note_errors(self._daemon.log)
-        orphans = self._marked.survivors()
-        self.tally.fault("orphans", f"{orphans} outlived the last stop", orphans)
+        self._note_orphans("the last stop")

@@ -22,16 +22,18 @@ class Marked:
     def is_detached(self, pid: int) -> bool:
         return _command_line(pid) == f"sleep\0{self.marker}\0".encode()
 
-    def survivors(self, among: set[int] | None = None) -> int:
-        """How many are still there after time to die. They are killed, so that each counts once."""
+    def survivors(self, among: set[int] | None = None) -> list[str]:
+        """Describes those that are still there after time to die, and kills them, so each counts once."""
 
         def left() -> set[int]:
             return self.alive() if among is None else set(filter(self._is_marked, among))
 
         wait_until(lambda: not left(), _DYING_SECONDS)
-        return self.kill(left())
+        found = {pid: _command_line(pid).replace(b"\0", b" ").decode(errors="replace") for pid in left()}
+        self.kill(set(found))
+        return [f"process {pid} ({command[:200].strip()})" for pid, command in found.items()]
 
-    def kill(self, pids: set[int]) -> int:
+    def kill(self, pids: set[int]) -> None:
         for pid in pids:
             with suppress(ProcessLookupError):
                 handle = os.pidfd_open(pid)  # so that the number cannot pass to a stranger after the check
@@ -40,7 +42,6 @@ class Marked:
                         signal.pidfd_send_signal(handle, signal.SIGKILL)
                 finally:
                     os.close(handle)
-        return len(pids)
 
     def _is_marked(self, pid: int) -> bool:
         return self.marker.encode() in _command_line(pid)
