@@ -16,7 +16,7 @@ _NO_USAGE = {
     "reasoning_tokens": 0,
     "cost_usd": None,
 }
-_UNBLOCK = "  To let it run, add an `allow` rule to the policy, or use --mode auto or --approver park."
+_UNBLOCK = "  To be asked, run at a terminal or use --approver park. `agentd policy explain` says why."
 _UNBLOCK_PLAN = (
     "  To approve a plan, run at a terminal or use --approver park. For the plan alone, use --allow-blocked."
 )

@@ -18,7 +18,7 @@ def serve(arguments: Namespace) -> int:
 
 
 def cancel(arguments: Namespace) -> int:
-    with open_link() as link:
+    with open_link(reconnect=arguments.reconnect) as link:
         session_id, turn_id = find(link, arguments.id, prefer="turn")
         if turn_id is None:
             open_turns = link.call("session/get", session_id=session_id)["open_turns"]

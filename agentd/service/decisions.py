@@ -1,4 +1,4 @@
-"""Deciding what waits for approval: by a person, or for want of one."""
+"""What people decide for a session: its approvals and its mode. An approval that nobody decides lapses."""
 
 from contextlib import suppress
 
@@ -7,9 +7,10 @@ from msgspec.structs import replace
 
 from agentd.service.acceptance import check_mode
 from agentd.service.attendance import Attendance
+from agentd.service.permissions import permitted_mode
 from agentd.service.scheduler import RECHECK, Scheduler
 from ports.errors import Conflict, StorageError, UsageError
-from ports.events import ApprovalDecided
+from ports.events import ApprovalDecided, ModeChanged
 from ports.journal import Approval, Lapsing
 from ports.modes import READING_MODES
 
@@ -27,6 +28,20 @@ class Decisions:
         decided = await self._completed(approval, decided)
         await self.sweep()
         return await self._journal.decide(decided)
+
+    async def change_mode(self, session_id: str, name: str, by: str) -> None:
+        setup = self._scheduler.setup
+        mode = permitted_mode(name, setup.settings)
+        for place, turn in enumerate(await self._journal.open_turns(session_id)):
+            settings = await self._journal.settings_of(turn.turn_id)
+            await check_mode(replace(settings, mode=mode), setup.settings, setup.ports)
+            # The first was let through as a reader. Those behind it have yet to ask for their workspace.
+            becomes_writer = place == 0 and settings.mode == "readonly" != mode
+            must_reserve = becomes_writer and setup.settings.limits.exclusive_workspaces
+            if must_reserve and not await self._journal.reserve_workspace(turn.turn_id):
+                raise Conflict(f"another turn is writing {settings.cwd} (limits.exclusive_workspaces)")
+        await self._journal.change_mode(session_id, ModeChanged("", mode, by))
+        await self._scheduler.settle(session_id)
 
     async def sweep(self) -> None:
         """Deny what has expired, and what waits for a client that has stayed away."""

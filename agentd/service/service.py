@@ -5,36 +5,31 @@ from contextlib import nullcontext, suppress
 from typing import Literal
 
 import anyio
-from msgspec.structs import replace
 
 from agentd.service import insight
 from agentd.service.acceptance import (
-    check_can_join,
     check_defaults,
-    check_mode,
-    effective_settings,
     gate_settings,
-    prompt_message,
 )
 from agentd.service.attendance import Attendance
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
 from agentd.service.housekeeping import Housekeeping
+from agentd.service.intake import Intake, existing_turn
 from agentd.service.layers import LayeredBounds
-from agentd.service.permissions import permitted_mode
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
 from agentd.settings import Settings
 from ports.bundle import Ports
-from ports.errors import Conflict, NotFound, UsageError, root_cause
-from ports.events import ApprovalDecided, ModeChanged, PromptDelivered, TurnAccepted
+from ports.errors import Conflict, UsageError, root_cause
+from ports.events import ApprovalDecided, PromptDelivered
 from ports.feed import Delta
 from ports.journal import Approval, SessionInfo, Submission, TurnInfo
 from ports.modes import Mode
 from ports.records import Record
 from ports.sandbox import SandboxStatus
 from ports.turns import Result
-from ports.values import JsonObject, Value, new_id
+from ports.values import JsonObject, Value
 
 
 class Started(Value, frozen=True):
@@ -48,6 +43,7 @@ class Service:
         self, scheduler: Scheduler, feed: LiveFeed, attendance: Attendance, housekeeping: Housekeeping
     ) -> None:
         self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
+        self._intake = Intake(scheduler, attendance)
         self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
         self._scheduler, self._feed, self._attendance = scheduler, feed, attendance
 
@@ -76,7 +72,7 @@ class Service:
         # A repeat is looked for first: it must be answered even if its cwd or key is gone by now.
         earlier = await self._journal.turn(request.turn_id) if request.turn_id else None
         if earlier is None:
-            submission = await self._accept(request, attended)
+            submission = await self._intake.accept(request, attended)
             earlier = await self._submit(submission)
             if earlier is None:
                 return Started(submission.session_id, submission.accepted.turn_id, replayed=False)
@@ -90,16 +86,9 @@ class Service:
 
     async def steer(self, session_id: str, text: str, turn_id: str | None = None) -> Started:
         """Add to that turn, or the current one. If it completes first, this runs next, with its settings."""
-        prompt = prompt_message(text)
-        await self._journal.session(session_id)
-        host = await self._turn_to_steer(session_id, turn_id)
-        if host is None:
-            which = f"unfinished turn {turn_id!r}" if turn_id else "running turn"
-            raise Conflict(f"session {session_id!r} has no {which}; start one with `agentd run --session`")
-        settings = await self._journal.settings_of(host)
-        accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
-        await self._submit(Submission(session_id, accepted, fingerprint="", beside=host))
-        return Started(session_id, accepted.turn_id, replayed=False)
+        submission = await self._intake.steer(session_id, text, turn_id)
+        await self._submit(submission)
+        return Started(session_id, submission.accepted.turn_id, replayed=False)
 
     async def wait(self, turn_id: str) -> Result:
         """The result, once the turn ends or parks. A turn whose process is gone is resumed here."""
@@ -147,17 +136,7 @@ class Service:
 
     async def change_mode(self, session_id: str, name: str, by: str) -> SessionInfo:
         """For its unfinished turns from their next call, and for later turns that name no mode."""
-        mode = permitted_mode(name, self.settings)
-        for place, turn in enumerate(await self._journal.open_turns(session_id)):
-            settings = await self._journal.settings_of(turn.turn_id)
-            await check_mode(replace(settings, mode=mode), self.settings, self._ports)
-            # The first was let through as a reader. Those behind it have yet to ask for their workspace.
-            becomes_writer = place == 0 and settings.mode == "readonly" != mode
-            must_reserve = becomes_writer and self.settings.limits.exclusive_workspaces
-            if must_reserve and not await self._journal.reserve_workspace(turn.turn_id):
-                raise Conflict(f"another turn is writing {settings.cwd} (limits.exclusive_workspaces)")
-        await self._journal.change_mode(session_id, ModeChanged("", mode, by))
-        await self._scheduler.settle(session_id)
+        await self.decisions.change_mode(session_id, name, by)
         return await self._journal.session(session_id)
 
     async def explain(self, request: TurnRequest, tool: str, arguments: JsonObject) -> insight.Explanation:
@@ -201,10 +180,7 @@ class Service:
         return result
 
     async def turn(self, turn_id: str) -> TurnInfo:
-        turn = await self._journal.turn(turn_id)
-        if turn is None:
-            raise NotFound(f"there is no turn {turn_id!r}; `agentd show SESSION` lists a session's turns")
-        return turn
+        return await existing_turn(self._journal, turn_id)
 
     async def session(self, session_id: str) -> tuple[SessionInfo, list[TurnInfo]]:
         """The session, and its unfinished turns."""
@@ -229,40 +205,6 @@ class Service:
     async def until_idle(self) -> None:
         """Return when this process has nothing left to run."""
         await self._scheduler.until_idle()
-
-    async def _accept(self, request: TurnRequest, attended: bool) -> Submission:
-        prompt, standalone = (
-            prompt_message(request.prompt, request.attachments),
-            not self._scheduler.as_daemon,
-        )
-        chosen = replace(request, mode=request.mode or await self._mode_of(request.session_id))
-        settings = await effective_settings(chosen, self.settings, self._ports, may_raise_limits=standalone)
-        session_id = request.session_id or new_id("session")
-        if attended:
-            settings = replace(settings, attended=True)
-            self._attendance.expect(session_id)
-        if request.session_id:
-            await self._scheduler.check_way(session_id)
-        host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
-        if host:
-            check_can_join(request, settings, await self._journal.settings_of(host))
-        accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
-        grants = {name: request.env[name] for name in settings.granted}
-        return Submission(session_id, accepted, request.fingerprint(), grants)
-
-    async def _mode_of(self, session_id: str | None) -> Mode | None:
-        try:
-            return (await self._journal.session(session_id)).mode if session_id else None
-        except NotFound:
-            return None
-
-    async def _turn_to_steer(self, session_id: str, turn_id: str | None = None) -> str | None:
-        if turn_id:  # a steer's id stands for its host
-            turn_id = (await self.turn(turn_id)).host or turn_id
-        for turn in await self._journal.open_turns(session_id):
-            if turn_id in (None, turn.turn_id) and not turn.killed:
-                return turn.host or turn.turn_id
-        return None
 
     async def _submit(self, submission: Submission) -> TurnInfo | None:
         earlier = await self._journal.submit(submission)

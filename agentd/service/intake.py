@@ -1,0 +1,75 @@
+"""From a request or a steer to what the journal stores: which session, which host, which settings."""
+
+from msgspec.structs import replace
+
+from agentd.service.acceptance import check_can_join, effective_settings, prompt_message
+from agentd.service.attendance import Attendance
+from agentd.service.requests import TurnRequest
+from agentd.service.scheduler import Scheduler
+from ports.errors import Conflict, NotFound
+from ports.events import TurnAccepted
+from ports.journal import Journal, Submission, TurnInfo
+from ports.modes import Mode
+from ports.values import new_id
+
+
+async def existing_turn(journal: Journal, turn_id: str) -> TurnInfo:
+    turn = await journal.turn(turn_id)
+    if turn is None:
+        raise NotFound(f"there is no turn {turn_id!r}; `agentd show SESSION` lists a session's turns")
+    return turn
+
+
+class Intake:
+    def __init__(self, scheduler: Scheduler, attendance: Attendance) -> None:
+        self._scheduler, self._attendance, self._journal = (
+            scheduler,
+            attendance,
+            scheduler.setup.ports.journal,
+        )
+
+    async def accept(self, request: TurnRequest, attended: bool) -> Submission:
+        prompt, standalone = (
+            prompt_message(request.prompt, request.attachments),
+            not self._scheduler.as_daemon,
+        )
+        setup = self._scheduler.setup
+        chosen = replace(request, mode=request.mode or await self._mode_of(request.session_id))
+        settings = await effective_settings(chosen, setup.settings, setup.ports, may_raise_limits=standalone)
+        session_id = request.session_id or new_id("session")
+        if attended:
+            settings = replace(settings, attended=True)
+            self._attendance.expect(session_id)
+        if request.session_id:
+            await self._scheduler.check_way(session_id)
+        host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
+        if host:
+            check_can_join(request, settings, await self._journal.settings_of(host))
+        accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
+        grants = {name: request.env[name] for name in settings.granted}
+        return Submission(session_id, accepted, request.fingerprint(), grants)
+
+    async def steer(self, session_id: str, text: str, turn_id: str | None) -> Submission:
+        prompt = prompt_message(text)
+        await self._journal.session(session_id)
+        host = await self._turn_to_steer(session_id, turn_id)
+        if host is None:
+            which = f"unfinished turn {turn_id!r}" if turn_id else "running turn"
+            raise Conflict(f"session {session_id!r} has no {which}; start one with `agentd run --session`")
+        settings = await self._journal.settings_of(host)
+        accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
+        return Submission(session_id, accepted, fingerprint="", beside=host)
+
+    async def _mode_of(self, session_id: str | None) -> Mode | None:
+        try:
+            return (await self._journal.session(session_id)).mode if session_id else None
+        except NotFound:
+            return None
+
+    async def _turn_to_steer(self, session_id: str, turn_id: str | None = None) -> str | None:
+        if turn_id:  # a steer's id stands for its host
+            turn_id = (await existing_turn(self._journal, turn_id)).host or turn_id
+        for turn in await self._journal.open_turns(session_id):
+            if turn_id in (None, turn.turn_id) and not turn.killed:
+                return turn.host or turn.turn_id
+        return None
