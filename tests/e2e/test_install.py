@@ -83,7 +83,8 @@ async def test_a_command_runs_in_the_sandbox(installed, site, kind):
     await working_sandbox(kind)
     site.command = [str(installed / "agentd")]
     site.configure(sandbox={"kind": kind})
-    site.server.add(bash(f"echo x > {site.folder}/outside; cat {site.config}; touch inside"), "Done.")
+    (site.cwd / "probe.sh").write_text(f"touch {site.folder}/outside; cat {site.config}; touch inside")
+    site.server.add(bash("sh probe.sh"), "Done.")
     assert site.agentd("run", "--mode", "auto", "Go.").returncode == 0
     assert [path.exists() for path in (site.folder / "outside", site.cwd / "inside")] == [False, True]
     assert "TEST_KEY" not in site.server.requests[-1].tool_results[-1]
