@@ -19,7 +19,10 @@ _GRACE_SECONDS = 1.0  # between TERM and KILL
 _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for ever
 # The program starts only once it is certain to die with the daemon. If the daemon dies first, it never does.
 # Its input arrives in the place of stderr, since sh cannot name a higher descriptor.
-_WAIT_FOR_RELEASE = ("/bin/sh", "-c", 'read agentd_release && exec "$@" <&2 2>&1', "agentd")
+_WAIT_FOR_RELEASE = 'read agentd_release && {}exec "$@" <&2 2>&1'
+# The init of a pid namespace ignores the signal that `_killed_with_daemon` arranges, but not one from a
+# process. So this one waits for the end of the release pipe, which it holds as its stdout.
+_WATCHER = '(exec >&0 2>&-; trap "" TERM; { read agentd_end <&1; kill -KILL 0; } &) && '
 _SWEEP = signal.SIGUSR1
 
 # Runs beside a process, given its pid, and is cancelled at its end. If it returns, the process is killed.
@@ -33,7 +36,8 @@ class Launch:
     cwd: str = "/"
     pass_fds: Sequence[int] = ()
     stdin: bytes = b""
-    # The first process only supervises the rest. It is spared TERM, as its death would cut their grace.
+    # The first process only supervises the rest, in a pid namespace. It is spared TERM, as its death
+    # would cut their grace. The session gains a watcher.
     supervised: bool = False
     # The first process tracks all its descendants. It passes TERM on to them, and kills them on USR1.
     keeper: bool = False
@@ -61,7 +65,9 @@ async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes
         output = _Output(reader, on_output)
         grace = _GRACE_SECONDS
         try:
-            stack.enter_context(_killed_with_daemon(process.pid, _SWEEP if launch.keeper else signal.SIGKILL))
+            if not launch.supervised:
+                last_signal = _SWEEP if launch.keeper else signal.SIGKILL
+                stack.enter_context(_killed_with_daemon(process.pid, last_signal))
             _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
             _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
             if launch.before_release:
@@ -95,8 +101,9 @@ async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
     program = launch.argv[0]
     if not shutil.which(program, path=launch.env.get("PATH", os.defpath)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
+    script = _WAIT_FOR_RELEASE.format(_WATCHER if launch.supervised else "")
     return await anyio.open_process(
-        (*_WAIT_FOR_RELEASE, *launch.argv),
+        ("/bin/sh", "-c", script, "agentd", *launch.argv),
         stdin=held,
         stdout=output,
         stderr=given,

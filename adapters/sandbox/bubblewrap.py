@@ -68,7 +68,7 @@ class Bubblewrap(ProbedSandbox):
 
     async def _confine(self, job: Job, neighbourhood: int | None) -> Exit:
         launch, report = await anyio.to_thread.run_sync(self._prepare, job, neighbourhood)
-        ended = await job.run(launch, own_processes=2)
+        ended = await job.run(launch, own_processes=3)
         # bwrap exits with 1 when it fails, and reports an exit code only for a command that it started.
         unstarted = ended == Exit(1) and b'"exit-code"' not in os.pread(report.fileno(), 4096, 0)
         if unstarted or job.launcher_failed(ended):

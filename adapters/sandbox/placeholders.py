@@ -1,4 +1,4 @@
-"""Empty directories that stand in for protected paths that do not exist, while commands run.
+"""Directories that stand in for protected paths that do not exist, while commands run.
 
 Only a path that exists can be mounted on, and removing it lifts the mount in every sandbox. So each
 command, in any process, holds a shared lock on the placeholder, and the last to leave removes it.
@@ -11,11 +11,15 @@ import stat
 import time
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
-from pathlib import PurePath
+from pathlib import Path, PurePath
+
+from adapters.common.repository import read_regular
 
 # An unusual mode tells a placeholder from the user's own directory, also after a crash.
 _MARK = stat.S_ISVTX | stat.S_IRWXU
 _ATTEMPTS = 200
+# `git clean -d` and `git stash -u` would fail to remove an empty directory, but leave an ignored file alone.
+_IGNORING = b"# agentd removes this directory when its commands have ended.\n*\n"
 
 
 def hold_directory(path: str, held: ExitStack) -> None:
@@ -57,12 +61,24 @@ def _share(path: str, held: ExitStack) -> bool:
         if not os.path.samestat(os.fstat(directory), os.lstat(path)):
             return False
         attempt.callback(_remove_if_last, path, directory)
+        if os.path.basename(path) == ".agentd":
+            _hide_from_git(directory)
         held.push(attempt.pop_all())
         return True
+
+
+def _hide_from_git(directory: int) -> None:
+    with suppress(OSError):  # another command has done it
+        flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+        with open(os.open(".gitignore", flags, 0o600, dir_fd=directory), "wb") as file:
+            file.write(_IGNORING)
 
 
 def _remove_if_last(path: str, directory: int) -> None:
     with suppress(OSError):  # another command still needs it, or the user has put something in it
         fcntl.flock(directory, fcntl.LOCK_EX | fcntl.LOCK_NB)
         if os.path.samestat(os.fstat(directory), os.lstat(path)):
+            ignoring = Path(path, ".gitignore")
+            if path.endswith("/.agentd") and read_regular(ignoring, len(_IGNORING) + 1) in (_IGNORING, b""):
+                ignoring.unlink()
             os.rmdir(path)

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from adapters.sandbox import bubblewrap
 from adapters.sandbox.leftovers import reap_leftovers
 from adapters.sandbox.marks import mark_of, new_mark, set_mark, start_of
 from adapters.sandbox.records import here
@@ -105,6 +106,16 @@ async def test_a_daemon_killed_as_a_command_starts_takes_it_along(kind, shell, h
     assert not os.path.exists(f"/tmp/agentd-{record.name}")
     assert await reap_leftovers(home) == 0
     assert (records(home), os.listdir(root)) == ([], [])
+
+
+async def test_even_if_bubblewraps_init_has_not_yet_tied_itself_to_its_parent(home, root):
+    await working_sandbox("bubblewrap")
+    untied = "from adapters.sandbox import bubblewrap as b; b._ISOLATION = b._ISOLATION[:-1]"
+    assert bubblewrap._ISOLATION[-1] == "--die-with-parent"
+    sleep = unique_sleep()
+    with process(sys.executable, "-c", untied + _DAEMON, "bubblewrap", home, root, f"setsid -w {sleep}"):
+        await until(lambda: sleep in processes_with(sleep))
+    await until(lambda: not processes_with(sleep))
 
 
 @pytest.mark.parametrize(

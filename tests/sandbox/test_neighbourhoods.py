@@ -8,7 +8,17 @@ from contextlib import AsyncExitStack, suppress
 import anyio
 import pytest
 
-from tests.sandbox.support import BUBBLEWRAPS, WITH_LOOPBACK, WITH_PYTHON, abi_of, python, unavailable
+from adapters.sandbox import landlock
+from tests.sandbox.support import (
+    BUBBLEWRAPS,
+    WITH_LOOPBACK,
+    WITH_PYTHON,
+    Shell,
+    abi_of,
+    python,
+    unavailable,
+    working_sandbox,
+)
 
 OURS = {"env": WITH_PYTHON, "neighbourhood": "ours"}
 SERVER = python("""
@@ -191,3 +201,10 @@ os._exit(0)
 """)
             await shell.succeeds(race, env=WITH_PYTHON)
             assert not select.select([hosts], [], [], 0)[0]
+
+
+async def test_without_pidfd_getfd_landlock_refuses_servers_and_says_so(root, monkeypatch):
+    monkeypatch.setattr(landlock, "borrowing_refused", lambda: "Operation not permitted")
+    shell = Shell(await working_sandbox("landlock"), root)
+    assert "PermissionError" in await shell.fails(SERVER, background=True, **OURS)
+    assert any("pidfd_getfd" in gap for gap in (await shell.sandbox.status()).gaps)
