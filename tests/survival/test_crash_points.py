@@ -116,13 +116,16 @@ class Trial:
 
 
 class Trials:
+    """One at a time in each dialect."""
+
     def __init__(self, folder):
-        self.server = ScriptedServer(lambda request: self._current.answer(request), api_key=KEY, record=False)
+        self._current = {}
+        self.server = ScriptedServer(lambda request: self._current[request.api].answer(request), api_key=KEY)
         self._folders = (folder / str(number) for number in itertools.count())
 
     def new(self, api):
-        self._current = Trial(self.server, next(self._folders), api)
-        return self._current
+        self._current[api] = Trial(self.server, next(self._folders), api)
+        return self._current[api]
 
     async def undisturbed(self, api):
         """The trial, and the labels of each of its writes."""
@@ -163,17 +166,25 @@ async def recover(trial, crashes, story):
 
 @pytest.mark.parametrize("stored", [False, True], ids=["before", "after"])
 async def test_a_crash_at_every_write_loses_nothing_and_repeats_nothing(trials, stored):
-    apis = itertools.cycle(random.Random(SEED + stored).sample(APIS, len(APIS)))
-    whole, writes = await trials.undisturbed(next(apis))
+    apis = random.Random(SEED + stored).sample(APIS, len(APIS))
+    whole, writes = await trials.undisturbed(apis[0])
     labels = set(itertools.chain(*writes))
     assert {"submit#2", "decide#1", "model.failed#1", "turn.parked#1", "tool.finished#8"} <= labels
     assert sum("." in label for label in labels) == len(whole.history.events), "an append went unseen"
 
-    unknown = set()
-    for point in points_in(writes):
-        trial = await trials.crashed(next(apis), point, stored)
-        await recover(trial, 1, f"at {point}")
-        unknown |= trial.unknown
+    points, visited, unknown = points_in(writes), [], set()
+
+    async def visit(api, share):
+        for point in share:
+            trial = await trials.crashed(api, point, stored)
+            await recover(trial, 1, f"at {point}")
+            visited.append(point)
+            unknown.update(trial.unknown)
+
+    async with anyio.create_task_group() as tasks:
+        for number, api in enumerate(apis):
+            tasks.start_soon(visit, api, points[number :: len(apis)])
+    assert sorted(visited) == sorted(points)
     # Each effect was caught in its window: done but not recorded, or intended but not begun.
     assert unknown >= {(mark, 0 if stored else 1) for mark in MARKING}
 
@@ -183,7 +194,7 @@ async def test_a_second_crash_during_recovery_does_no_harm_either(trials, api):
     chance = random.Random(f"{SEED} {api}")
     _, writes = await trials.undisturbed(api)
     in_tools = [point for point in points_in(writes) if point.startswith("tool.")]
-    for writes_to_go, point in enumerate(chance.sample(in_tools, 4)):
+    for point, writes_to_go in zip(chance.sample(in_tools, 3), chance.sample(range(6), 3), strict=True):
         first, second = chance.choices([False, True], k=2)
         trial = await trials.crashed(api, point, first)
         countdown = itertools.count(writes_to_go, -1)

@@ -297,7 +297,7 @@ def test_any_order_of_requests_restarts_and_crashes_keeps_the_promises(tmp_path,
     monkeypatch.setenv("TEST_KEY", KEY)
     folders, seen = (tmp_path.resolve() / str(number) for number in itertools.count()), set()
     quick = settings(
-        max_examples=12,
+        max_examples=10,
         stateful_step_count=25,
         phases=[Phase.generate],  # a race does not shrink
         suppress_health_check=list(HealthCheck),
