@@ -12,6 +12,7 @@ from adapters.journal.schema import FORMAT_VERSION
 from agentd.container.archive import export_sessions, import_sessions
 from ports.errors import Conflict, NotFound, Overloaded, UsageError
 from ports.events import NoteAdded
+from ports.records import decode_event
 from states import fold
 from states.projection import SessionState
 from tests.journal.support import begin, ended, opened, restore, sql
@@ -32,6 +33,15 @@ def joined(lines):
 
 def lines_of(data):
     return [json.loads(line) for line in data.splitlines()]
+
+
+def meaning(data):
+    """With the events decoded, since an import spells out fields that were added with a default."""
+    lines = lines_of(data)
+    for line in lines:
+        if line["kind"] == "event":
+            line["data"] = decode_event(line["type"], line.pop("version"), json.dumps(line["data"]).encode())
+    return lines
 
 
 def renumbered(lines):
@@ -89,10 +99,10 @@ async def test_an_import_leaves_nothing_to_run_approve_or_pay(tmp_path, home, ve
         assert [session.already_here for session in imported(place, data)] == [True] * 5
 
 
-def test_finished_sessions_come_back_byte_for_byte(source, home, large):
+def test_finished_sessions_come_back_unchanged(source, home, large):
     for data in (exported(source, "finished", "steered"), exported(large)):
         names = [session.session_id for session in imported(home, data)]
-        assert exported(home, *names) == data
+        assert meaning(exported(home, *names)) == meaning(data)
 
 
 async def test_what_was_allowed_for_the_session_is_not_allowed_here(source, home):
@@ -122,7 +132,7 @@ async def test_what_was_allowed_for_the_session_is_not_allowed_here(source, home
 )
 def test_a_file_may_have_been_through_an_editor(source, home, saved):
     imported(home, saved(data := exported(source, "finished")))
-    assert exported(home) == data
+    assert meaning(exported(home)) == meaning(data)
 
 
 def test_a_file_cut_anywhere_is_refused_and_leaves_only_whole_sessions(source, tmp_path):
@@ -180,7 +190,8 @@ def test_a_clash_of_ids_is_refused(source, home):
         imported(home, data.replace(b'"text":"Finish."', b'"text":"Other."'))
     with pytest.raises(Conflict, match="turn 'finished' of session 'copy' exists here"):
         imported(home, data.replace(b'"session_id":"finished"', b'"session_id":"copy"'))
-    assert (exported(home), sql(home, "SELECT DISTINCT session FROM events")) == (data, [("finished",)])
+    assert meaning(exported(home)) == meaning(data)
+    assert sql(home, "SELECT DISTINCT session FROM events") == [("finished",)]
 
 
 async def test_a_large_import_is_unseen_and_holds_nobody_up_and_a_failed_one_leaves_nothing(large, home):
