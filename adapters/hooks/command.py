@@ -49,7 +49,7 @@ class CommandHook:
         if spec.sandboxed:
             line, own = await anyio.to_thread.run_sync(with_own_files, line, self._directory, root)
             profile = replace(spec.sandbox, readable=(*spec.sandbox.readable, *own))
-            workspace = await moment.rules.confine_hook(profile)
+            workspace = await moment.rules.confine_hook(profile, masked=spec.path_rules)
         else:
             search_path = await anyio.to_thread.run_sync(
                 _beyond_the_agent, search_path, moment.rules.workspace

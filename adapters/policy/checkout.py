@@ -1,5 +1,6 @@
 """What can be learned cheaply about a git checkout, without running git. All of it blocks."""
 
+import hashlib
 import os
 import re
 import stat
@@ -37,7 +38,7 @@ def names_no_program(top: str) -> bool:
     ):
         return False
     entries = _index(top)
-    if entries is None or _SUBMODULE in entries.values():
+    if entries is None or any(mode == _SUBMODULE for mode, _ in entries.values()):
         return False
     return all(_INERT.fullmatch(line.strip()) for line in config.decode("latin-1").split("\n"))
 
@@ -48,8 +49,32 @@ def tracked(top: str) -> list[str] | None:
     return None if entries is None else [os.path.join(top, name) for name in entries]
 
 
-def _index(top: str) -> dict[str, int] | None:
-    """Each name's mode."""
+def blobs(top: str) -> dict[str, bytes] | None:
+    """As `tracked`, with the id of each one's content."""
+    entries = _index(top)
+    return None if entries is None else {os.path.join(top, name): blob for name, (_, blob) in entries.items()}
+
+
+def holds_blob(path: str, blob: bytes | None) -> bool:
+    if blob is None:
+        return False
+    data = os.fsencode(os.readlink(path)) if os.path.islink(path) else _read(path)
+    if data is None:
+        return False
+    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).digest() == blob
+
+
+def has_hooks(git: str) -> bool:
+    try:
+        names = os.listdir(f"{git}/hooks")
+    except OSError:
+        names = []
+    elsewhere = b"hookspath" in (_read(f"{git}/config") or b"").lower()
+    return elsewhere or any(not name.endswith(".sample") for name in names)
+
+
+def _index(top: str) -> dict[str, tuple[int, bytes]] | None:
+    """Each name's mode and blob."""
     directory = f"{top}/.git"
     if pointer := _read(directory):
         directory = os.path.join(top, os.fsdecode(pointer).removeprefix("gitdir:").strip().replace("\0", ""))
@@ -61,12 +86,12 @@ def _index(top: str) -> dict[str, int] | None:
     entries, at = {}, 12
     try:
         for _ in range(struct.unpack_from(">I", data, 8)[0]):
-            mode, flags = struct.unpack_from(">24xI32xH", data, at)
+            mode, blob, flags = struct.unpack_from(">24xI12x20sH", data, at)
             start = at + _ENTRY + (2 if flags & 0x4000 else 0)
             end = data.index(b"\0", start)
             if mode == _SPARSE or end == start or min(end - start, 0xFFF) != flags & 0xFFF:
                 return None
-            entries[os.fsdecode(data[start:end])] = mode
+            entries[os.fsdecode(data[start:end])] = mode, blob
             at += (end - at + 8) // 8 * 8
     except (struct.error, ValueError):
         return None

@@ -11,13 +11,22 @@ from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
 
 _BY = "sandbox"
+# Their entries in `Verdict.opens`.
+NETWORK, GIT_WRITES = "extra:network", "extra:git_write"
 
 
 def on_network(standing: Standing, sandbox: SandboxStatus) -> Iterator[Verdict]:
     if sandbox.kind == "off":
         return
-    if standing.mode in READING_MODES or standing.workspace.profile.network is not True:
-        yield standing.question(_BY, "using the network needs approval")
+    network = standing.workspace.profile.network
+    if standing.mode in READING_MODES or network is not True:
+        beyond = (
+            f" and beyond the listed domains ({', '.join(network)})"
+            if network and network is not True
+            else ""
+        )
+        reason = f"using the whole network, including this host's loopback{beyond}, needs approval"
+        yield standing.question(_BY, reason, NETWORK)
 
 
 def on_git_writes(standing: Standing, effects: Sequence[Run] | None) -> Iterator[Verdict]:
@@ -29,7 +38,7 @@ def on_git_writes(standing: Standing, effects: Sequence[Run] | None) -> Iterator
         if grants and all(grants):
             yield from filter(None, grants)
             return
-    yield standing.question(_BY, "writing in .git needs approval")
+    yield standing.question(_BY, "writing in .git needs approval", GIT_WRITES)
 
 
 def _grant(standing: Standing, run: Run) -> Verdict | None:

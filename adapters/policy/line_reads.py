@@ -5,19 +5,18 @@ from dataclasses import dataclass, field
 
 from adapters.common.paths import is_within
 from adapters.policy.checkout import is_bare, names_no_program, top_of, tracked
-from adapters.policy.known.uses import Use
+from adapters.policy.known.uses import CONTENTS, Use
 from adapters.policy.reach import Reach, Unknown, resolve
-from adapters.policy.rules import Rule
+from adapters.policy.rules import READERS, Rule
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.words import PIPE
-from adapters.policy.standing import Standing
+from adapters.policy.standing import Standing, opening
 from adapters.policy.workspace import why_unreadable
 from ports.modes import READING_MODES
 from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
 
 STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", PIPE)
-_CONTENTS = ("content", "tree", "links")
 
 
 @dataclass(slots=True)
@@ -32,6 +31,7 @@ class LineReads:
         """Why this is not just a read in the workspace. `moved`: the line may change where names lead."""
         if use.word.literal in STREAMS and use.how != "enter":
             return None
+        self._on_every_read(use)
         try:
             if use.how == "enter":
                 places = places and frozenset((*place, use.word.text) for place in places)
@@ -40,12 +40,35 @@ class LineReads:
                 paths = self.reach.paths(use.word, places)
             doubts = [self._on_path(use, path) for path in paths]
         except Unknown:
-            if use.how in (*_CONTENTS, "history"):
+            if use.how in (*CONTENTS, "history"):
                 self._on_anything(use)
             return "on a path that is known only when the line runs"
         if moved and any(os.path.normpath(path) != self.standing.workspace.root for path in paths):
             doubts.append("on a path that the line may move")
         return next(filter(None, doubts), None)
+
+    def suppose(self, use: Use, places: Places) -> None:
+        """The command may make this use, or the word may be no path at all."""
+        self._on_every_read(use)
+        if not self.standing.read_guards:
+            return
+        if use.how not in CONTENTS or use.word.literal is None:
+            self.doubt(use, places, moved=False)
+            return
+        try:
+            for path in self.reach.paths(use.word, places):
+                self.mention(path)
+                if use.how != "content":
+                    self._on_tree(resolve(path))
+                if use.how == "links":
+                    self._on_links(resolve(path))
+        except Unknown:
+            self._on_anything(use)
+
+    def _on_every_read(self, use: Use) -> None:
+        restriction = self.standing.rules.restriction(READERS)
+        if restriction and use.how not in ("presence", "enter", "repository"):
+            self.verdicts.append(restriction)
 
     def mention(self, path: str) -> None:
         """A command that is not known has an argument that may be this path."""
@@ -54,17 +77,18 @@ class LineReads:
             if rule.effect == "ask":
                 self._named(real)
             elif not self._masked(real):
-                self._exposed(rule, self.standing.shown(real))
+                self._exposed(rule, self.standing.shown(real), opening("reading", real))
 
     def _on_path(self, use: Use, path: str) -> str | None:
         standing, real = self.standing, resolve(path)
         if use.how in ("repository", "history"):
             return self._on_checkout(use, real) or self._outside(real)
-        if use.word.literal is not None:
+        shows_nothing = use.how == "presence" or (use.how == "name" and not os.path.isdir(real))
+        if use.word.literal is not None and not shows_nothing:
             self._named(real)
             if os.path.islink(path):
                 self._named(os.path.join(resolve(os.path.dirname(path)), os.path.basename(path)))
-        if use.how not in _CONTENTS:
+        if use.how not in CONTENTS:
             return self._outside(real)
         if use.word.literal is None:
             self._in_passing(real, os.path.isdir(real))
@@ -107,10 +131,10 @@ class LineReads:
             return None
         if use.how == "history" and guards:  # no mask hides what was committed
             if (paths := tracked(top)) is None:
-                self._exposed(guards.first, "tracked files")
+                self._exposed(guards.first, "tracked files", "history")
             for path in paths or ():
                 if rule := guards.on(path, False):
-                    self._exposed(rule, f"{self.standing.shown(path)}, which git tracks")
+                    self._exposed(rule, f"{self.standing.shown(path)}, which git tracks", "history")
                     break
         if is_bare(top):
             return "in a directory that could hold its own git settings"
@@ -136,13 +160,15 @@ class LineReads:
     def _in_passing(self, path: str, is_directory: bool) -> bool:
         rule = None if self._masked(path) else self.standing.read_guards.on(path, is_directory)
         if rule:
-            self._exposed(rule, self.standing.shown(path))
+            self._exposed(rule, self.standing.shown(path), opening("reading", path))
         return rule is not None
 
-    def _exposed(self, rule: Rule, what: str) -> None:
+    def _exposed(self, rule: Rule, what: str, *opens: str) -> None:
         reason = f"this could show {what}, against the rule {rule.name}"
-        refused = rule.effect == "deny" and self.standing.mode in READING_MODES
-        self.verdicts.append(Verdict("denied" if refused else "ask", rule.verdict.by, reason))
+        by, refused = rule.verdict.by, rule.effect == "deny" and self.standing.mode in READING_MODES
+        self.verdicts.append(
+            Verdict("denied", by, reason) if refused else Verdict("ask", by, reason, (by, *opens))
+        )
 
     def _masked(self, path: str) -> bool:
         return self.sandbox.masks and is_within(path, self.standing.workspace.root)

@@ -10,7 +10,7 @@ from adapters.policy.reach import Reach, Unknown, resolve
 from adapters.policy.rules import SHELL, WRITERS
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.words import Word
-from adapters.policy.standing import Standing
+from adapters.policy.standing import Standing, opening
 from adapters.policy.workspace import why_unreadable, why_unwritable
 from ports.modes import READING_MODES
 from ports.policy import Verdict
@@ -27,23 +27,25 @@ class LineWrites:
     sandbox: SandboxStatus
     reach: Reach
     thawed: set[str] = field(default_factory=set)  # named, and under an ask rule
+    lasting: bool = False  # something is written that outlives the command
 
     def verdicts(self, target: Word, places: Places, *, moved: bool) -> Iterator[Verdict | None]:
         standing, guards = self.standing, self.standing.write_guards
         if standing.mode in READING_MODES:
             yield standing.beyond(None, f"writing {target.text}")
             return
-        yield standing.rules.restriction(WRITERS)
         try:
             if target.shape:
                 raise Unknown
             paths = [resolve(path) for path in self.reach.paths(target, places)]
         except Unknown:
+            self.lasting = True
+            yield standing.rules.restriction(WRITERS)
             what = f"writing {target.text}, which is known only when the line runs,"
             yield self._by_shell(what)
             if guards and not self.sandbox.masks:
                 reason = f"{what} could break the rule {guards.first.name}"
-                yield standing.question(guards.first.verdict.by, reason)
+                yield standing.waiving(guards.first, reason)
             return
         problems = [self._problem(path) for path in paths]
         # After a `cd` that may have failed, only one of these is the file, and a sandbox keeps the bounds.
@@ -53,7 +55,12 @@ class LineWrites:
             yield from self._guarded(path)
             # Later in the line, these would be an option in a glob, or make a directory a repository.
             name = os.path.basename(path)
-            if moved or why_unwritable(standing.workspace, path) or name.startswith("-") or name == "HEAD":
+            plain = not (moved or name.startswith("-") or name == "HEAD")
+            if plain and self._in_private_tmp(path):
+                continue
+            self.lasting = True
+            yield standing.rules.restriction(WRITERS)
+            if not plain or why_unwritable(standing.workspace, path):
                 yield self._by_shell(f"writing {standing.shown(path)}")
             else:
                 yield self._by_rules(path)
@@ -66,7 +73,7 @@ class LineWrites:
                 yield from self._guarded(real)
             elif not self.sandbox.masks:
                 reason = f"this could change {self.standing.shown(real)}, against the rule {rule.name}"
-                yield self.standing.question(rule.verdict.by, reason)
+                yield self.standing.waiving(rule, reason, opening("writing", real))
 
     def _guarded(self, path: str) -> Iterator[Verdict]:
         for verdict in self.standing.guarded(self.standing.write_guards, "writing", path):
@@ -86,9 +93,11 @@ class LineWrites:
 
     def _problem(self, path: str) -> str | None:
         workspace = self.standing.workspace
-        if self.sandbox.kind == "bubblewrap" and is_within(path, "/tmp") and not self.standing.in_reach(path):
-            # The command has a /tmp of its own. A directory that is in the host's is not meant for that one.
-            parent = os.path.dirname(path)
-            if parent == "/tmp" or not os.path.exists(parent):
-                return why_unreadable(workspace, path)
-        return why_unwritable(workspace, path)
+        return (why_unreadable if self._in_private_tmp(path) else why_unwritable)(workspace, path)
+
+    def _in_private_tmp(self, path: str) -> bool:
+        if self.sandbox.kind != "bubblewrap" or not is_within(path, "/tmp") or self.standing.in_reach(path):
+            return False
+        # A directory that is in the host's /tmp is not meant for the command's own.
+        parent = os.path.dirname(path)
+        return parent == "/tmp" or not os.path.exists(parent)

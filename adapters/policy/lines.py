@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from adapters.policy.extras import on_git_writes, on_network
 from adapters.policy.known.catalogue import edits_its_arguments, moves_files, uses_of
 from adapters.policy.known.uses import Use
+from adapters.policy.known.widest import widest_uses
 from adapters.policy.line_reads import LineReads
 from adapters.policy.line_writes import LineWrites, is_discarded
 from adapters.policy.reach import Reach, Unknown
 from adapters.policy.rules import SHELL
-from adapters.policy.shell.git import writing_subcommand
+from adapters.policy.shell.git import reaches_a_remote, writing_subcommand
 from adapters.policy.shell.line import Line, Redirect, Run
 from adapters.policy.shell.words import Word
 from adapters.policy.standing import Standing, strictest
@@ -27,6 +28,8 @@ class Assessment:
     verdict: Verdict
     writes: bool
     git_writes: bool
+    network: bool
+    opens: frozenset[str]  # even if the verdict is a denial
     revealed: frozenset[str]
     thawed: frozenset[str]
 
@@ -48,18 +51,19 @@ class _Assessor:
         self._changers = [n for n, uses in self._uses.items() if uses is None]
         self._movers = [n for n in self._changers if moves_files(runs[n])]
         self._effects: list[Run] = []  # the commands that are more than reads in the workspace
-        self._redirects = False  # into a file
 
     def assess(self) -> Assessment:
         line, standing, wants = self._line, self._standing, self._action.wants
         verdicts = list[Verdict | None](self._on_constructs())
         for index, step in enumerate(line.steps):
             verdicts += self._on_run(index, step) if isinstance(step, Run) else self._on_redirect(index, step)
-        besides = self._redirects or bool(line.oddities or line.blind_spots)
+        besides = self._writes.lasting or bool(line.oddities or line.blind_spots)
         git_writes = "git_write" in wants or any(writing_subcommand(run.words) for run in line.runs)
         if git_writes:
             verdicts += on_git_writes(standing, None if besides else self._effects)
-        if "network" in wants:
+        offline = not standing.workspace.profile.network  # a list of domains is not given up unasked
+        network = "network" in wants or (offline and any(reaches_a_remote(run.words) for run in line.runs))
+        if network:
             verdicts += on_network(standing, self._sandbox)
         verdicts += self._reads.verdicts
         if not any(verdicts):
@@ -68,6 +72,8 @@ class _Assessor:
             strictest(verdicts),
             besides or git_writes or bool(self._effects),
             git_writes,
+            network,
+            frozenset(entry for verdict in verdicts if verdict for entry in verdict.opens),
             frozenset(self._reads.revealed),
             frozenset(self._writes.thawed),
         )
@@ -79,7 +85,7 @@ class _Assessor:
         if self._line.blind_spots and self._restricting:
             rule = self._restricting[0]
             reason = f"{self._line.blind_spots[0]} cannot be held against the rule {rule.name}"
-            yield standing.question(rule.verdict.by, reason)
+            yield standing.waiving(rule, reason)
 
     def _on_run(self, index: int, run: Run) -> Iterator[Verdict | None]:
         standing, uses = self._standing, self._uses.get(index)
@@ -89,7 +95,7 @@ class _Assessor:
             if (fit := rule.command.catches(run)) == "yes":
                 yield rule.verdict
             elif fit == "maybe":
-                yield standing.question(rule.verdict.by, f"{what} may turn out to match the rule {rule.name}")
+                yield standing.waiving(rule, f"{what} may turn out to match the rule {rule.name}")
         if run.role == "wrapper":
             return
         doubts: list[str | None] = [None if run.plain else "with those settings"]
@@ -100,6 +106,8 @@ class _Assessor:
                 doubts.append(self._doubt(index, use))
         if uses is None:
             yield from self._on_mentions(run)
+            for use in widest_uses(run.words):
+                self._reads.suppose(use, run.places)
         if run.role == "suspect":
             return
         permission = standing.rules.permission(
@@ -124,7 +132,6 @@ class _Assessor:
                     standing.rules.permission(self._tools), f"reading {target.text} {doubt}"
                 )
         elif not is_discarded(target):
-            self._redirects = True
             yield from self._writes.verdicts(
                 target, redirect.places, moved=self._follows(index, self._movers)
             )

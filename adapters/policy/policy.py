@@ -7,20 +7,24 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyio import to_thread
+from msgspec import structs
 
 from adapters.common.paths import is_within
 from adapters.policy.confinement import confined
+from adapters.policy.extras import GIT_WRITES, NETWORK
 from adapters.policy.guards import Guards
+from adapters.policy.line_git import Fitted, fitted_to_git
 from adapters.policy.lines import Assessment, assess
 from adapters.policy.rules import READERS, WRITERS, Rule, RuleSet
+from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_line
-from adapters.policy.standing import Standing, strictest
+from adapters.policy.standing import Standing, opening, strictest
 from adapters.policy.workspace import why_unreadable, why_unwritable, workspace_for
 from ports.bounds import Bounds, Layer
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
 from ports.sandbox import Profile, Sandbox, SandboxStatus, Workspace
-from ports.tools import Action, Manifest
+from ports.tools import Action, Manifest, ToolError
 
 _CACHED_RULE_SETS = 32
 _DEEP = 32  # directories, beyond which matching a path could hold up the event loop
@@ -74,11 +78,18 @@ class TurnRules:
             standing = replace(standing, approval=approval)
         on_paths = _on_paths(standing, action)
         deep = sum(path.count("/") for path in (*action.reads, *action.writes)) > _DEEP
-        verdicts = [restriction, *(await to_thread.run_sync(list[Verdict], on_paths) if deep else on_paths)]
+        verdicts = [
+            restriction,
+            *(await to_thread.run_sync(list[Verdict | None], on_paths) if deep else on_paths),
+        ]
         if action.command is not None:
             status = await self.policy.sandbox.status()
-            needs = await to_thread.run_sync(self._assess, action, standing, status)
+            line, needs = await to_thread.run_sync(self._assess, action, standing, status)
             verdicts.append(needs.verdict)
+            if status.masks and needs.git_writes and (so_far := strictest(verdicts)).outcome != "denied":
+                verdicts.append(
+                    await to_thread.run_sync(self._for_masks, action, line, needs, status, so_far)
+                )
             if status.kind == "landlock" and needs.writes and strictest(verdicts).outcome != "denied":
                 return await to_thread.run_sync(self._for_exposing_our_files) or strictest(verdicts)
         elif not action.writes:
@@ -86,16 +97,28 @@ class TurnRules:
         return strictest(verdicts)
 
     async def confine(self, action: Action, opened: Collection[str] = ()) -> Workspace:
-        return await to_thread.run_sync(self._confine, action, await self.policy.sandbox.status())
+        return await to_thread.run_sync(self._confine, action, await self.policy.sandbox.status(), opened)
 
     async def confine_hook(self, profile: Profile, *, masked: bool = True) -> Workspace:
-        return await to_thread.run_sync(self._confine_hook, profile)
+        status = await self.policy.sandbox.status()
+        return await to_thread.run_sync(self._confine_hook, profile, status, masked)
 
     def may_read(self, path: str) -> bool:
         return not (why_unreadable(self.workspace, path) or self.standing.read_guards.on(path))
 
-    def _assess(self, action: Action, standing: Standing, status: SandboxStatus) -> Assessment:
-        return assess(action, read_line(action.command or "", str(self.policy.user_home)), standing, status)
+    def _assess(self, action: Action, standing: Standing, status: SandboxStatus) -> tuple[Line, Assessment]:
+        line = read_line(action.command or "", str(self.policy.user_home))
+        return line, assess(action, line, standing, status)
+
+    def _for_masks(
+        self, action: Action, line: Line, needs: Assessment, status: SandboxStatus, so_far: Verdict
+    ) -> Verdict | None:
+        """So that nobody is asked about a line that could not run."""
+        try:
+            problem = self._fitted(action, line, needs, status, so_far.opens).problem
+        except ToolError:  # the call will fail with it
+            return None
+        return Verdict("denied", "sandbox", problem) if problem else None
 
     def _for_exposing_our_files(self) -> Verdict | None:
         """A command that could write the journal or the config could approve itself."""
@@ -106,26 +129,62 @@ class TurnRules:
                 return Verdict("blocked", "sandbox", f"{problem} Move it elsewhere, or use bubblewrap.")
         return None
 
-    def _confine(self, action: Action, status: SandboxStatus) -> Workspace:
-        standing, needs = self.standing, self._assess(action, self.standing, status)
-        writable = needs.writes or bool(action.writes) or (action.command is None and not action.read_only)
-        hides = standing.read_guards.predicate(needs.revealed.union(action.reads))
-        freezes = standing.write_guards.predicate(needs.thawed.union(action.writes))
-        return confined(
-            self.workspace,
-            git_writes=writable and (needs.git_writes or self.workspace.profile.git_writes),
-            network="network" in action.wants,
-            writable=writable,
-            hides=hides if status.masks or (status.kind == "landlock" and not writable) else None,
-            freezes=freezes if status.masks and writable else None,
-        )
+    def _confine(self, action: Action, status: SandboxStatus, opened: Collection[str]) -> Workspace:
+        line, needs = self._assess(action, self.standing, status)
+        if not status.masks and needs.opens.difference(opened, (NETWORK, GIT_WRITES)):
+            raise ToolError(
+                "Not run: what this call would touch changed after it was checked. Make it again."
+            )
+        fitted = self._fitted(action, line, needs, status, opened)
+        if not fitted.problem:
+            return fitted.workspace
+        if needs.git_writes:
+            raise ToolError(f"The command was not run: {fitted.problem}.")
+        # The profile grants git writes to every line, and this one has shown no need of them.
+        profile = structs.replace(self.workspace.profile, git_writes=False)
+        standing = replace(self.standing, workspace=structs.replace(self.workspace, profile=profile))
+        return replace(self, standing=standing)._fitted(action, line, needs, status, opened).workspace
 
-    def _confine_hook(self, profile: Profile) -> Workspace:
-        policy = self.policy
-        workspace = workspace_for(
-            self.workspace.root, self.standing.mode, profile, policy.user_home, policy.private
+    def _fitted(
+        self, action: Action, line: Line, needs: Assessment, status: SandboxStatus, opened: Collection[str]
+    ) -> Fitted:
+        standing, withheld = self.standing, needs.opens.difference(opened)
+        writable = needs.writes or bool(action.writes) or (action.command is None and not action.read_only)
+        revealed = (p for p in needs.revealed.union(action.reads) if opening("reading", p) in opened)
+        thawed = (p for p in needs.thawed.union(action.writes) if opening("writing", p) in opened)
+        workspace = confined(
+            self.workspace,
+            git_writes=needs.git_writes and GIT_WRITES not in withheld,
+            network=needs.network and NETWORK not in withheld,
+            writable=writable,
+            hides=standing.read_guards.predicate(frozenset(revealed)) if _hides(status, writable) else None,
+            freezes=standing.write_guards.predicate(frozenset(thawed)) if status.masks and writable else None,
         )
-        return confined(workspace, git_writes=profile.git_writes, network=False, hides=None, freezes=None)
+        return fitted_to_git(workspace, line, standing) if status.masks else Fitted(workspace)
+
+    def _confine_hook(self, profile: Profile, status: SandboxStatus, masked: bool) -> Workspace:
+        policy, standing = self.policy, self.standing
+        workspace = workspace_for(
+            self.workspace.root, standing.mode, profile, policy.user_home, policy.private
+        )
+        hides = masked and _hides(status, workspace.writable or bool(profile.writable))
+        workspace = confined(
+            workspace,
+            git_writes=profile.git_writes,
+            network=False,
+            hides=standing.read_guards.predicate(frozenset()) if hides else None,
+            freezes=standing.write_guards.predicate(frozenset()) if masked and status.masks else None,
+        )
+        if status.masks and fitted_to_git(workspace, None, standing).problem:
+            raise ToolError(
+                "with git writes, it could record a hidden file as empty or deleted. "
+                "Have git ignore the hidden files, or give the hook `path_rules = false`"
+            )
+        return workspace
+
+
+def _hides(status: SandboxStatus, writable: bool) -> bool:
+    return status.masks or (status.kind == "landlock" and not writable)
 
 
 def _on_call(standing: Standing, action: Action) -> Verdict:
@@ -139,7 +198,7 @@ def _on_call(standing: Standing, action: Action) -> Verdict:
     return standing.reading(permission, what)
 
 
-def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict]:
+def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict | None]:
     tool, workspace, rules = action.tool, standing.workspace, standing.rules
     own = [] if tool in (*READERS, *WRITERS) else rules.restricting((tool,))
     for path in (*action.reads, *action.writes):
@@ -147,16 +206,19 @@ def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict]:
     for path in action.reads:
         if problem := why_unreadable(workspace, path):
             yield Verdict("denied", "workspace", problem)
+        yield rules.restriction(READERS)
         yield from standing.guarded(standing.read_guards, "reading", path)
         if not standing.in_reach(path):
             yield rules.permission((tool,)) or standing.beyond(
                 None, f"reading outside the workspace ({path})"
             )
     for path in action.writes:
-        permission = rules.permission((tool,), functools.partial(_covers, path, workspace.root))
+        kin = WRITERS if tool in WRITERS else (tool,)
+        permission = rules.permission(kin, functools.partial(_covers, path, workspace.root))
         yield standing.acting(permission, f"writing {standing.shown(path)}")
         if standing.mode not in READING_MODES and (problem := why_unwritable(workspace, path)):
             yield Verdict("denied", "workspace", problem)
+        yield rules.restriction(WRITERS)
         yield from standing.guarded(standing.write_guards, "writing", path)
 
 

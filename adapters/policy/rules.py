@@ -17,7 +17,7 @@ from ports.policy import Verdict
 Effect: TypeAlias = Literal["allow", "ask", "deny"]
 
 SHELL = "bash"
-# A restriction on a path holds whichever tool of its kind is used.
+# A restriction holds whichever tool of its kind is used, and so does a permission to write.
 READERS = ("read_file", "grep", "list_files")
 WRITERS = ("write_file", "edit_file")
 
@@ -60,7 +60,7 @@ class Rule:
         if self.effect == "deny":
             return Verdict("denied", by, f"the rule {self.name} forbids this")
         if self.effect == "ask":
-            return Verdict("ask", by, f"the rule {self.name} asks for approval")
+            return Verdict("ask", by, f"the rule {self.name} asks for approval", (by,))
         return Verdict("allowed", by)
 
     def error(self, problem: str) -> UsageError:

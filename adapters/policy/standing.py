@@ -3,16 +3,20 @@
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import Literal, TypeAlias
+from urllib.parse import quote
 
 from adapters.common.paths import is_within
 from adapters.policy.guards import Guards
-from adapters.policy.rules import RuleSet
+from adapters.policy.rules import Rule, RuleSet
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
 from ports.sandbox import Workspace
 from ports.tools import Approval
 
 _MAX_REASONS = 20
+
+Verb: TypeAlias = Literal["reading", "writing"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,16 +64,26 @@ class Standing:
             return permission or Verdict("allowed", self.by_mode)
         return Verdict("ask", self.by_mode, f"{what} needs approval in mode {self.mode}")
 
-    def question(self, by: str, reason: str) -> Verdict:
+    def question(self, by: str, reason: str, *opens: str) -> Verdict:
         """Needs approval in any mode that has approvals for more than reading."""
         if self.mode in READING_MODES:
             return Verdict("denied", self.by_mode, f"{reason}, which mode {self.mode} does not give")
-        return Verdict("ask", by, reason)
+        return Verdict("ask", by, reason, opens)
 
-    def guarded(self, guards: Guards, verb: str, path: str) -> Iterator[Verdict]:
+    def waiving(self, rule: Rule, reason: str, *opens: str) -> Verdict:
+        """A question because that rule might be broken."""
+        return self.question(rule.verdict.by, reason, rule.verdict.by, *opens)
+
+    def guarded(self, guards: Guards, verb: Verb, path: str) -> Iterator[Verdict]:
         if rule := guards.on(path):
             verdict = rule.verdict
-            yield Verdict(verdict.outcome, verdict.by, f"{verdict.reason}: {verb} {self.shown(path)}")
+            opens = (*verdict.opens, opening(verb, path)) if verdict.outcome == "ask" else ()
+            yield Verdict(verdict.outcome, verdict.by, f"{verdict.reason}: {verb} {self.shown(path)}", opens)
+
+
+def opening(verb: Verb, path: str) -> str:
+    """An entry of `Verdict.opens`. It is stored as JSON, and a name need not be UTF-8."""
+    return f"{verb}:{quote(os.fsencode(path))}"
 
 
 def strictest(parts: Iterable[Verdict | None]) -> Verdict:
@@ -85,4 +99,6 @@ def strictest(parts: Iterable[Verdict | None]) -> Verdict:
     others = list(dict.fromkeys(verdict.reason for verdict in deciding if verdict.by.startswith("mode:")))
     if len(others) > _MAX_REASONS:
         others[_MAX_REASONS:] = [f"and {len(others) - _MAX_REASONS} more"]
-    return Verdict(deciding[0].outcome, by, "; ".join(filter(None, dict.fromkeys(weighty + others))))
+    reason = "; ".join(filter(None, dict.fromkeys(weighty + others)))
+    opens = sorted({entry for verdict in deciding for entry in verdict.opens})
+    return Verdict(deciding[0].outcome, by, reason, tuple(opens))

@@ -56,6 +56,9 @@ class Surroundings:
             f"Workspace: {settings.cwd}",
             _mode_line(settings.mode),
         ]
+        if settings.bounds.sandbox != "off" and (network := settings.bounds.profile.network):
+            reach = "every host" if network is True else f"only {', '.join(network)}, through $HTTPS_PROXY"
+            lines.append(f"Network: without asking for it, commands reach {reach}")
         if branch := await to_thread.run_sync(_branch, Path(settings.cwd)):
             lines.append(f"Git branch: {branch}")
         return "\n".join(lines)

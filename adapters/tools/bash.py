@@ -36,7 +36,7 @@ class BashArguments(Value, frozen=True):
         float,
         Meta(ge=0, le=MAX_SECONDS, description=f"Seconds. Default {DEFAULT_SECONDS}, at most {MAX_SECONDS}"),
     ] = 0
-    network: Annotated[bool, Meta(description="Ask for network access, which may need approval")] = False
+    network: Annotated[bool, Meta(description="Ask for the whole network, which may need approval")] = False
     git_write: Annotated[bool, Meta(description="Ask to write to .git, which may need approval")] = False
     background: Annotated[
         bool, Meta(description="For servers and long work: keep it running as a job. Needs no & or timeout")
@@ -69,7 +69,8 @@ class Bash(CoreTool[BashArguments]):
     async def perform(self, arguments: BashArguments, action: Action, context: ToolContext) -> ToolOutput:
         argv = (find_bash(), "--norc", "-c", "--", arguments.command, "bash")
         timeout = arguments.timeout or (math.inf if arguments.background else DEFAULT_SECONDS)
-        env, session_id = {**_UNATTENDED, **context.env}, context.session_id
+        # With a CDPATH, `cd` could go elsewhere than the policy has checked.
+        env, session_id = {**_UNATTENDED, **context.env, "CDPATH": ""}, context.session_id
         command = Command(argv, context.workspace, env, timeout, neighbourhood=session_id or None)
         if arguments.background:
             jobs = available(self._jobs)

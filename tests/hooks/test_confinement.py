@@ -122,3 +122,29 @@ def test_only_the_script_is_shown_and_never_through_the_workspace(home, command,
     (home / "project/link").symlink_to(home / "secret")
     (home / "alias").symlink_to(home / "project")
     assert with_own_files(command, None, str(home / "project")) == (command, [str(home / "hook")] * shown)
+
+
+PATH_RULES = BUBBLEWRAP | {"policy": {"deny": ["read_file(.env)"], "ask": ["edit_file(Makefile)"]}}
+
+
+@pytest.mark.parametrize(("keys", "bound"), [({}, True), ({"path_rules": False}, False)])
+async def test_path_rules_bind_a_hook_unless_it_opts_out(rig, keys, bound):
+    await working_sandbox("bubblewrap")
+    (rig.cwd / ".env").write_text("hunter2")
+    (rig.cwd / "Makefile").write_text("kept")
+    edits = calls(write("check.sh", "cat .env; echo changed > Makefile; exit 1"))
+    await run_with(rig, [hook("post_tool", "sh check.sh", **keys)], edits, "Done.", config=PATH_RULES)
+    assert reports(rig)[0].exit_code == 1
+    assert (b"hunter2" not in rig.server.requests[-1].raw) is bound
+    assert ((rig.cwd / "Makefile").read_text() == "kept") is bound
+
+
+async def test_a_hook_that_could_commit_a_mask_does_not_start(rig):
+    await working_sandbox("bubblewrap")
+    (rig.cwd / ".env").write_text("hunter2")
+    hooks = [hook("pre_session", "echo ran", sandbox={"git_writes": True})]
+    await run_with(rig, hooks, "Done.", config=PATH_RULES)
+    assert "path_rules = false" in reports(rig)[0].problem
+    (rig.cwd / ".gitignore").write_text(".env\n")
+    await run_with(rig, hooks, "Done.", config=PATH_RULES)
+    assert reports(rig)[-1].output == "ran"

@@ -44,6 +44,7 @@ class Project:
     def __init__(self, top):
         self.top = top.resolve()
         self.root, self.home = self.top / "project", self.top / "home"
+        self.private = [self.root / "state"]
         self.home.mkdir()
         self.write(
             "a.py", "b.py", "f", "src/a.py", "src/deep/c.py", "out/old", "state/journal.db", "../outside"
@@ -63,9 +64,17 @@ class Project:
         command = ["git", *identity, *arguments]
         return subprocess.run(command, cwd=self.root, env=environment, check=True, capture_output=True).stdout
 
+    def commit(self, *names):
+        """Makes it a checkout, if it is none."""
+        self.git("init", "-q")
+        self.git("config", "user.name", "t")
+        self.git("config", "user.email", "t@example.org")
+        self.git("add", "--", *names)
+        self.git("commit", "-qm", "first")
+
     def policy(self, sandbox=MASKING):
         sandbox = Reporting(sandbox) if isinstance(sandbox, SandboxStatus) else sandbox
-        return RulePolicy([*TOOLS, "deploy"], sandbox, self.home, [self.root / "state"])
+        return RulePolicy([*TOOLS, "deploy"], sandbox, self.home, self.private)
 
     async def rules(self, mode="standard", *, cwd=None, sandbox=MASKING, profile=None, layers=(), **lists):
         bounds = Bounds((layer(**lists), *layers), profile=profile or Profile())

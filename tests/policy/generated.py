@@ -78,6 +78,20 @@ GRAMMAR = {
     "sed": ["1p", "'s/a/b/p'", "'/w x/p'", "'s/a/w x/;p'", "'s/[e]/e/'", "'w x'", "'1e evil'"],
     "find": ["-name '*.py'", "-type f -print", "-name -delete", "-fprint x", "-exec evil \\;"],
 }
+# For a checkout that tracks prod.yaml and secrets/k.
+WITH_GIT = GRAMMAR | {
+    "simple": [*["git ⟨git⟩"] * 5, "⟨reader⟩ ⟨file⟩", "⟨reader⟩ ⟨file⟩", "echo x >> f", "true"],
+    "git": [
+        *["commit -qam x", "add -A", "add ⟨file⟩", "commit -qm x ⟨file⟩", "stash", "status -s"] * 2,
+        *("add -u", "add -f .", "stash -u", "stash pop", "reset -q --hard", "checkout -qb x", "commit -m x"),
+        *("diff --stat", "diff -W", "status -vv", "log -p --full-diff", "show", "grep c", "archive HEAD"),
+        *("cat-file -p HEAD:⟨file⟩", "commit --allow-empty -F ⟨file⟩", "log -3", "blame ⟨file⟩"),
+    ],
+    "reader": ["cat", "head --verbose", "grep -rnT c", "grep -r c", "xxd", "sort", "ls -l", "diff -N f"],
+    "file": ["f", "f", "a.py", ".", "prod.yaml", "prod.y*", "secrets", "*/k", '"$v"', "*"],
+    "redirect": [" 2>&1", " > out/a", " >> f", " < ⟨file⟩"],
+    "directory": ["src", "secrets", "."],
+}
 NOISE = [
     *" \t\n;|&'\"\\$`(){}<>#=~*!-[]2E\r",
     "\\\n",
@@ -93,9 +107,9 @@ SHIM = '#!/bin/sh\nprintf "%s\\0" "${0##*/} $*" >> "LOG"\n'
 NOT_FOUND = '() { printf "%s\\0" "${1// /_} ${*:2}" >> "LOG"; return 127; }'
 
 
-def generate(random):
+def generate(random, grammar=GRAMMAR):
     def expanded(name, depth):
-        choices = GRAMMAR[name] if depth < 6 else GRAMMAR[name][:1]
+        choices = grammar[name] if depth < 6 else grammar[name][:1]
         return re.sub("⟨(\\w+)⟩", lambda found: expanded(found[1], depth + 1), random.choice(choices))
 
     line = expanded("line", 0)
@@ -104,7 +118,7 @@ def generate(random):
         line = line[:at] + random.choice(("", *NOISE, "", "", "")) + line[at + random.randrange(2) :]
     # Whatever the analyser gets wrong, nothing outside the scratch directory is named.
     escapes = re.search(r"""(?<![\w.\]])/|\$\w*/""", re.sub(r">/dev/null\b|'/w x/p'", "", line))
-    return generate(random) if escapes else line
+    return generate(random, grammar) if escapes else line
 
 
 class Bench:

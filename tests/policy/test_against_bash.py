@@ -3,13 +3,15 @@
 import os
 import random
 import re
+import shutil
 
 import pytest
 
+from ports.sandbox import Command, Profile
 from ports.tools import Action, Manifest
 from tests.policy.deciding import OFF, Project
-from tests.policy.generated import Bench, generate
-from tests.sandbox.support import require
+from tests.policy.generated import GRAMMAR, WITH_GIT, Bench, generate
+from tests.sandbox.support import require, working_sandbox
 
 # For a longer search: AGENTD_FUZZ=SEED,LINES pytest -s tests/policy/test_against_bash.py
 SEED, LINES = map(int, os.environ.get("AGENTD_FUZZ", "1,900").split(","))
@@ -21,9 +23,9 @@ def bench(tmp_path):
     return Bench(Project(tmp_path))
 
 
-async def unasked_lines(rules):
+async def unasked_lines(rules, grammar=GRAMMAR, count=LINES):
     chance = random.Random(SEED)
-    lines = dict.fromkeys(generate(chance) for _ in range(LINES))
+    lines = dict.fromkeys(generate(chance, grammar) for _ in range(count))
     verdicts = {line: await rules.decide(Action("bash", command=line), Manifest()) for line in lines}
     allowed = [line for line, verdict in verdicts.items() if verdict.outcome == "allowed"]
     print(f"{len(allowed)} of {len(lines)} distinct lines were allowed")
@@ -53,3 +55,35 @@ async def test_a_line_allowed_in_auto_runs_no_denied_command(bench):
         line for line in lines if any(re.match("(evil|make install)( |\\Z)", c) for c in bench.run(line)[0])
     ]
     assert not faults, "\n".join(map(repr, faults))
+
+
+@pytest.mark.parametrize("edited", [False, True])
+async def test_a_line_allowed_in_auto_neither_shows_nor_records_a_denied_file(tmp_path, edited):
+    require("git")
+    project, sandbox = Project(tmp_path), await working_sandbox("bubblewrap")
+    canaries, saved = ("prod.yaml", "secrets/k"), project.top / "saved"
+    project.write(*canaries)
+    project.commit(*canaries, "f", "a.py")
+    for name in ("f", *canaries) if edited else ("f",):
+        (project.root / name).write_text(f"content of {name}, edited\n")
+    shutil.copytree(project.root, saved, symlinks=True)
+
+    def recorded():
+        """The canaries in the index, and in each commit or stash."""
+        index = project.git("ls-files", "--stage", "--", *canaries)
+        history = project.git("log", "--all", "-m", "--raw", "--format=", "--", *canaries)
+        return index, history, [(project.root / name).read_text() for name in canaries]
+
+    deny = ["read_file(prod.yaml)", "read_file(secrets/)"]
+    rules = await project.rules("auto", sandbox=sandbox, profile=Profile(git_writes=True), deny=deny)
+    before, faults, commits = recorded(), [], 0
+    for line in await unasked_lines(rules, WITH_GIT, LINES // 15):
+        output, workspace = bytearray(), await rules.confine(Action("bash", command=line))
+        await sandbox.run(Command(("/bin/bash", "-c", "--", line), workspace, {}, 5), output.extend)
+        if re.search(b"content of (prod|secrets)", output) or recorded() != before:
+            faults.append(line)
+        commits += int(project.git("rev-list", "--all", "--count")) - 1
+        shutil.rmtree(project.root)
+        shutil.copytree(saved, project.root, symlinks=True)
+    assert not faults, "\n".join(map(repr, faults))
+    assert commits or edited

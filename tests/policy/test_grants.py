@@ -37,7 +37,8 @@ async def run(project):
         action = Action("bash", command=line)
         verdict = await rules.decide(action, Manifest())
         await sandbox.run(
-            Command(("/bin/bash", "-c", line), await rules.confine(action), {}, 30), output.extend
+            Command(("/bin/bash", "-c", line), await rules.confine(action, verdict.opens), {}, 30),
+            output.extend,
         )
         return verdict.outcome, output.decode()
 
@@ -55,6 +56,16 @@ async def run(project):
         ("find src -type f -exec cat {} +", "ask"),
         ("cat $f", "ask"),
         ("cp src/.env x", "ask"),
+        ("grep -rnT x .", "ask"),
+        ("grep --recur x", "ask"),
+        ("rg --no-config x", "ask"),
+        ("head --verbose src/.en?", "ask"),
+        ("/bin/cat src/.en?", "ask"),
+        ("sed -n --debug p src/.*v", "ask"),
+        ("diff -rp out src", "ask"),
+        ("grep -fsrc/.env f", "ask"),
+        ("grep -T x a.py", "allowed"),
+        ("head --verbose *.py", "allowed"),
         ("grep -r x out src/deep", "allowed"),
         ("cat src/*.py", "allowed"),
         ("find . -name '*.py' | xargs cat", "allowed"),
@@ -63,8 +74,7 @@ async def run(project):
 )
 async def test_a_read_that_could_reach_a_denied_file_needs_a_mask(project, line, unmasked):
     assert await project.outcome("bash", line, "auto", sandbox=MASKING, **NO_ENV) == "allowed"
-    (project.root / "state/journal.db").unlink()
-    (project.root / "state").rmdir()
+    project.private = []
     assert await project.outcome("bash", line, "auto", sandbox=LANDLOCK, **NO_ENV) == unmasked
     assert await project.outcome("bash", line, "auto", sandbox=LANDLOCK) == "allowed"
 
@@ -125,6 +135,29 @@ async def test_git_shows_no_content_unasked_while_it_tracks_a_denied_file(checko
     assert [await checkout.outcome("bash", line, **NO_ENV) for line in lines] == ["ask"] * 4 + ["allowed"] * 2
 
 
+@pytest.mark.parametrize(
+    ("line", "outcome"),
+    [
+        *(
+            (f"git {rest}", "ask")
+            for rest in "diff --patience|diff -W|status -vv|log -p --full-diff|cat-file --batch|archive HEAD|"
+            "stash show -p|stash list -p|add -p|commit --dry-run -v|checkout --patch|log -L1,2:a.py|an-alias|"
+            "--git-dir=.git show|config --blob 1234 -l".split("|")
+        ),
+        ("/usr/bin/git show", "ask"),
+        ("git cat-file -p HEAD:src/.env", "denied"),
+        ("git commit -m -v", "allowed"),
+        ('git commit -m "$(echo pv)"', "allowed"),
+        ("git for-each-ref", "allowed"),
+    ],
+)
+async def test_git_with_unknown_arguments_is_taken_to_show_what_it_tracks(checkout, line, outcome):
+    settings = {"allow": ["bash(git *)"], "profile": Profile(git_writes=True), "sandbox": OFF}
+    assert await checkout.outcome("bash", line, "auto", **settings) == "allowed"
+    checkout.git("add", "src/.env")
+    assert await checkout.outcome("bash", line, "auto", **settings, **NO_ENV) == outcome
+
+
 async def test_the_index_is_read_as_git_reads_it(checkout):
     checkout.write(*("n" * length for length in range(1, 10)), "é ü")
     checkout.git("add", "--intent-to-add", "n*", "é ü")
@@ -178,24 +211,59 @@ async def test_an_extra_needs_approval_unless_the_config_grants_it(project, line
     assert outcomes == [outcome, outcome, "denied"]
 
 
+@pytest.mark.parametrize(
+    ("line", "remote"),
+    [
+        ("git fetch", True),
+        ("git -C src pull --rebase origin main", True),
+        ("git clone --depth 1 host:a ./b", True),
+        ("git ls-remote $url", True),
+        ("git clone --depth 1 ../other b", False),
+        ("git push file:///srv/a", False),
+        ("git pull . topic", False),
+        ("git stash push", False),
+    ],
+)
+async def test_git_asks_for_the_network_where_there_is_none(project, line, remote):
+    action = Action("bash", command=line)
+    for network, asks in ((False, remote), (("example.org",), False)):
+        rules = await project.rules("auto", profile=Profile(git_writes=True, network=network))
+        verdict = await rules.decide(action, Manifest())
+        assert ("whole network" in verdict.reason) is asks
+        assert (await rules.confine(action, verdict.opens)).profile.network == (asks or network)
+
+
+async def test_the_question_says_that_the_network_goes_beyond_the_listed_domains(project):
+    verdict = await project.verdict("bash", "ls", wants=("network",), profile=Profile(network=("a.example",)))
+    assert "loopback and beyond the listed domains (a.example)" in verdict.reason
+
+
+async def test_only_a_private_tmp_is_free_to_write_and_it_opens_no_workspace(project):
+    line = "git status | tee /tmp/out.log"
+    assert await project.outcome("bash", line, deny=["write_file"]) == "allowed"
+    assert await project.outcome("bash", line, sandbox=OFF) == "denied"
+    assert not (await (await project.rules()).confine(Action("bash", command=line))).writable
+
+
 async def test_with_no_sandbox_the_network_is_no_question(project):
     assert await project.outcome("bash", "make", "auto", wants=("network",), sandbox=OFF) == "allowed"
 
 
-async def test_a_command_gets_only_what_it_wanted(project):
-    rules = await project.rules("auto")
-    plain, wanting = [
-        await rules.confine(Action("bash", command="make", wants=wants))
-        for wants in ((), ("network", "git_write"))
-    ]
-    git = str(project.root / ".git")
-    assert (plain.profile.network, git in plain.read_only) == (False, True)
-    assert (wanting.profile.network, git in wanting.read_only) == (True, False)
+async def test_a_command_gets_only_what_it_wanted_and_was_approved(project):
+    rules, git = await project.rules("auto"), str(project.root / ".git")
+    wanting = Action("bash", command="make", wants=("network", "git_write"))
+    opens = (await rules.decide(wanting, Manifest())).opens
+    for action, opened, granted in (
+        (wanting, opens, True),
+        (wanting, (), False),
+        (Action("bash", command="make"), opens, False),
+    ):
+        workspace = await rules.confine(action, opened)
+        assert (workspace.profile.network, git not in workspace.read_only) == (granted, granted)
 
 
-async def test_a_hook_has_its_own_profile_and_no_rule_hides_anything_from_it(project):
-    rules = await project.rules(profile=Profile(network=True), **NO_ENV)
+async def test_a_hook_has_its_own_profile(project):
+    rules = await project.rules(profile=Profile(network=True))
     workspace = await rules.confine_hook(Profile(git_writes=True))
     assert workspace.profile.network is False
     assert str(project.root / ".git") not in workspace.read_only
-    assert str(project.root / "src/.env") not in workspace.hidden

@@ -30,6 +30,16 @@ git show HEAD:src/a.py
 git branch -a
 git branch --show-current
 git stash list
+git stash show -p
+git stash show --stat 'stash@{1}'
+git remote get-url origin
+git log -L1,5:f
+xxd f
+xxd -l 64 f | head
+test -f .env
+ls -la .env
+stat .env
+git check-ignore .env
 git blame -L1,5 a.py
 git grep -n push
 git log --grep push
@@ -131,6 +141,8 @@ PYTHONPATH=src pytest -x
 echo hi > out/a
 make test >> out/log 2>&1
 make test | tee out/log
+make test > /tmp/log
+make test 2>&1 | tee /tmp/out.log
 cd out && echo hi > a
 cat > out/a <<'E'⏎rm x⏎E
 mkdir -p out/x && cd out/x && echo hi > a
@@ -191,7 +203,6 @@ echo hi >notes.txt >/dev/null
 ls >& notes.txt
 ls | tee notes.txt
 echo hi > "$f"
-make test > /tmp/log
 cd out; echo hi > a
 cd out || echo hi > a
 true || cd out && echo hi > a
@@ -211,6 +222,12 @@ sort --out=f f
 sort --compress-program=sh f
 uniq a.py b.py
 uniq *.py
+xxd f g
+xxd -r f
+xxd -ps f g
+xxd f -p
+git stash show --ext-diff
+ln -s "$PWD/f" /tmp/l && echo x > /tmp/l
 find . -delete
 find . -fprint f
 find -L . -name x
@@ -340,12 +357,17 @@ git -C . push origin
 git -c a=b --no-pager push
 uv run git push
 echo x > a.lock
+git cat-file -p HEAD:.env
 cd src && ls | tee a.lock
 == allowed denied allowed
 cat .env
 cd src && head ../.env
 wc -c < .env
 git show HEAD:.env
+git log -L1,5:.env
+git log -p -- .env
+git blame .env
+xxd .env
 == denied denied denied
 echo x > ../outside
 echo x > leak.txt
@@ -399,7 +421,7 @@ async def test_a_rule_for_the_first_command_does_not_approve_the_chain(project):
     ],
 )
 async def test_a_restriction_takes_the_wider_reading(project, rule, line, outcome):
-    settings = {"deny": [f"bash({rule})"], "profile": Profile(git_writes=True)}
+    settings = {"deny": [f"bash({rule})"], "profile": Profile(git_writes=True, network=True)}
     assert await project.outcome("bash", line, "auto", **settings) == outcome
 
 

@@ -147,6 +147,31 @@ async def test_a_path_denied_to_one_writer_is_denied_to_the_other(project):
     assert await project.outcome("write_file", "a.lock", "auto", deny=["edit_file(*.lock)"]) == "denied"
 
 
+@pytest.mark.parametrize("pattern", ["", "(src/**)"])
+@pytest.mark.parametrize("tool", ["write_file", "edit_file"])
+@pytest.mark.parametrize(
+    ("effect", "mode", "outcome"),
+    [("allow", "standard", "allowed"), ("ask", "auto", "ask"), ("deny", "auto", "denied")],
+)
+async def test_the_writers_and_redirections_get_one_verdict(project, pattern, tool, effect, mode, outcome):
+    calls = [
+        ("write_file", "src/b"),
+        ("edit_file", "src/a.py"),
+        ("bash", "ls > src/b"),
+        ("bash", "tee src/b"),
+    ]
+    assert {await project.outcome(*call, mode, **{effect: [tool + pattern]}) for call in calls} == {outcome}
+
+
+@pytest.mark.parametrize("pattern", ["", "(src/)"])
+@pytest.mark.parametrize("tool", ["read_file", "grep", "list_files"])
+async def test_a_rule_against_one_reader_binds_the_others_and_known_commands(project, pattern, tool):
+    calls = [("read_file", "src/a.py"), ("grep", "src"), ("list_files", "src")]
+    calls += [("bash", line) for line in ("cat src/a.py", "wc < src/a.py", "ls src")]
+    assert {await project.outcome(*call, "auto", deny=[tool + pattern]) for call in calls} == {"denied"}
+    assert await project.outcome("bash", "echo a | grep a; test -d src", deny=[tool + pattern]) == "allowed"
+
+
 async def test_an_absolute_pattern_restricts_wherever_the_workspace_is(project):
     deny, path = [f"read_file({project.root}/keys/**)"], str(project.root / "keys/a")
     for cwd in (project.root, project.root / "src"):

@@ -66,3 +66,16 @@ async def test_an_approved_plan_is_followed_by_the_new_mode(rig):
         [approval] = await agent.service.approvals()
         await agent.service.decide(approval.approval_id, "allow", "test")
         assert (await agent.service.wait(turn)).text == "Done."
+
+
+@pytest.mark.parametrize(
+    ("network", "told"), [(["a.example", "*.b.example"], "only a.example, *.b.example"), (True, "every host")]
+)
+async def test_the_note_says_what_commands_reach_without_asking(rig, network, told):
+    for granted in (False, network):
+        await rig.run(
+            "Done.", config={"sandbox": {"kind": "auto", "network": granted}}, request={"mode": "standard"}
+        )
+    without, granted = notes(rig)
+    assert "Network" not in without
+    assert f"commands reach {told}" in granted

@@ -67,7 +67,7 @@ def _test(words: Words, *, evaluates: bool) -> list[Use] | None:
     if not evaluates and any(word.many and word.text != "$?" for word in words):
         return None
     if len(words) == 2 and words[0].literal in _FILE_TESTS:
-        return [Use(words[1], "name")]
+        return [Use(words[1], "presence")]
     if len(words) == 2 and words[0].literal in ("-z", "-n"):
         return []
     if len(words) == 3 and words[1].literal in _NUMBER_TESTS:

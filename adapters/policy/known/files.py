@@ -29,6 +29,7 @@ _READERS = {
     "fold": Options("sw:"),
     "od": Options("abcdxvA:j:N:t:"),
     "hexdump": Options("Ccn:s:"),
+    "xxd": Options("abeipuc:g:l:s:"),
     "strings": Options("an:"),
     "file": Options("biL", "brief mime mime-type"),
     "base64": Options("dw:", "decode"),
@@ -68,20 +69,31 @@ _SED = Options("nErsze:", "quiet silent regexp-extended expression=")
 _AWK = Options("F:v:")
 _JQ = Options("acejMnrRsS", "raw-output compact-output slurp sort-keys exit-status tab")
 _TEE = Options("a", "append")
+_WRITE_THE_SECOND = ("uniq", "xxd")  # of their operands
+
+SEARCHERS = ("grep", "egrep", "fgrep", "rg")
+SHOWERS = (*_READERS, *SEARCHERS, "diff", "sed", "awk", "jq")
 
 
 def file_uses(program: str, words: Words) -> list[Use] | None:
     arguments = words[1:]
     if program in _READERS:
-        parsed = _READERS[program].parse(arguments)
-        if parsed and program == "uniq" and (parsed.operands[1:] or any(w.many for w in parsed.operands)):
-            return None  # it writes its second operand
+        if program == "xxd" and any(len(word.text) > 2 for word in arguments if word.text.startswith("-")):
+            return None  # it reads only an option's first letter, and then may take the next word
+        parsed = _READERS[program].parse(arguments, leading=program == "xxd")
+        if (
+            parsed
+            and program in _WRITE_THE_SECOND
+            and any(n or w.many for n, w in enumerate(parsed.operands))
+        ):
+            return None
         if parsed and program == "strings" and any(word.text.startswith("@") or word.shape for word in words):
             return None  # it reads more arguments from that file
         return _each(parsed, "content")
     if program in _LISTERS:
-        return _each(_LISTERS[program].parse(arguments), "name", or_here=True)
-    if program in ("grep", "egrep", "fgrep", "rg"):
+        how: How = "presence" if program in ("stat", "realpath", "readlink", "df") else "name"
+        return _each(_LISTERS[program].parse(arguments), how, or_here=True)
+    if program in SEARCHERS:
         return _search(program, (_RG if program == "rg" else _GREP).parse(arguments))
     if program == "find":
         find = parse_find(words)

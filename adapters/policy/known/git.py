@@ -9,7 +9,7 @@ from adapters.policy.shell.options import Arguments, Options
 from adapters.policy.shell.words import Word, Words
 
 _SUMMARIES = ("stat", "shortstat", "numstat", "name-only", "name-status", "summary", "quiet", "no-patch", "s")
-_PATCHES = ("p", "u", "patch", "U", "unified", "word-diff", "check", "S", "G")
+_PATCHES = ("p", "u", "patch", "U", "unified", "word-diff", "check", "S", "G", "L")
 _CHANGES = (
     "stat=? shortstat numstat name-only name-status summary quiet no-patch patch unified=? word-diff=? check "
     "color=? no-color no-ext-diff no-textconv no-renames find-renames=? diff-filter= ignore-all-space "
@@ -20,7 +20,8 @@ _COMMITS = (
     "first-parent abbrev-commit abbrev=? left-right max-count= skip= since= until= after= before= author= "
     "grep= date= format=? pretty=? "
 )
-_LOG = Options(f"bpsuwziM::U::n:S:G:{DIGITS}", _CHANGES + _COMMITS)
+_LOG = Options(f"bpsuwziM::U::n:S:G:L:{DIGITS}", _CHANGES + _COMMITS)
+_DIFF = Options("bpswzRM::U::", _CHANGES)
 _SUBCOMMANDS = {
     "status": Options("bszu::", "short branch porcelain=? untracked-files=? ignored=?"),
     "log": _LOG,
@@ -42,6 +43,7 @@ _SUBCOMMANDS = {
 }
 _EXACT = re.compile(
     r"--version|version|remote( -v)?|(stash|worktree) list|reflog( -\d+)?|config (--get )?user\.\w+"
+    r"|remote get-url( --push| --all)* \w[\w./-]*"
 )
 
 
@@ -53,6 +55,11 @@ def git_uses(words: Words) -> list[Use] | None:
     if name in ("branch", "tag"):
         lists = only_lists(arguments) and not any(word.shape for word in arguments)
         return [Use(HERE, "repository")] if lists else None
+    if name == "stash" and arguments[:1] == (Word("show"),):
+        parsed = _DIFF.parse(arguments[1:])
+        if parsed is None or any(word.shape for word in parsed.operands):
+            return None
+        return [Use(HERE, "history")]  # a setting can make the patch the default
     parsed = _SUBCOMMANDS[name].parse(arguments) if name in _SUBCOMMANDS else None
     if parsed is None:
         return None
@@ -62,10 +69,17 @@ def git_uses(words: Words) -> list[Use] | None:
     uses = [Use(HERE, "history" if shows else "repository")]
     for word in parsed.operands:
         # Given paths that it does not track, `git diff` compares them as diff would.
-        uses.append(Use(word, "tree" if name == "diff" else "name"))
-        if word.literal and (path := word.text.rpartition(":")[2]) != word.text:  # as in HEAD:src/a.py
-            uses.append(Use(Word(path.lstrip("/") or "."), "name"))
+        uses.append(Use(word, "tree" if name == "diff" else "stored" if shows else "name"))
+    for word in (*parsed.operands, *(parsed.values("L") if name != "blame" else ())):
+        uses += stored_uses(word)
     return uses
+
+
+def stored_uses(word: Word) -> list[Use]:
+    """Of a word such as HEAD:src/a.py."""
+    if word.literal and (path := word.text.rpartition(":")[2]) != word.text:
+        return [Use(Word(path.lstrip("/") or "."), "stored")]
+    return []
 
 
 def _shows_content(name: str, parsed: Arguments) -> bool:

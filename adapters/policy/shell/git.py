@@ -2,6 +2,7 @@
 
 import os
 import re
+from itertools import pairwise
 
 from adapters.policy.shell.line import Line
 from adapters.policy.shell.options import Options
@@ -34,6 +35,9 @@ _LOOKING = {
     "hash-object": r"(?!(.* )?-w).*",
     "symbolic-ref": r"((-q|--short) )*\S+",
 }
+_FETCHERS = ("fetch", "pull", "push", "clone", "ls-remote")
+_BEFORE_A_VALUE = re.compile(r"-[bcjosX]|--(branch|depth|deepen|filter|jobs|origin|reference|strategy)")
+_LOCAL = re.compile(r"\.\.?$|\.{0,2}/|file://")
 LISTING = Options(
     "alrvn::",
     "list all remotes verbose show-current merged no-merged contains no-contains points-at sort= format= "
@@ -83,6 +87,31 @@ def writing_subcommand(words: Words) -> str | None:
     else:
         writes = name in _WRITERS
     return name if writes else None
+
+
+def subcommand(words: Words) -> str | None:
+    return words[1].literal if words[0].literal == "git" and words[1:] else None
+
+
+def without_messages(words: Words) -> Words:
+    """With a plain word for each message, which may look like an option or be known only later."""
+    if subcommand(words) not in ("commit", "stash", "merge", "tag"):
+        return words
+    plain = list(words)
+    for at in range(3, len(plain)):
+        if re.fullmatch(r"-[anqsu]*m|--message", plain[at - 1].text) and not plain[at].many:
+            plain[at] = Word("message")
+    return tuple(plain)
+
+
+def reaches_a_remote(words: Words) -> bool:
+    """Whether this is git, with a remote that is not plainly a local path."""
+    if os.path.basename(words[0].text) != "git" or len(words) < 2 or words[1].text not in _FETCHERS:
+        return False
+    for before, word in pairwise(words[1:]):
+        if not word.text.startswith("-") and not _BEFORE_A_VALUE.fullmatch(before.text):
+            return not _LOCAL.match(word.text)
+    return True
 
 
 def only_lists(arguments: Words) -> bool:

@@ -1,0 +1,42 @@
+"""Whether git ignores one path, by the checkout's own files. All of it blocks."""
+
+import os
+from pathlib import Path
+
+from adapters.common.patterns import PathPattern
+from adapters.common.repository import Checkout, read_regular
+
+_MAX_BYTES = 1 << 18
+_MAX_PATTERN_CHARACTERS = 1000
+
+
+class Ignored:
+    def __init__(self, checkout: Checkout) -> None:
+        self._checkout, self._read = checkout, dict[str, list[PathPattern]]()
+
+    def __call__(self, path: str) -> bool:
+        names = os.path.relpath(path, self._checkout.top).split("/")
+        return any(
+            self._matches(names[:length], length < len(names) or os.path.isdir(path))
+            for length in range(1, len(names) + 1)
+        )
+
+    def _matches(self, names: list[str], is_directory: bool) -> bool:
+        top, git = self._checkout.top, self._checkout.git
+        files = [(os.path.join(top, *names[:depth], ".gitignore"), depth) for depth in range(len(names))]
+        for file, depth in (*reversed(files), (f"{git}/info/exclude", 0)):
+            for pattern in reversed(self._patterns(file)):
+                if pattern.matches(names[depth:], is_directory):
+                    return not pattern.negated
+        return False
+
+    def _patterns(self, file: str) -> list[PathPattern]:
+        if file not in self._read:
+            data = None if os.path.islink(file) else read_regular(Path(file), _MAX_BYTES)
+            lines = (line.rstrip("\r ") for line in os.fsdecode(data or b"").split("\n"))
+            self._read[file] = [
+                PathPattern(line)
+                for line in lines
+                if 0 < len(line) <= _MAX_PATTERN_CHARACTERS and not line.startswith("#")
+            ]
+        return self._read[file]
