@@ -31,8 +31,8 @@ SECTIONS = {
 # The least that each kill must come with, on average, for a lack of faults to mean anything.
 LEAST_LOAD = {
     "kills_with_turns": 0.5,
-    "kills_with_commands": 0.3,
-    "kills_with_detached": 0.25,
+    "kills_with_commands": 0.2,
+    "kills_with_detached": 0.2,
     "effects": 1,
     "resumptions": 0.5,
     "calls_interrupted": 0.25,

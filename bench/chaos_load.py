@@ -120,7 +120,7 @@ class User:
         child = f"sleep {self._marker} >/dev/null 2>&1"
         detach = chance.choice([f"setsid {child} &", f"(setsid {child} &);", f"(nohup {child} &);"])
         write = "printf '%s\\n'" if chance.random() < 0.15 else "echo"
-        before, after = (f"sleep {chance.uniform(0, most):.3f}" for most in (0.03, 0.1))
+        before, after = (f"sleep {chance.uniform(0, most):.3f}" for most in (0.03, 0.2))
         # With `true` last, the shell stays, and its command line shows that the command is running.
         command = f"{detach} {before}; {write} {next(marks)} >> {MARKS}; {after}; true"
         return {"name": "bash", "arguments": {"command": command}}
