@@ -4,6 +4,7 @@ from typing import Any
 
 from msgspec import UNSET
 
+from ports.events import NoteAdded
 from ports.turns import Failure, Result, Status
 from ports.usage import Usage
 from states.projection import Turn
@@ -16,3 +17,9 @@ def result_of(
     return Result(
         session_id, turn.id, status, turn.text, turn.steps, usage, tuple(turn.denials), error, output
     )
+
+
+def unfinished_note(turn: Turn, status: Status) -> NoteAdded:
+    """Without it, the next turn would take the request as still open."""
+    text = f"That request ended unfinished (status: {status}). Go on with it only if you are asked to."
+    return NoteAdded(turn.id, "ending", text)

@@ -45,7 +45,8 @@ def open_link(
         if needs_daemon:
             raise Exit(f"{needs_daemon} needs a daemon, but {absent}") from None
     except ConnectionError as error:  # a daemon may be there, so its policy is not stepped around
-        raise Exit(f"{error}; check the socket's permissions and AGENTD_SOCKET", USAGE) from None
+        fix = "shorten its file name in" if "too long" in str(error) else "check its permissions, and"
+        raise Exit(f"{error}; {fix} AGENTD_SOCKET", USAGE) from None
     if connection:
         with closing(Link(Channel(connection), reconnect)) as link:
             yield link

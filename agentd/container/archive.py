@@ -2,8 +2,7 @@
 
 import os
 import sqlite3
-import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing
 from functools import cache
 from pathlib import Path
@@ -16,22 +15,12 @@ from agentd.service.requests import Id
 from ports import events
 from ports.archive import Imported, JournalHealth
 from ports.errors import AgentdError, Conflict, StorageError, UsageError
-from ports.messages import ToolResult
-from ports.records import Record, decode_event
-from ports.turns import Failure
-from states import fold
-from states.outcome import result_of
-from states.projection import SessionState
+from ports.records import decode_event
+from states.history import History
 
 if TYPE_CHECKING:
     from adapters.journal.export_format import EventLine, SessionStart
     from adapters.journal.imports import Existing, Intake
-
-_UNFINISHED = Failure(
-    "imported", "it was unfinished when its session was exported, and an import runs nothing"
-)
-_UNANSWERED = "Interrupted, outcome unknown: the session was exported before this call had a result."
-_ENDING = "That request ended unfinished (status: cancelled). Go on with it only if you are asked to."
 
 
 def inspect_journal(home: Path) -> JournalHealth:
@@ -92,7 +81,7 @@ def import_sessions(home: Path, source: IO[bytes], name: str) -> Iterator[Import
 
 
 def _take_in(start: "SessionStart", lines: Iterator["EventLine"], intake: "Intake") -> Imported:
-    history = _History(start.session_id, intake.add)
+    history = History(start.session_id, intake.add)
     for line in lines:
         history.add(_event_of(line), line.at, line.fingerprint)
     count, closed = history.state.seq, history.end_unfinished()
@@ -102,7 +91,7 @@ def _take_in(start: "SessionStart", lines: Iterator["EventLine"], intake: "Intak
 
 def _compare(start: "SessionStart", lines: Iterator["EventLine"], existing: "Existing") -> Imported:
     """It is the same session if all that the file tells of has happened here too."""
-    history = _History(start.session_id, lambda record, fingerprint: None)
+    history = History(start.session_id, lambda record, fingerprint: None)
     for line in lines:
         history.add(event := _event_of(line), line.at, line.fingerprint)
         if line.waiting:
@@ -120,9 +109,14 @@ def _compare(start: "SessionStart", lines: Iterator["EventLine"], existing: "Exi
 
 def _event_of(line: "EventLine") -> events.Event:
     try:
-        return _disarmed(decode_event(line.type, line.version, bytes(line.data)))
+        event = decode_event(line.type, line.version, bytes(line.data))
     except (StorageError, ValueError, RecursionError) as error:
         raise UsageError(str(error)) from None
+    if isinstance(event, events.TurnAccepted):
+        _check_id(event.turn_id)
+        if line.fingerprint is None:
+            raise UsageError("turn.accepted lacks its fingerprint")
+    return _disarmed(event)
 
 
 def _disarmed(event: events.Event) -> events.Event:
@@ -135,75 +129,3 @@ def _check_id(text: str) -> None:
         msgspec.convert(text, Id)
     except msgspec.ValidationError:
         raise UsageError(f"{text[:40]!r} is not an id, which has 1 to 200 printable characters") from None
-
-
-class _History:
-    """Passes on only events that a session could have had, in an order that it could have had them in."""
-
-    def __init__(self, session_id: str, store: Callable[[Record, str], None]) -> None:
-        self.state = SessionState()
-        self._session_id, self._store = session_id, store
-        self._turn_ids: set[str] = set()
-
-    def add(self, event: events.Event, at: float, fingerprint: str | None = None) -> None:
-        if isinstance(event, events.TurnAccepted):
-            _check_id(event.turn_id)
-            if fingerprint is None:
-                raise UsageError("turn.accepted lacks its fingerprint")
-        misplaced = UsageError(f"{event.type} of turn {event.turn_id!r} cannot follow the events before it")
-        if not self._can_follow(event):
-            raise misplaced
-        record = Record.of(self.state.seq + 1, at, event)
-        try:
-            fold.apply(self.state, record)
-        except (LookupError, AssertionError):
-            raise misplaced from None
-        self.state.messages.clear()  # the check needs none of them
-        if isinstance(event, events.TurnAccepted):
-            self._turn_ids.add(event.turn_id)
-        self._store(record, fingerprint or "")
-
-    def end_unfinished(self) -> tuple[str, ...]:
-        """Returns the ids of the turns that it ended."""
-        if not self._turn_ids:
-            raise UsageError(f"session {self._session_id!r} has no turn")
-        state, now = self.state, time.time()
-        unfinished = [turn for turn in (state.turn, *state.queue.values()) if turn]
-        if turn := state.turn:
-            for call in state.open_calls:
-                result = ToolResult(call.request.id, call.request.name, _UNANSWERED, is_error=True)
-                self.add(events.ToolFinished(turn.id, result), now)
-            if turn.delivered:
-                self.add(events.NoteAdded(turn.id, "ending", _ENDING), now)
-        for turn in unfinished:
-            self.add(
-                events.TurnEnded(turn.id, result_of(self._session_id, turn, "cancelled", _UNFINISHED)), now
-            )
-        return tuple(turn.id for turn in unfinished)
-
-    def _can_follow(self, event: events.Event) -> bool:
-        """The fold trusts its input. This covers what it would take, and then go wrong on."""
-        state = self.state
-        is_current = state.turn is not None and state.turn.id == event.turn_id
-        between_steps = is_current and not state.open_calls
-        match event:
-            case events.TurnAccepted():
-                return event.turn_id not in self._turn_ids
-            case events.TurnStarted():
-                return state.turn is None
-            case events.TurnEnded(result=result):
-                is_own = (result.session_id, result.turn_id) == (self._session_id, event.turn_id)
-                return (
-                    is_own and result.status != "parked" and (between_steps or event.turn_id in state.queue)
-                )
-            case events.PromptDelivered() if event.accepted_as != event.turn_id:
-                steer = state.queue.get(event.accepted_as)
-                return between_steps and steer is not None and steer.host == event.turn_id
-            case events.PromptDelivered() | events.ModelReplied() | events.PlanProposed():
-                return between_steps
-            case events.ToolFinished():
-                return is_current and any(
-                    call.request.id == event.result.call_id for call in state.open_calls
-                )
-            case _:
-                return is_current or isinstance(event, events.Mail)

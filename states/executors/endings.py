@@ -5,13 +5,13 @@ from typing import Any, Literal
 from msgspec import UNSET
 
 from ports.answers import Mismatch
-from ports.events import AnswerRefused, ModelInterrupted, NoteAdded, PlanProposed, TurnEnded
+from ports.events import AnswerRefused, ModelInterrupted, PlanProposed, TurnEnded
 from ports.turns import Failure, Status
 from ports.values import new_id
 from states import plans
 from states.calls import answer_interrupted, answer_unfinished
 from states.executors.queue import can_take_notices, can_take_steers
-from states.outcome import result_of
+from states.outcome import result_of, unfinished_note
 from states.points import reach
 from states.session import Session
 from states.table import Trigger
@@ -91,8 +91,7 @@ def _end(
     for call in session.state.open_calls:
         answer_unfinished(session, call)
     result = result_of(session.id, turn, status, failure, output)
-    if turn.delivered and not result.answered:  # or the next turn would take the request as still open
-        note = f"That request ended unfinished (status: {status}). Go on with it only if you are asked to."
-        session.record(NoteAdded(turn.id, "ending", note))
+    if turn.delivered and not result.answered:
+        session.record(unfinished_note(turn, status))
     session.record(TurnEnded(turn.id, result))
     return Trigger.FINISH
