@@ -117,6 +117,7 @@ def test_a_turn_finishes_across_a_restart_under_a_waiting_client(deployed, manag
     assert manager.run("cat", f"{deployed.cwd}/effects") == "once\n"
     assert manager.show("MainPID") not in ("0", pid)
     deployed.logged("resumed=1")
+    assert not [message for _, message in manager.journal() if "interrupting" in message]
 
 
 def test_the_watchdog_replaces_a_daemon_that_is_stuck(deployed, manager):
