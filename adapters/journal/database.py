@@ -28,6 +28,11 @@ class Database:
         self._committing = anyio.Lock()
         self._forming: _Group | None = None
 
+    async def close(self, close_connections: Callable[[], None]) -> None:
+        """Waits for any thread that is using one, which would crash. Later requests get a StorageError."""
+        async with self._writer_thread, self._reader_thread:
+            await to_thread.run_sync(close_connections)
+
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         def run() -> T:
             schema.require_current(self._reader, self.path)

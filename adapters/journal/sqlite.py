@@ -28,7 +28,7 @@ from ports.turns import TurnSettings
 @asynccontextmanager
 async def open_journal(home: Path, *, as_daemon: bool, capacity: int) -> AsyncIterator["SqliteJournal"]:
     """`capacity` bounds the unfinished turns. Only one daemon at a time can open a home."""
-    resources = ExitStack()
+    resources, database = ExitStack(), None
     try:
         opened = await to_thread.run_sync(open_home, resources, home, as_daemon)
         database = Database(opened.writer, opened.reader)
@@ -42,7 +42,7 @@ async def open_journal(home: Path, *, as_daemon: bool, capacity: int) -> AsyncIt
             tasks.cancel_scope.cancel()
     finally:
         with anyio.CancelScope(shield=True):
-            await to_thread.run_sync(resources.close)
+            await (database.close(resources.close) if database else to_thread.run_sync(resources.close))
 
 
 class SqliteJournal:

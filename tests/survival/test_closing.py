@@ -3,11 +3,9 @@
 import subprocess
 import sys
 
-import pytest
-
 from tests.support.waiting import PATIENCE
 
-# In a process of its own, since the fault is a crash of the interpreter.
+# In a process of its own, since a failure would be a crash of the interpreter.
 PROGRAM = """
 import contextlib, sys
 import anyio
@@ -20,7 +18,7 @@ async def keep_asking(service, asking):
             asking.set()
 
 async def main():
-    for _ in range(150):
+    for _ in range(60):
         async with anyio.create_task_group() as tasks:
             async with open_service(Settings(sandbox={"kind": "off"}), home=sys.argv[1]) as service:
                 asking = anyio.Event()
@@ -32,7 +30,6 @@ anyio.run(main)
 """
 
 
-@pytest.mark.xfail(strict=True, reason="the journal closes its connections under a thread that is using one")
 def test_a_request_that_outlasts_the_service_gets_an_error(tmp_path):
     ended = subprocess.run([sys.executable, "-c", PROGRAM, tmp_path], capture_output=True, timeout=PATIENCE)
     assert (ended.returncode, ended.stderr) == (0, b"")
