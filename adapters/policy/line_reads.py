@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from adapters.common.paths import is_within
 from adapters.policy.checkout import is_bare, names_no_program, top_of, tracked
-from adapters.policy.known.uses import CONTENTS, Use
+from adapters.policy.known.uses import CONTENTS, HERE, Use
 from adapters.policy.reach import Reach, Unknown, resolve
 from adapters.policy.rules import READERS, Rule
 from adapters.policy.shell.line import Places
@@ -64,6 +64,11 @@ class LineReads:
                     self._on_links(resolve(path))
         except Unknown:
             self._on_anything(use)
+
+    def suppose_git(self) -> None:
+        """The line may run a command that cannot be seen."""
+        if self.standing.read_guards:
+            self._on_anything(Use(HERE, "history"))
 
     def _on_every_read(self, use: Use) -> None:
         restriction = self.standing.rules.restriction(READERS)

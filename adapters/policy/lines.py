@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 
 from adapters.policy.extras import on_git_writes, on_network
 from adapters.policy.known.catalogue import edits_its_arguments, moves_files, uses_of
@@ -82,6 +83,8 @@ class _Assessor:
         standing = self._standing
         for what in dict.fromkeys((*self._line.blind_spots, *self._line.oddities)):
             yield standing.acting(standing.rules.permission(self._tools), what[:_NAMED])
+        if self._line.blind_spots:
+            self._reads.suppose_git()
         if self._line.blind_spots and self._restricting:
             rule = self._restricting[0]
             reason = f"{self._line.blind_spots[0]} cannot be held against the rule {rule.name}"
@@ -106,6 +109,8 @@ class _Assessor:
                 doubts.append(self._doubt(index, use))
         if uses is None:
             yield from self._on_mentions(run)
+            if (shape := run.words[0].shape) and fnmatchcase("git", shape.rpartition("/")[2]):
+                self._reads.suppose_git()
             for use in widest_uses(run.words):
                 self._reads.suppose(use, run.places)
         if run.role == "suspect":

@@ -142,6 +142,7 @@ async def test_the_placeholder_is_not_in_gits_way(project, run, line):
 
 
 async def test_cleaning_ignored_files_removes_all_but_the_placeholder(project, run):
+    project.private = []
     project.write("z/file")
     await run("git clean -fdx", deny=[])
     assert not {"z", ".agentd"} & {*os.listdir(project.root)}

@@ -145,6 +145,8 @@ async def test_git_shows_no_content_unasked_while_it_tracks_a_denied_file(checko
             "--git-dir=.git show|config --blob 1234 -l".split("|")
         ),
         ("/usr/bin/git show", "ask"),
+        ("gi`true`t show", "ask"),
+        ("echo git show | sh", "ask"),
         ("git cat-file -p HEAD:src/.env", "denied"),
         ("git commit -m -v", "allowed"),
         ('git commit -m "$(echo pv)"', "allowed"),
