@@ -38,9 +38,11 @@ test-real-model: $(VENV)/.dev
 
 bench: $(VENV)/.installed
 	$(BIN)/python bench/steps.py
+	$(BIN)/python bench/commands.py
+	$(BIN)/python bench/flood.py
 
 chaos: $(VENV)/.installed
-	$(BIN)/python bench/chaos.py --kills 1000
+	$(BIN)/python bench/chaos.py --kills 1000 --sandbox bubblewrap --sandbox landlock --sandbox off
 
 # Pins what the environment holds now.
 constraints:

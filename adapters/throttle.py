@@ -1,7 +1,7 @@
 """The model port, with each provider's requests capped, and paused together when one is rate-limited."""
 
 from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from math import inf
 
@@ -85,7 +85,10 @@ class Throttled:
     async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         self._in_flight += 1
         try:
-            async with self._throttle.admitted(request.model.name):
+            async with AsyncExitStack() as admission:
+                with request.unsent():
+                    await admission.enter_async_context(self._throttle.admitted(request.model.name))
+                    await anyio.lowlevel.checkpoint_if_cancelled()
                 return await self._model.reply(request, on_delta)
         finally:
             self._in_flight -= 1

@@ -27,6 +27,7 @@ log = structlog.get_logger()
 
 _NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns")
 _STATUS_INTERVAL = 2
+_LAST_RESULTS = 3  # seconds for clients to take the results of turns that ended during the grace
 
 
 def serve() -> None:
@@ -138,6 +139,8 @@ class _Daemon:
                 tasks.cancel_scope.cancel()
         if patience.cancelled_caught:
             log.warning("interrupting what has not reached a safe point")
+        with anyio.move_on_after(_LAST_RESULTS), suppress(StorageError):
+            await self._service.waiters.until_served()
 
     async def _keep_status(self) -> None:
         while self._systemd.enabled:

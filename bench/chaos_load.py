@@ -112,13 +112,15 @@ class User:
                 calls = [self._tool_call(marks, chance) for _ in range(chance.randint(1, 3))]
                 replies.append({"text": "Working on it.", "calls": calls, "delay": chance.uniform(0, 0.02)})
             replies.append({"text": "Done."})
-        path.write_text(json.dumps(replies))
+        path.write_text(json.dumps([*replies, {"text": "Noted.", "repeat": 50}]))  # a notice adds a step
 
     def _tool_call(self, marks: Iterator[str], chance: random.Random) -> Json:
         if chance.random() < 0.25:
             return {"name": "list_files", "arguments": {}}
         child = f"sleep {self._marker} >/dev/null 2>&1"
         detach = chance.choice([f"setsid {child} &", f"(setsid {child} &);", f"(nohup {child} &);"])
+        if chance.random() < 0.08:  # it ends by itself, so its notice is in play too
+            return {"name": "bash", "arguments": {"command": f"{detach} sleep 0.7; true", "background": True}}
         write = "printf '%s\\n'" if chance.random() < 0.15 else "echo"
         before, after = (f"sleep {chance.uniform(0, most):.3f}" for most in (0.03, 0.2))
         # With `true` last, the shell stays, and its command line shows that the command is running.

@@ -1,6 +1,7 @@
 """The model port: one streamed attempt at one reply. Retries and fallback belong to the loop."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias
 
@@ -52,6 +53,8 @@ class ModelRequest:
     # The adapter's own scratch space, for history it has already encoded. While the same dict
     # comes back, model name, system, tools and signed_from are unchanged and messages only grow.
     memo: dict[str, Any] = field(default_factory=dict)
+    # For around any wait before the request is sent, where the turn can be suspended at no loss.
+    unsent: Callable[[], AbstractContextManager[None]] = nullcontext
 
 
 class Reply(Value, frozen=True):

@@ -1,14 +1,16 @@
 """A session while this process owns it: its state, and the only way to change that state."""
 
 import math
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 import anyio
 
 from ports.bundle import Ports
-from ports.events import Event, TurnEnded
+from ports.events import Event, Mail, ToolStarted, TurnEnded
 from ports.journal import Journal, Lease
 from ports.records import Record
 from ports.turns import Failure
@@ -67,6 +69,7 @@ class Session:
         self._stopping = self._resting = False
         # After a failed write the state is ahead of the journal, so nothing more may be written.
         self.write_error: Exception | None = None
+        self.unstored: list[Record] = []  # what that write held, for whoever owns the session next
         self._unwritten: list[Record] = []
         self._writing = anyio.Lock(fast_acquire=True)
 
@@ -103,17 +106,20 @@ class Session:
         if self._resting:
             self.suspension.cancel()
 
-    async def safe_point(self, rest: float = 0) -> None:
-        """Nothing is lost by stopping here, nor while it rests for that many seconds."""
+    @contextmanager
+    def resting(self) -> Iterator[None]:
+        """Nothing is lost by stopping inside this."""
         if self._stopping:
             self.suspension.cancel()
-        await anyio.lowlevel.checkpoint_if_cancelled()
-        if rest:
-            self._resting = True
-            try:
-                await self.ports.clock.sleep(rest)
-            finally:
-                self._resting = False
+        self._resting = True
+        try:
+            yield
+        finally:
+            self._resting = False
+
+    async def safe_point(self) -> None:
+        with self.resting():
+            await anyio.lowlevel.checkpoint_if_cancelled()
 
     def record(self, event: Event) -> None:
         """Apply an event now. Events recorded with no await between them reach the disk together."""
@@ -154,7 +160,12 @@ class Session:
         try:
             await self.lease.append(records, consumed)
         except Exception as error:
-            self.write_error = error
+            self.write_error, self.unstored = error, list(takewhile(_has_happened, records))
             raise
         for record in records:
             self.ports.feed.publish(self.id, record)
+
+
+def _has_happened(record: Record) -> bool:
+    """A call whose intent was not stored never ran, and mail that was not stored is still in the inbox."""
+    return not isinstance(record.event, ToolStarted | Mail)

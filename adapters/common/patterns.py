@@ -5,9 +5,12 @@ to hang it. pathspec's regular expressions backtrack without end on `*a*a*a*a*a*
 """
 
 import fnmatch
+import os
 import re
 from collections.abc import Sequence
 
+LARGEST_IGNORE_FILE = 1 << 18
+_LONGEST_IGNORE_PATTERN = 1000
 _NOT_FNMATCH = re.compile(r"\\(.)|\[\^")
 
 
@@ -58,3 +61,10 @@ def _for_fnmatch(found: re.Match[str]) -> str:
     if escaped is None:
         return "[!"
     return f"[{escaped}]" if escaped in "*?[" else escaped
+
+
+def gitignore_patterns(content: bytes) -> list[PathPattern]:
+    lines = os.fsdecode(content).removeprefix("\ufeff").split("\n")
+    trimmed = (line.removesuffix("\r") for line in lines if len(line) <= _LONGEST_IGNORE_PATTERN)
+    texts = (line if line.endswith("\\ ") else line.rstrip(" ") for line in trimmed)
+    return [PathPattern(text) for text in texts if text and not text.startswith("#")]

@@ -12,6 +12,8 @@ from ports.events import ApprovalDecided, CancelRequested, Mail, ModeChanged, No
 from ports.journal import Submission
 
 _TITLE_LENGTH = 80
+_QUEUED_BYTES = 64 << 20  # a running session holds its queue in memory
+_SMALL_PROMPT = 16 << 10  # the cap on open turns bounds these
 
 
 def submit(
@@ -20,7 +22,15 @@ def submit(
     accepted, session_id = submission.accepted, submission.session_id
     [(unfinished,)] = db.execute("SELECT count(*) FROM turns INDEXED BY open_turns WHERE open")
     if unfinished >= capacity:
-        raise Overloaded(f"{unfinished} turns are unfinished (limits.max_open_turns); try again later")
+        raise Overloaded(
+            f"{unfinished} turns are unfinished (limits.max_open_turns); try again later, "
+            "or cancel those that `agentd sessions` shows as suspended or parked"
+        )
+    mail = as_text(accepted)
+    if len(mail) > _SMALL_PROMPT and len(mail) + _queued_bytes(db, session_id) > _QUEUED_BYTES:
+        raise Overloaded(
+            f"over {_QUEUED_BYTES >> 20} MiB of prompts would be waiting in this session; try again later"
+        )
     if submission.beside:
         [runner] = db.execute("SELECT runner, by_daemon FROM turns WHERE id = ?", (submission.beside,))
     title = " ".join(accepted.prompt.text[:1000].split())[:_TITLE_LENGTH]
@@ -43,6 +53,18 @@ def submit(
         ),
     )
     _post(db, session_id, accepted)
+
+
+def _queued_bytes(db: Connection, session_id: str) -> int:
+    [(total,)] = db.execute(
+        "WITH queued AS (SELECT id, after_seq FROM turns WHERE session = ?1 AND open AND status = 'queued')"
+        " SELECT total(length(data)) FROM ("
+        "  SELECT data FROM inbox WHERE session = ?1 UNION ALL SELECT data FROM events WHERE session = ?1"
+        "  AND seq > (SELECT min(after_seq) FROM queued) AND type = 'turn.accepted'"
+        "  AND json_extract(data, '$.turn_id') IN (SELECT id FROM queued))",
+        (session_id,),
+    )
+    return int(total)
 
 
 def request_cancel(db: Connection, turn_id: str) -> str:

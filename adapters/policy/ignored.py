@@ -3,11 +3,8 @@
 import os
 from pathlib import Path
 
-from adapters.common.patterns import PathPattern
+from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
 from adapters.common.repository import Checkout, read_regular
-
-_MAX_BYTES = 1 << 18
-_MAX_PATTERN_CHARACTERS = 1000
 
 
 class Ignored:
@@ -32,11 +29,6 @@ class Ignored:
 
     def _patterns(self, file: str) -> list[PathPattern]:
         if file not in self._read:
-            data = None if os.path.islink(file) else read_regular(Path(file), _MAX_BYTES)
-            lines = (line.rstrip("\r ") for line in os.fsdecode(data or b"").split("\n"))
-            self._read[file] = [
-                PathPattern(line)
-                for line in lines
-                if 0 < len(line) <= _MAX_PATTERN_CHARACTERS and not line.startswith("#")
-            ]
+            data = None if os.path.islink(file) else read_regular(Path(file), LARGEST_IGNORE_FILE)
+            self._read[file] = gitignore_patterns(data or b"")
         return self._read[file]

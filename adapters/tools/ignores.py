@@ -7,12 +7,9 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from adapters.common.paths import is_within
-from adapters.common.patterns import PathPattern
+from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
 from adapters.tools.opening import open_regular
 from adapters.tools.paths import relative
-
-_MAX_FILE_BYTES = 1 << 18
-_MAX_PATTERN_CHARACTERS = 1000
 
 
 class _IgnoreFile:
@@ -72,9 +69,6 @@ def _read(path: str) -> list[PathPattern]:
         return []
     try:
         with open_regular(path) as file:
-            lines = os.fsdecode(file.read(_MAX_FILE_BYTES)).removeprefix("\ufeff").split("\n")
+            return gitignore_patterns(file.read(LARGEST_IGNORE_FILE))
     except OSError:
         return []
-    trimmed = (line.removesuffix("\r") for line in lines if len(line) <= _MAX_PATTERN_CHARACTERS)
-    texts = (line if line.endswith("\\ ") else line.rstrip(" ") for line in trimmed)
-    return [PathPattern(text) for text in texts if text and not text.startswith("#")]

@@ -7,6 +7,7 @@ from agentd import places
 from agentd.container.background import tool_names
 from agentd.service.attendance import Attendance
 from agentd.service.layers import LayeredBounds
+from agentd.service.permissions import PermittedOnly
 from agentd.settings import Settings
 from ports.approver import Approver
 from ports.bounds import Bounds
@@ -30,7 +31,9 @@ def policy_and_layers(
         policy.check(bounds)
         check_reminders(bounds)
 
-    return policy, LayeredBounds(settings, LocalRepositories(home / "trusted"), tools, check)
+    return PermittedOnly(policy, settings), LayeredBounds(
+        settings, LocalRepositories(home / "trusted"), tools, check
+    )
 
 
 async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:

@@ -84,12 +84,13 @@ class _Connection:
         self._tasks.start_soon(run)
 
     async def _answer_later(self, request: JsonObject, later: Later) -> None:
-        try:
-            result = await later.result()
-        except Exception as error:
-            await self._fail(request, error)
-        else:
-            await self._answer(request, result)
+        with later.until_sent:
+            try:
+                result = await later.result()
+            except Exception as error:
+                await self._fail(request, error)
+            else:
+                await self._answer(request, result)
 
     async def _stream(self, request: JsonObject, streaming: Streaming, answered: anyio.Event) -> None:
         with streaming.subscription as subscription:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -32,6 +33,7 @@ class Later:
     """An answer that takes long, so the connection reads on meanwhile."""
 
     result: Callable[[], Awaitable[object]]
+    until_sent: AbstractContextManager[None]
 
 
 @dataclass(frozen=True, slots=True)
@@ -65,7 +67,7 @@ class Methods:
         return _state(await self._service.turn(params.turn_id))
 
     async def turn_wait(self, params: wire.TurnParams) -> Later:
-        return Later(partial(self._service.wait, params.turn_id))
+        return Later(partial(self._service.wait, params.turn_id), self._service.waiters.owed(params.turn_id))
 
     async def turn_follow(self, params: wire.FollowParams) -> Streaming:
         turn = await self._service.turn(params.turn_id)
@@ -166,10 +168,11 @@ class Methods:
         subscription = self._subscription(turn.session_id, params)
 
         async def stream() -> None:
-            result = await self._service.follow(
-                turn.turn_id, subscription, partial(self._notify, turn.session_id), after
-            )
-            await self._lines.send([messages.notification("result", result)])
+            with self._service.waiters.owed(turn.turn_id):
+                result = await self._service.follow(
+                    turn.turn_id, subscription, partial(self._notify, turn.session_id), after
+                )
+                await self._lines.send([messages.notification("result", result)])
 
         return Streaming(answer, subscription, stream)
 

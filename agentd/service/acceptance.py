@@ -124,6 +124,8 @@ async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports)
         now = (await ports.sandbox.status()).kind
         if now == "off" or (now == "landlock" and then != now):
             raise UsageError("it was accepted under a stricter sandbox")
+    permitted_mode(turn.mode, settings)
+    await permitted_workspace(turn.cwd, settings)
     await ports.bounds.bounds_for(turn.cwd, turn.bounds)
     await _check_judge(turn, settings, ports)
 

@@ -6,8 +6,10 @@ from collections.abc import Collection
 from anyio import to_thread
 
 from agentd.settings import Settings
+from ports.bounds import Bounds
 from ports.errors import UsageError, suggestion
 from ports.modes import MODES, Mode
+from ports.policy import Policy, Rules
 from ports.values import well_formed
 
 
@@ -49,3 +51,16 @@ def _require(name: str, permitted: Collection[str] | None, what: str, key: str) 
         raise UsageError(
             f"{what} {name} is not permitted; clients.{key} has {', '.join(permitted) or 'none'}"
         )
+
+
+class PermittedOnly:
+    """The policy port. A turn that was accepted before `[clients]` was narrowed is held to it too."""
+
+    def __init__(self, policy: Policy, settings: Settings) -> None:
+        self._policy, self._settings = policy, settings
+
+    async def rules_for(self, cwd: str, mode: Mode, bounds: Bounds) -> Rules:
+        permitted_mode(mode, self._settings)
+        if self._settings.clients.workspace_roots is not None:
+            await permitted_workspace(cwd, self._settings)
+        return await self._policy.rules_for(cwd, mode, bounds)

@@ -9,19 +9,20 @@ import structlog
 from anyio.abc import TaskGroup
 
 from agentd.service.acceptance import check_can_resume
+from agentd.service.memories import Memories
 from agentd.service.setup import Setup
 from agentd.service.waiting import Probation, Workspaces
+from ports.bell import Bell
 from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
 from ports.journal import TurnInfo
 from ports.values import new_id
 from states.driver import advance
 from states.projection import Turn
-from states.session import Admission, Admit, Memory, Session
+from states.session import Admission, Admit, Session
 
 log = structlog.get_logger()
 
 RECHECK = 1.0  # seconds; a process's death changes nothing in the journal, so it must be looked for
-_REMEMBERED_SESSIONS = 64
 _LONGEST_PAUSE = 8
 
 
@@ -32,10 +33,12 @@ class Scheduler:
         self._runner = new_id("runner")
         self._slots = anyio.CapacityLimiter(setup.settings.limits.max_concurrent_turns)
         self._workspaces, self._probation = Workspaces(self._journal), Probation(self._runner)
+        self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
         self._owned: dict[Session, anyio.Event] = {}
-        self._memories: dict[str, Memory] = {}  # least recently used first
+        self._memories = Memories(self._journal)
+        self._held_up: set[str] = set()
         self._failures: dict[str, Exception] = {}
         self._stopping = False
 
@@ -43,7 +46,8 @@ class Scheduler:
         """Running turns take the new ports at their next call."""
         self.setup = setup
         self._slots.total_tokens = setup.settings.limits.max_concurrent_turns
-        self._memories.clear()
+        self._memories.forget_encodings()
+        self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
         for session in self._owned:
             session.ports, session.memory.memo_context = setup.ports, None  # the dialect may have changed
 
@@ -56,7 +60,9 @@ class Scheduler:
             await next(iter(self._owned.values())).wait()
 
     def forget(self, session_id: str) -> None:
-        self._memories.pop(session_id, None)
+        """Also what a failed write held, which may be too large to store even for a cancel."""
+        self._memories.forget(session_id)
+        self._held_up.discard(session_id)
 
     def wake(self, session_id: str) -> None:
         """Advance the session for as long as it has a turn that this process answers for."""
@@ -124,18 +130,22 @@ class Scheduler:
                     return
                 try:
                     await self._check_fit(turns[0])
-                except UsageError:
-                    return  # whoever waits is told why
+                except UsageError as error:  # whoever waits is told why
+                    if self.as_daemon and session_id not in self._held_up:
+                        log.warning("a turn stays suspended", session_id=session_id, reason=str(error))
+                    self._held_up.add(session_id)
+                    return
+                self._held_up.discard(session_id)
                 for turn in turns:  # an earlier daemon's backlog is this one's now
                     if self.as_daemon and turn.by_daemon and turn.runner == "gone":
                         await self._journal.adopt(turn.turn_id)
-                if turns[0].runner == "elsewhere" or not await self._take_turn(turns[0]):
+                if turns[0].runner == "elsewhere" or not await self._take_turn(turns[0], changes):
                     await changes.wait(RECHECK)
 
-    async def _take_turn(self, turn: TurnInfo) -> bool:
+    async def _take_turn(self, turn: TurnInfo, changes: Bell) -> bool:
         """One turn for one slot, so that a session with a long queue goes to the back of the line."""
-        if self.setup.settings.limits.exclusive_workspaces and not turn.killed:
-            await self._workspaces.reserve(turn)
+        if not turn.killed:
+            await self._workspaces.reserve(turn, changes)
         try:
             async with self._slots:
                 return self._stopping or await self._advance(turn.session_id, partial(self._admit, turn))
@@ -149,16 +159,10 @@ class Scheduler:
         if lease is None:
             return False
         try:
-            memory = self._memories.pop(session_id, None)
-            if memory is None or memory.incarnation != lease.incarnation:
-                memory = Memory(lease.incarnation)
-            await memory.catch_up(self._journal, session_id)
+            memory = await self._memories.recall(session_id, lease)
             await self._own(Session(session_id, memory, lease, self.setup.ports, admit, self._runner))
         finally:
             await lease.abandon()
-        self._memories[session_id] = memory
-        if len(self._memories) > _REMEMBERED_SESSIONS:
-            del self._memories[next(iter(self._memories))]
         return True
 
     async def _own(self, session: Session) -> None:
@@ -167,6 +171,11 @@ class Scheduler:
             await advance(session)
             while not (session.suspension.cancel_called or await session.lease.release()):
                 await advance(session)
+            self._memories.keep(session)
+        except Exception:
+            if session.write_error:  # after any other fault, what it remembers is in doubt
+                self._memories.keep(session)
+            raise
         finally:
             self._owned.pop(session).set()
 
@@ -195,16 +204,19 @@ class Scheduler:
 
     async def _check_fit(self, turn: TurnInfo, *, requested: bool = False) -> None:
         would_resume = requested or (turn.status == "suspended" and not turn.killed)
-        if not would_resume or (self.as_daemon and turn.by_daemon):
+        if not would_resume:
             return
+        settings, own = await self._journal.settings_of(turn.turn_id), self.as_daemon and turn.by_daemon
         try:
-            await check_can_resume(
-                await self._journal.settings_of(turn.turn_id), self.setup.settings, self.setup.ports
-            )
+            if own:  # its config is the operator's word, but a key that is missing is no decision
+                await self.setup.ports.model.describe(settings.models[0].name, settings.cwd)
+            else:
+                await check_can_resume(settings, self.setup.settings, self.setup.ports)
         except UsageError as error:
-            fix = (
+            elsewhere = (
                 "Start the daemon" if turn.by_daemon else "Run `agentd wait --standalone` with its own config"
             )
+            fix = "Mend that and reload the daemon" if own else elsewhere
             raise UsageError(
                 f"turn {turn.turn_id} cannot be resumed here: {error}. {fix}, or cancel it"
             ) from None

@@ -19,9 +19,10 @@ from agentd.service.intake import Intake, existing_turn
 from agentd.service.layers import LayeredBounds
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.service.waiters import Waiters
 from agentd.settings import Settings
 from ports.bundle import Ports
-from ports.errors import Conflict, UsageError, root_cause
+from ports.errors import Conflict, StorageError, UsageError, root_cause
 from ports.events import ApprovalDecided, PromptDelivered
 from ports.feed import Delta
 from ports.journal import Approval, SessionInfo, Submission, TurnInfo
@@ -43,6 +44,7 @@ class Service:
         self, scheduler: Scheduler, feed: LiveFeed, attendance: Attendance, housekeeping: Housekeeping
     ) -> None:
         self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
+        self.waiters = Waiters(scheduler.setup.ports.journal)
         self._intake = Intake(scheduler, attendance)
         self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
         self._scheduler, self._feed, self._attendance = scheduler, feed, attendance
@@ -109,7 +111,11 @@ class Service:
         turn = await self.turn(turn_id)
         if turn.result is None or turn.status == "parked":
             await self._journal.request_cancel(turn_id)
-            await self._scheduler.settle(turn.session_id)
+            try:
+                await self._scheduler.settle(turn.session_id)
+            except StorageError:
+                self._scheduler.forget(turn.session_id)
+                await self._scheduler.settle(turn.session_id)
             self._scheduler.wake(turn.session_id)  # for the turns behind it
         return await self.turn(turn_id)
 

@@ -1,12 +1,17 @@
 """What a turn may have to wait for before it runs, besides a slot. It waits on disk, and owns no session."""
 
-from weakref import WeakValueDictionary
+import itertools
+import math
+import os
 
 import anyio
+import structlog
 
 from ports.bell import Bell
 from ports.journal import Journal, TurnInfo
 from states.projection import Turn
+
+log = structlog.get_logger()
 
 _ELSEWHERE = 0.25  # seconds between looks at what other processes hold
 _SUSPECT_FROM = 3  # crashes in a row
@@ -14,31 +19,58 @@ _PROBATION_CHECK = 0.05
 
 
 class Workspaces:
-    """Of this process's turns that want one directory, only the first in line asks the journal."""
+    """This process's turns get a directory in order of arrival. Only one that is next asks the journal."""
 
     def __init__(self, journal: Journal) -> None:
-        self._journal = journal
-        self._lines: WeakValueDictionary[str, anyio.Lock] = WeakValueDictionary()
-        self._first_in_line: set[Bell] = set()
+        self._journal, self._enabled = journal, False
+        self._lines: dict[str, dict[int, Bell]] = {}  # by directory, and then by arrival
+        self._arrivals = itertools.count()
 
-    async def reserve(self, turn: TurnInfo) -> None:
-        if turn.holds_workspace:
+    def enable(self, enabled: bool) -> None:
+        self._enabled = enabled
+        self.may_be_free()
+
+    async def reserve(self, turn: TurnInfo, changes: Bell) -> None:
+        """Returns when it has its workspace, or no longer needs it. `changes` is its session's."""
+        cwd = await self._wanted_by(turn)
+        if cwd is None:
             return
-        settings = await self._journal.settings_of(turn.turn_id)
-        if settings.mode == "readonly" or not settings.use_tools:
-            return
-        line, bell = self._lines.setdefault(settings.cwd, anyio.Lock()), Bell()
-        async with line:
-            self._first_in_line.add(bell)
-            try:
-                while not await self._journal.reserve_workspace(turn.turn_id):
-                    await bell.wait(_ELSEWHERE)
-            finally:
-                self._first_in_line.remove(bell)
+        place, told = next(self._arrivals), False
+        self._lines.setdefault(cwd, {})[place] = changes
+        try:
+            while not (
+                (is_next := self._is_next(cwd, place)) and await self._journal.reserve_workspace(turn.turn_id)
+            ):
+                if is_next and not told:
+                    log.warning(
+                        "waiting for another turn to leave the workspace", turn_id=turn.turn_id, cwd=cwd
+                    )
+                    told = True
+                await changes.wait(_ELSEWHERE if is_next else math.inf)
+                now = await self._journal.turn(turn.turn_id)
+                if now is None or await self._wanted_by(now) is None:
+                    return
+        finally:
+            del self._lines[cwd][place]
+            if not self._lines[cwd]:
+                del self._lines[cwd]
+            self.may_be_free()
 
     def may_be_free(self) -> None:
-        for bell in self._first_in_line:
-            bell.ring()
+        for line in self._lines.values():
+            next(iter(line.values())).ring()
+
+    async def _wanted_by(self, turn: TurnInfo) -> str | None:
+        if not self._enabled or turn.holds_workspace or turn.result:
+            return None
+        settings = await self._journal.settings_of(turn.turn_id)
+        return settings.cwd if settings.use_tools and settings.mode != "readonly" else None
+
+    def _is_next(self, cwd: str, place: int) -> bool:
+        rivals = (
+            line for other, line in self._lines.items() if os.path.commonpath((cwd, other)) in (cwd, other)
+        )
+        return all(next(iter(line)) >= place for line in rivals)
 
 
 class Probation:

@@ -75,6 +75,7 @@ def _request(session: Session, context: ContextChanged) -> ModelRequest:
         state.signed_from,
         session.id,
         memory.memo,
+        session.resting,
     )
 
 
@@ -94,5 +95,6 @@ async def _recover(session: Session, error: ModelError) -> Literal[Trigger.RETRY
             NoteAdded(turn.id, "model", f"Your last reply was refused as invalid; try again. {error}")
         )
     await session.commit()  # so that clients see the wait while it lasts
-    await session.safe_point(rest=failed.wait)
+    with session.resting():
+        await session.ports.clock.sleep(failed.wait)
     return Trigger.RETRY

@@ -6,6 +6,7 @@ import signal
 import pytest
 
 from tests.support.scripts import MODELS, bash, call, calls, write
+from tests.support.site import finished
 from tests.support.waiting import until, written
 
 UNTIL_TOLD = "echo $$ > pid; until [ -e go ]; do sleep 0.02; done; echo finished"
@@ -144,3 +145,15 @@ def test_sessions_delete(site, route):
         True,
     )
     assert [s["session_id"] for s in site.agentd("sessions", "--output", "json").result["sessions"]] == ["b"]
+
+
+def test_turns_that_end_during_the_grace_give_their_clients_the_result(site):
+    site.configure(daemon={"stop_grace": 600})
+    daemon = site.serve()
+    site.server.add({"text": "a b", "hold": True, "repeat": 6})
+    clients = [site.spawn("run", "--reconnect", "0", "Go.") for _ in range(6)]
+    site.server.wait_for_requests(6)
+    daemon.terminate()
+    logged(site, "suspending turns")
+    site.server.release()
+    assert [finished(client).returncode for client in clients] == [0] * 6

@@ -50,7 +50,10 @@ def test_every_link_between_pages_leads_somewhere():
             headings = re.findall(
                 r"^#+ (.*)", (source.parent / path if path else source).read_text(), re.MULTILINE
             )
-            assert anchor in ["", *(heading.lower().replace(" ", "-") for heading in headings)], (
+            assert anchor in [
+                "",
+                *(re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings),
+            ], (
                 source,
                 anchor,
             )

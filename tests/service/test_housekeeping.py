@@ -1,8 +1,8 @@
 import pytest
 
-from agentd.api import Conflict, NotFound, Settings
+from agentd.api import Conflict, NotFound, Settings, UsageError
 from tests.support.embedded import Clock, FunctionTool, Gate
-from tests.support.scripts import call, calls, config_for, write
+from tests.support.scripts import KEY, call, calls, config_for, write
 from tests.support.waiting import eventually
 
 
@@ -66,3 +66,27 @@ async def test_a_reload_does_not_cut_a_stream(rig):
         rig.server.release()
         assert (await agent.service.wait(turn)).text == "a b c"
         assert "model.failed" not in [event.type for event in await agent.events()]
+
+
+async def test_a_reload_that_narrows_the_clients_holds_for_accepted_turns(rig):
+    async with rig.open(calls(write("a"))) as agent:
+        parked = await agent.run(mode="standard", approver="park")
+        narrowed = config_for(rig.server, clients={"modes": ["readonly"]}, policy={"mode": "readonly"})
+        await agent.service.housekeeping.reload(Settings(**narrowed))
+        await agent.decide_all("allow")
+        result = await agent.service.wait(parked.turn_id)
+    assert ("clients.modes" in result.error.message, (rig.cwd / "a").exists()) == (True, False)
+
+
+async def test_a_start_without_the_key_keeps_the_backlog_until_a_reload_brings_it(rig, monkeypatch):
+    async with rig.open({"text": "a b", "hold": True}, "Done.") as agent:
+        turn = await agent.start()
+        await rig.requests(1)
+    monkeypatch.delenv("TEST_KEY")
+    async with rig.open() as agent:
+        await agent.service.resume_unfinished()
+        with pytest.raises(UsageError, match="TEST_KEY"):
+            await agent.service.wait(turn)
+        monkeypatch.setenv("TEST_KEY", KEY)
+        await agent.service.housekeeping.reload(Settings(**config_for(rig.server)))
+        assert (await agent.until_stored("turn.ended")).result.status == "completed"

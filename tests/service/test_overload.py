@@ -3,10 +3,11 @@
 import anyio
 import pytest
 
+from adapters.journal import inbox
 from adapters.throttle import Throttle
-from agentd.api import Conflict, ModelError, Overloaded, UsageError
+from agentd.api import Conflict, ModelError, Overloaded, Settings, UsageError
 from tests.support.embedded import Clock, FunctionTool, Gate
-from tests.support.scripts import MODELS, call, calls, write
+from tests.support.scripts import MODELS, call, calls, config_for, write
 from tests.support.waiting import eventually
 
 HELD = {"text": "a b", "hold": True}
@@ -17,6 +18,10 @@ PRICED = {"models": {MODELS["openai-chat"]: {"input_price": 1, "output_price": 0
 
 def costing(dollars, **reply):
     return {"usage": {"input_tokens": dollars * 1_000_000}, **(reply or {"text": "Done."})}
+
+
+def in_line(agent):
+    return sum(map(len, agent.service._scheduler._workspaces._lines.values()))
 
 
 def prompts(rig):
@@ -148,3 +153,61 @@ async def test_a_reader_cannot_become_a_writer_of_a_workspace_that_is_held(rig):
         await gate.reached.wait()
         with pytest.raises(Conflict, match="exclusive_workspaces"):
             await agent.service.change_mode("b", "auto", "ana")
+
+
+@pytest.mark.parametrize("freed_by", ["a cancel", "a mode", "a reload"])
+async def test_a_turn_far_back_in_line_for_a_workspace_notices_a_change(rig, freed_by):
+    (elsewhere := rig.cwd.with_name("project2")).mkdir()
+    async with rig.open(calls(write("a")), "Done.", "Done.", config=EXCLUSIVE) as agent:
+        await agent.run(**PARK)
+        await agent.start(session_id="b")
+        turn = await agent.start(session_id="c")
+        await eventually(lambda: in_line(agent) == 2)
+        if freed_by == "a cancel":
+            await agent.service.cancel(turn)
+            turn = await agent.start(session_id="c", cwd=str(elsewhere))
+        elif freed_by == "a mode":
+            await agent.service.change_mode("c", "readonly", "ana")
+        else:
+            await agent.service.housekeeping.reload(Settings(**config_for(rig.server)))
+        assert (await agent.service.wait(turn)).status == "completed"
+
+
+async def test_turns_in_subdirectories_do_not_overtake_one_that_waits_for_the_whole(rig):
+    for name in "ab":
+        (rig.cwd / name).mkdir()
+    async with rig.open(calls(write("x")), *["Done."] * 3, config=EXCLUSIVE) as agent:
+        await agent.run(**PARK, cwd=str(rig.cwd / "a"))
+        await agent.start("whole", session_id="whole")
+        await eventually(lambda: in_line(agent) == 1)
+        later = await agent.start("part", session_id="part", cwd=str(rig.cwd / "b"))
+        await eventually(lambda: in_line(agent) == 2)
+        await agent.decide_all("allow")
+        await agent.service.wait(later)
+    assert prompts(rig)[-2:] == ["whole", "part"]
+
+
+async def test_a_sessions_queue_is_bounded_in_bytes(rig, monkeypatch):
+    monkeypatch.setattr(inbox, "_QUEUED_BYTES", 250_000)
+    async with rig.open(HELD) as agent:
+        await agent.start("x" * 100_000)
+        await rig.requests(1)
+        queued = [await agent.start("x" * 100_000) for _ in range(2)]
+        with pytest.raises(Overloaded, match="waiting in this session"):
+            await agent.start("x" * 100_000)
+        await agent.service.cancel(queued[0])
+        await agent.service.wait(queued[0])
+        await agent.start("x" * 100_000)
+
+
+async def test_a_stop_sends_no_request_that_was_waiting_for_its_provider(rig):
+    async with rig.open(HELD, config={"providers": {"chat": {"max_concurrent": 1}}}) as agent:
+        await agent.start()
+        await rig.requests(1)
+        await agent.start(session_id="b")
+        await agent.until_stored("context.changed", "b")
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(agent.service.housekeeping.suspend)
+            await agent.until_stored("turn.suspended", "b")
+            rig.server.release()
+    assert len(rig.server.requests) == 1

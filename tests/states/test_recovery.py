@@ -4,6 +4,7 @@ import itertools
 import pytest
 
 from agentd.api import StorageError
+from agentd.service import scheduler
 from agentd.testing import ScriptedServer
 from ports.events import TurnResumed, TurnStarted
 from ports.records import Record
@@ -168,3 +169,31 @@ async def test_time_spent_suspended_does_not_count(rig):
     for seq, (at, event) in enumerate(timeline, 1):
         fold.apply(state, Record.of(seq, at, event))
     assert state.turn.elapsed == 7
+
+
+@pytest.mark.parametrize("refused", ["model.replied", "tool.finished"])
+async def test_what_a_full_disk_refused_is_stored_later_and_not_made_again(rig, monkeypatch, refused):
+    monkeypatch.setattr(scheduler, "_LONGEST_PAUSE", 0.01)
+    refusals, effects = [], []
+
+    def rewire(ports):
+        async def claim(session_id):
+            lease = await ports.journal.claim(session_id)
+
+            async def append(records, consumed=()):
+                if len(refusals) < 3 and refused in [record.type for record in records]:
+                    refusals.append(True)
+                    raise StorageError("the disk is full")
+                await lease.append(records, consumed)
+
+            return lease and Proxy(lease, append=append)
+
+        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
+
+    async def change():
+        effects.append(True)
+        return "changed it"
+
+    script = [calls(call("change")), {"expect": "changed it", "text": "Done."}]
+    result = await rig.run(*script, tools=[FunctionTool("change", change)], rewire=rewire)
+    assert (result.status, len(refusals), len(effects), len(rig.server.requests)) == ("completed", 3, 1, 2)
