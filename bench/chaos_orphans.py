@@ -28,7 +28,10 @@ class Marked:
         def left() -> set[int]:
             return self.alive() if among is None else set(filter(self._is_marked, among))
 
-        wait_until(lambda: not left(), _DYING_SECONDS)
+        # A launcher shows no marker until it becomes its command, so a second look could catch one that has
+        # had no time to die. If that one does stay, the next check finds it.
+        if wait_until(lambda: not left(), _DYING_SECONDS):
+            return []
         found = {pid: _command_line(pid).replace(b"\0", b" ").decode(errors="replace") for pid in left()}
         self.kill(set(found))
         return [f"process {pid} ({command[:200].strip()})" for pid, command in found.items()]
