@@ -6,7 +6,7 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 .PHONY: test demo check format test-install test-systemd test-chaos test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
 
 demo: $(VENV)/.installed
 	@$(BIN)/python docs/demo/demo.py $(if $(filter command line,$(origin MODEL)),"$$MODEL")

@@ -33,11 +33,16 @@ def main(model: str | None) -> int:
             sys.exit("The scratch project's test should fail at first.")
         flags = ["--model", model or f"script/{HERE / 'replies.json'}"]
         with daemon(env) as client:
-            sandboxed = client.status()["sandbox"]["kind"] not in ("none", "off")
-            if sandboxed:
+            sandbox = client.status()["sandbox"]
+            ready = sandbox["kind"] not in ("none", "off") and not sandbox["problem_in_auto"]
+            if ready:
                 code = run_turn([*flags, "--mode", "auto"], project, env)
-        if not sandboxed:
-            say("Notice: there is no working sandbox here (bubblewrap), so commands run unconfined.")
+        if not ready and sandbox["kind"] == "landlock":
+            say("Notice: bubblewrap does not work here, so commands run under the weaker Landlock.")
+            with daemon(env | {"AGENTD_SANDBOX__KIND": "landlock"}):
+                code = run_turn([*flags, "--mode", "auto"], project, env)
+        elif not ready:
+            say("Notice: there is no working sandbox here, so commands run unconfined.")
             say("The policy lets the agent only read, edit stats.py and run the tests.")
             with daemon(env | WITHOUT_SANDBOX):
                 code = run_turn([*flags, "--mode", "standard", "--allow-blocked"], project, env)

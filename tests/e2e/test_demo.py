@@ -24,16 +24,18 @@ async def test_the_demo_fixes_the_test_in_the_sandbox():
     assert "The model is a script" in run.stdout
 
 
-def test_the_demo_works_without_a_sandbox_and_says_so(tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "notice"), [("auto", "weaker Landlock"), ("bubblewrap", "no working sandbox")]
+)
+async def test_the_demo_works_without_bubblewrap_and_says_so(tmp_path, kind, notice):
+    if kind == "auto":
+        await working_sandbox("landlock")
     broken = tmp_path / "bwrap"
     broken.write_text("#!/bin/sh\necho 'bwrap: No permissions to create new namespace' >&2; exit 1\n")
     broken.chmod(0o755)
-    run = demo(PATH=f"{tmp_path}:{os.environ['PATH']}")
-    assert (run.returncode, "the tests pass" in run.stdout, "no working sandbox" in run.stdout) == (
-        0,
-        True,
-        True,
-    ), run
+    script = f"script/{DEMO.with_name('replies.json')}"  # named, so that the demo takes our variables
+    run = demo(script, PATH=f"{tmp_path}:{os.environ['PATH']}", AGENTD_SANDBOX__KIND=kind)
+    assert (run.returncode, "the tests pass" in run.stdout, notice in run.stdout) == (0, True, True), run
 
 
 @pytest.mark.parametrize("reply", [["I fixed it!"], [bash("true"), {"error": {"status": 401}}]])
