@@ -39,12 +39,12 @@ def main(model: str | None) -> int:
                 code = run_turn([*flags, "--mode", "auto"], project, env)
         if not ready and sandbox["kind"] == "landlock":
             say("Notice: bubblewrap does not work here, so commands run under the weaker Landlock.")
-            with daemon(env | {"AGENTD_SANDBOX__KIND": "landlock"}):
+            with daemon(env := env | {"AGENTD_SANDBOX__KIND": "landlock"}):
                 code = run_turn([*flags, "--mode", "auto"], project, env)
         elif not ready:
             say("Notice: there is no working sandbox here, so commands run unconfined.")
             say("The policy lets the agent only read, edit stats.py and run the tests.")
-            with daemon(env | WITHOUT_SANDBOX):
+            with daemon(env := env | WITHOUT_SANDBOX):
                 code = run_turn([*flags, "--mode", "standard", "--allow-blocked"], project, env)
         fixed = tests_pass(project)
         say(f"agentd exited {code}. Run again outside agentd, the tests {'pass' if fixed else 'still fail'}.")
