@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from agentd.cli.exits import Exit
+from agentd.client._channel import wait_readable
 from agentd.client._wire import Json
 
 _LONGEST_PROMPT = 15 << 20  # leaves room in a 16 MiB line
@@ -79,7 +80,7 @@ def read_prompt(argument: str | None) -> str:
         raise Exit("there is no prompt; give it as an argument, or on stdin")
     data = bytearray()
     # Not one buffered read, which would hold back a signal until the input ends.
-    while chunk := os.read(sys.stdin.fileno(), 1 << 16):
+    while wait_readable(sys.stdin.fileno()) and (chunk := os.read(sys.stdin.fileno(), 1 << 16)):
         data += chunk
         if len(data) > _LONGEST_PROMPT:
             raise Exit(f"the prompt is over {_LONGEST_PROMPT >> 20} MiB; put it in a file for the agent")

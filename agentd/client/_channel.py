@@ -10,6 +10,18 @@ from contextlib import suppress
 from agentd.client import _wire
 from agentd.client._wire import Disconnected, Json, Unanswered
 
+_SIGNAL_CHECK_MS = 200
+
+
+def wait_readable(*descriptors: int) -> list[int]:
+    """In short waits: the handler of a signal that comes just before one runs only when it ends."""
+    poll = select.poll()
+    for descriptor in descriptors:
+        poll.register(descriptor, select.POLLIN)
+    while not (ready := poll.poll(_SIGNAL_CHECK_MS)):
+        pass
+    return [descriptor for descriptor, _ in ready]
+
 
 class Channel:
     def __init__(self, connection: socket.socket) -> None:
@@ -52,7 +64,7 @@ class Channel:
         if self._early or self._received:
             return True
         daemon = self._socket.fileno()
-        return daemon in select.select([daemon, descriptor], [], [])[0]
+        return daemon in wait_readable(daemon, descriptor)
 
     def close(self) -> None:
         self._socket.close()
@@ -73,6 +85,8 @@ class Channel:
         searched = 0
         while (end := self._received.find(b"\n", searched)) < 0:
             searched = len(self._received)
+            if self._socket.gettimeout() is None:
+                wait_readable(self._socket.fileno())
             try:
                 chunk = self._socket.recv(1 << 16)
             except ConnectionResetError:

@@ -4,9 +4,12 @@ import os
 import pty
 import select
 import signal
+import sys
+import threading
 
 import pytest
 
+from agentd.client._channel import wait_readable
 from tests.support.scripts import bash, call, calls, write
 from tests.support.site import finished
 from tests.support.waiting import PATIENCE, until
@@ -109,3 +112,24 @@ def test_a_daemon_blocks_the_call_once_the_terminal_has_stayed_away(site):
     terminal.process.kill()
     terminal.ends()
     until(lambda: site.client.turn("t")["status"] == "blocked")
+
+
+def test_a_signal_that_interrupts_no_wait_is_still_handled():
+    """As one is that comes just before the wait. Here another thread takes it."""
+    reader, writer = os.pipe()
+    previous = signal.signal(signal.SIGUSR1, lambda *_: os.write(writer, b"."))
+    main = threading.get_ident()
+
+    def take_the_signal():
+        until(lambda: sys._current_frames()[main].f_code is wait_readable.__code__)
+        signal.pthread_kill(threading.get_ident(), signal.SIGUSR1)
+
+    other = threading.Thread(target=take_the_signal)
+    try:
+        other.start()
+        assert wait_readable(reader) == [reader]
+    finally:
+        other.join()
+        signal.signal(signal.SIGUSR1, previous)
+        os.close(reader)
+        os.close(writer)
