@@ -46,6 +46,12 @@ def load_settings() -> Settings:
     raise UsageError("\n".join(problems))
 
 
+def check_servable(settings: Settings) -> None:
+    """Refuse what only a daemon would act on, and cannot."""
+    if settings.http.listen:
+        raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+
+
 def check_assumptions(settings: Settings, variables: Mapping[str, str]) -> None:
     """Refuse a client whose own `AGENTD_*` variables would be ignored."""
     for name, text in variables.items():

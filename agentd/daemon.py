@@ -13,7 +13,7 @@ import structlog
 from anyio import to_thread
 
 from agentd import __version__, places
-from agentd.config import load_settings
+from agentd.config import check_servable, load_settings
 from agentd.container import open_service
 from agentd.logs import configure_logs
 from agentd.rpc.listener import accept_forever, listening
@@ -44,8 +44,7 @@ def serve() -> None:
 
 def _settings() -> Settings:
     settings = load_settings()
-    if settings.http.listen:
-        raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+    check_servable(settings)
     return settings
 
 

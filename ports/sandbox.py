@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
+from ports.modes import Mode
 from ports.values import Value
 
 
@@ -54,6 +55,9 @@ class SandboxStatus(Value, frozen=True):
     problem_in_auto: str | None = None  # the same, for mode auto alone
     masks: bool = False  # it can hide and freeze files inside a writable workspace
     gaps: tuple[str, ...] = ()  # the promises that it cannot keep, each a sentence
+
+    def problem_in(self, mode: Mode) -> str | None:
+        return self.problem or (self.problem_in_auto if mode == "auto" else None)
 
 
 class Sandbox(Protocol):

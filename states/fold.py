@@ -61,7 +61,7 @@ def apply(state: SessionState, record: Record) -> None:
 def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
     match event:
         case events.TurnResumed():
-            if turn.runner not in ("", event.runner):
+            if turn.crashed_before(event.runner):
                 turn.crashes, turn.strikes, turn.disturbed = turn.crashes + 1, turn.strikes + 1, True
             turn.parked, turn.runner = False, event.runner
         case events.TurnSuspended():

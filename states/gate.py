@@ -73,6 +73,6 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
     verdict = await kit.rules.decide(action, tool.manifest)
     if action.command is not None and verdict.outcome != "denied":
         status = await sandbox.status()
-        if problem := status.problem or (status.problem_in_auto if kit.settings.mode == "auto" else None):
+        if problem := status.problem_in(kit.settings.mode):
             verdict = Verdict("blocked", "sandbox", problem)
     return verdict, action

@@ -28,8 +28,6 @@ class Kit:
         return "\n\n".join(section.text for section in self.prompt)
 
     async def in_mode(self, mode: Mode) -> "Kit":
-        if mode == self.settings.mode:
-            return self
         settings = replace(self.settings, mode=mode)
         rules = await self.ports.policy.rules_for(settings.cwd, mode, settings.bounds)
         return dataclasses.replace(self, settings=settings, rules=rules)

@@ -76,6 +76,10 @@ class Turn:
     def model(self) -> ModelChoice:
         return self.settings.models[self.model_index]
 
+    def crashed_before(self, runner: str) -> bool:
+        """Whether that runner takes it over from one that never let go."""
+        return self.runner not in ("", runner)
+
 
 @dataclass(slots=True)
 class SessionState:

@@ -42,7 +42,7 @@ class CommandHook:
     async def _command(self, moment: Moment, payload: bytes) -> Command:
         spec, settings, root = self._spec, moment.settings, moment.rules.workspace.root
         status = await self._sandbox.status()
-        if problem := status.problem or (settings.mode == "auto" and status.problem_in_auto):
+        if problem := status.problem_in(settings.mode):
             raise UsageError(problem)
         line, workspace = spec.command, Workspace(root, profile=spec.sandbox)
         search_path = settings.search_path

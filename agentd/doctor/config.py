@@ -3,7 +3,7 @@
 import os
 from pathlib import Path
 
-from agentd.config import config_file, load_settings
+from agentd.config import check_servable, config_file, load_settings
 from agentd.container.gate import check_config as bounds_of
 from agentd.doctor.finding import Finding
 from agentd.rpc.peers import group_id
@@ -30,8 +30,7 @@ async def check_config(settings: Settings, home: Path) -> list[Finding]:
         permitted_mode(settings.policy.mode, settings)
         permitted_approver(settings.policy.approver, settings, [settings.policy.approver])
         group_id(settings.daemon.socket_group)
-        if settings.http.listen:
-            raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+        check_servable(settings)
     except UsageError as error:
         return [invalid(error)]
     path = config_file()

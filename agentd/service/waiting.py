@@ -83,8 +83,7 @@ class Probation:
         self._line = anyio.Lock()
 
     def admits(self, session_id: str, turn: Turn) -> bool:
-        after_crash = turn.runner not in ("", self._runner)
-        if turn.strikes + after_crash < _SUSPECT_FROM:
+        if turn.strikes + turn.crashed_before(self._runner) < _SUSPECT_FROM:
             return True
         if self._is_taken():
             self._turned_away.add(session_id)

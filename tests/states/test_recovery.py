@@ -10,17 +10,8 @@ from ports.events import TurnResumed, TurnStarted
 from ports.records import Record
 from states import fold
 from states.projection import SessionState
-from tests.support.embedded import FunctionTool, Gate, Rig
+from tests.support.embedded import FunctionTool, Gate, Proxy, Rig
 from tests.support.scripts import KEY, MODELS, call, calls
-
-
-class Proxy:
-    def __init__(self, target, **overrides):
-        self._target = target
-        vars(self).update(overrides)
-
-    def __getattr__(self, name):
-        return getattr(self._target, name)
 
 
 class Crash:

@@ -92,6 +92,15 @@ class Clock:
         return time.time() + self.ahead
 
 
+class Proxy:
+    def __init__(self, target, **overrides):
+        self._target = target
+        vars(self).update(overrides)
+
+    def __getattr__(self, name):
+        return getattr(self._target, name)
+
+
 class Gate:
     """Holds whoever passes, until opened."""
 

@@ -9,6 +9,7 @@ from functools import partial
 import anyio
 
 from agentd.api import StorageError
+from tests.support.embedded import Proxy
 
 # Any other coroutine of the journal or a lease counts as a write, so a new one is not overlooked.
 _READS = set(
@@ -19,15 +20,6 @@ _READS = set(
 
 class Killed(StorageError):
     pass
-
-
-class Proxy:
-    def __init__(self, target, **overrides):
-        self._target = target
-        vars(self).update(overrides)
-
-    def __getattr__(self, name):
-        return getattr(self._target, name)
 
 
 @dataclasses.dataclass(frozen=True)
