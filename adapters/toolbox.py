@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
+from ports.scene import Scene
 from ports.tools import Tool
-from ports.turns import TurnSettings
 
 
 class FixedToolbox:
     def __init__(self, tools: Sequence[Tool]) -> None:
         self._tools = tools
 
-    async def tools_for(self, settings: TurnSettings) -> Sequence[Tool]:
-        return self._tools if settings.use_tools else ()
+    async def tools_for(self, scene: Scene) -> Sequence[Tool]:
+        return self._tools if scene.settings.use_tools else ()

@@ -7,9 +7,14 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
 from ports.background import BackgroundSettings
+from ports.media import VisionSettings
+from ports.memory import MemorySettings
 from ports.modes import Mode
 from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
+from ports.scratchpad import ScratchpadSettings
 from ports.tables import Table
+from ports.vendors import VendorSettings
+from ports.web import WebSettings
 
 ApproverName: TypeAlias = Literal["prompt", "park", "judge", "block"]
 _TEN_YEARS = 3650 * 86400
@@ -30,6 +35,11 @@ class LimitSettings(Table):
 
 class AgentSettings(Table):
     max_daily_cost: PositiveFloat | None = None
+
+
+class CompactionSettings(Table):
+    automatic: bool = True
+    threshold: Annotated[float, Field(ge=0.1, le=1)] = 0.8
 
 
 class RetrySettings(Table):
@@ -100,6 +110,13 @@ class Settings(BaseSettings):
     clients: ClientSettings = ClientSettings()
     agents: dict[str, AgentSettings] = {}
     background: BackgroundSettings = BackgroundSettings()
+    agent_folders: list[AbsolutePath] | None = None
+    compaction: CompactionSettings = CompactionSettings()
+    memory: MemorySettings = MemorySettings()
+    scratchpad: ScratchpadSettings = ScratchpadSettings()
+    vision: VisionSettings = VisionSettings()
+    web: WebSettings = WebSettings()
+    vendors: dict[str, VendorSettings] = {}
     journal: JournalSettings = JournalSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()

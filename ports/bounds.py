@@ -2,6 +2,7 @@
 
 from typing import Literal, Protocol, TypeAlias
 
+from ports.agents import Place
 from ports.modes import MODES, Mode
 from ports.sandbox import Profile
 from ports.values import Value
@@ -80,6 +81,7 @@ class Bounds(Value, frozen=True, omit_defaults=True):
     sandbox: str = "auto"  # the configured kind
     profile: Profile = Profile()
     notices: tuple[str, ...] = ()  # for the user: what was left out, and why
+    agent: Place | None = None  # the folder that the turn runs as
 
 
 class BoundsSource(Protocol):

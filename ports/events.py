@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import ClassVar, Literal, TypeAlias
 
+from ports.activity import Activity
 from ports.bounds import Point
 from ports.hooks import HookReport
-from ports.messages import AssistantMessage, ToolResult, UserMessage
+from ports.messages import AssistantMessage, Message, ToolResult, UserMessage
 from ports.model import ModelErrorKind, StopReason
 from ports.modes import Mode
 from ports.policy import Verdict
@@ -93,16 +94,65 @@ class NoteAdded(_Event, frozen=True):
     type = "note.added"
     source: str
     text: str
+    usage: Usage | None = None
+
+
+class Warned(_Event, frozen=True):
+    """For the user: the turn goes on without something."""
+
+    type = "turn.warned"
+    text: str
+
+
+class HistoryCompacted(_Event, frozen=True):
+    """From here on the model sees `lead`, and then the last `kept` messages. Nothing is deleted."""
+
+    type = "history.compacted"
+    summary: str
+    lead: tuple[UserMessage, ...]
+    kept: int
+    usage: Usage
+    carried: str = ""  # the summaries that the lead holds
+    to_memory: Literal["append", "replace"] | None = None  # where the summary goes, if not in the lead
+
+
+class CompactionFailed(_Event, frozen=True):
+    type = "compaction.failed"
+    message: str
+    usage: Usage | None = None
+    final: bool = True  # otherwise it is tried again, in another way
+    overflowed: bool = False
+
+
+class HistoryCleared(_Event, frozen=True):
+    """A standing session's file was edited. Its messages follow."""
+
+    type = "history.cleared"
+
+
+class MessageImported(_Event, frozen=True):
+    type = "message.imported"
+    message: Message
+
+
+class HistoryMirrored(_Event, frozen=True):
+    type = "history.mirrored"
+    digest: str
+
+
+class SignaturesStripped(_Event, frozen=True):
+    type = "signatures.stripped"
 
 
 class ContextChanged(_Event, frozen=True):
     """Requests have a new prefix from here on, and earlier signatures are no longer sent."""
 
     type = "context.changed"
-    reason: Literal["start", "model", "system", "tools", "stale_signature"]
+    reason: Literal["start", "model", "system", "tools", "memory", "history", "stale_signature"]
     model: str
     system: str
     tools: tuple[ToolSpec, ...]
+    memory: str | None = None  # sent ahead of the history
 
 
 class ModelReplied(_Event, frozen=True):
@@ -110,6 +160,13 @@ class ModelReplied(_Event, frozen=True):
     message: AssistantMessage
     usage: Usage
     stop: StopReason
+
+
+class ModelReported(_Event, frozen=True):
+    type = "model.reported"
+    provider: str
+    activity: Activity
+    keep: JsonObject | None = None
 
 
 class ModelFailed(_Event, frozen=True):
@@ -208,7 +265,15 @@ Work: TypeAlias = (
     | NoticesDelivered
     | NoteAdded
     | ContextChanged
+    | Warned
+    | HistoryCompacted
+    | CompactionFailed
+    | HistoryCleared
+    | MessageImported
+    | HistoryMirrored
+    | SignaturesStripped
     | ModelReplied
+    | ModelReported
     | ModelFailed
     | ModelInterrupted
     | ToolDecided

@@ -6,7 +6,7 @@ from typing import Protocol
 
 from ports.bounds import Point
 from ports.messages import ToolCall, ToolResult
-from ports.model import StopReason
+from ports.model import ModelInfo, StopReason
 from ports.policy import Rules
 from ports.turns import TurnSettings
 from ports.values import JsonObject, Value
@@ -27,6 +27,7 @@ class Moment(Value, frozen=True):
     call: ToolCall | None = None  # for hooks, at pre_tool and post_tool
     result: ToolResult | None = None  # for hooks, at post_tool
     seconds_left: float = math.inf  # of the turn's time limit
+    model: ModelInfo | None = None  # the one that the turn is using
 
 
 class HookReport(Value, frozen=True):

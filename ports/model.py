@@ -1,15 +1,19 @@
 """The model port: one streamed attempt at one reply. Retries and fallback belong to the loop."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
 
+from ports.activity import Activity
 from ports.errors import AgentdError
 from ports.messages import AssistantMessage, Message
 from ports.tools import ToolSpec
 from ports.usage import Usage
-from ports.values import Value
+from ports.values import JsonObject, Value
+
+if TYPE_CHECKING:
+    from ports.scene import Scene
 
 Effort: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason: TypeAlias = Literal["end", "length", "refusal"]
@@ -39,6 +43,14 @@ class ModelChoice(Value, frozen=True):
 class ModelInfo(Value, frozen=True):
     choice: ModelChoice
     priced: bool
+    context_window: int | None = None  # tokens
+    keeps_context: bool = False  # it holds the conversation itself, so agentd never compacts for it
+    counts_reasoning: bool = True  # whether earlier reasoning takes room in its window
+    sees_images: bool = True
+    image_side: int | None = None  # pixels, if it has a bound of its own
+    takes_steers: bool = True  # if not, they wait until it has answered
+    # What a turn may not ask of it, each with the reason: "attachments", "max_cost", "mode:readonly" and so on.
+    lacks: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +67,12 @@ class ModelRequest:
     memo: dict[str, Any] = field(default_factory=dict)
     # For around any wait before the request is sent, where the turn can be suspended at no loss.
     unsent: Callable[[], AbstractContextManager[None]] = nullcontext
+    unseen_replies: int = 0  # the session's replies and summaries that are not among the messages
+    scene: "Scene | None" = None  # None when it is not a turn's own step: for a judge, a summary, an image
+    # Journals an activity, and returns once it is on disk. The second argument, unless it is None, is the
+    # provider's state in this session from now on.
+    report: Callable[[Activity, JsonObject | None], Awaitable[None]] | None = None
+    kept: JsonObject | None = None  # the latest such state
 
 
 class Reply(Value, frozen=True):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ports.policy import Rules
+from ports.scene import Scene
 from ports.values import Value
 
 
@@ -13,5 +13,5 @@ class Section(Value, frozen=True):
 
 
 class Prompter(Protocol):
-    async def sections(self, rules: Rules) -> Sequence[Section]:
+    async def sections(self, scene: Scene) -> Sequence[Section]:
         """Must hold nothing volatile: any change starts a new prefix and empties provider caches."""

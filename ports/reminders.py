@@ -6,6 +6,7 @@ from typing import Protocol
 from ports.hooks import Moment
 from ports.messages import Message
 from ports.modes import Mode
+from ports.usage import Usage
 from ports.values import Value
 
 
@@ -17,13 +18,23 @@ class Said(Value, frozen=True):
     session_steps: int
     mode: Mode
     times_in_turn: int  # in that turn, this one included
+    forgotten: bool = False  # the history has been compacted or replaced since
+
+
+class PaidNote(Value, frozen=True):
+    """A note that took a model call to write."""
+
+    text: str
+    usage: Usage | None
 
 
 class Reminder(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> str | None:
+    async def due(
+        self, moment: Moment, history: Sequence[Message], last: Said | None
+    ) -> str | PaidNote | None:
         """What to tell the model now, if anything. It is asked at every point, so it must be cheap."""
 
 

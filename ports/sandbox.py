@@ -1,10 +1,13 @@
 """The sandbox port: the only way that a model's command becomes a process."""
 
-from collections.abc import Callable, Mapping
-from typing import Protocol
+from collections.abc import AsyncIterable, Awaitable, Callable, Mapping
+from typing import Protocol, TypeAlias
 
 from ports.modes import Mode
 from ports.values import Value
+
+# If it returns something to await, no more is read until that is done.
+OnOutput: TypeAlias = Callable[[bytes], Awaitable[None] | None]
 
 
 class Profile(Value, frozen=True, omit_defaults=True):
@@ -42,6 +45,10 @@ class Command(Value, frozen=True):
     neighbourhood: str | None = None
     background: bool = False  # later commands of its neighbourhood may want to reach it
     on_listening: Callable[[], None] | None = None  # called once, soon after it first listens on a socket
+    cwd: str | None = None  # by default, the workspace's root
+    on_errors: OnOutput | None = None  # takes stderr, which is otherwise merged into the output
+    feed: AsyncIterable[bytes] | None = None  # follows `stdin`, which stays open until this ends
+    terminal: bool = False  # its stdout is a pseudo-terminal
 
 
 class Exit(Value, frozen=True):
@@ -64,8 +71,8 @@ class Sandbox(Protocol):
     async def status(self) -> SandboxStatus:
         """Probes once, then answers from memory."""
 
-    async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
-        """Run to the end, with stdout and stderr merged. No process outlives a timeout or a cancel.
+    async def run(self, command: Command, on_output: OnOutput) -> Exit:
+        """Run to the end. No process outlives a timeout or a cancel.
 
         Raises OSError if the command cannot be started.
         """

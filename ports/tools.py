@@ -1,18 +1,22 @@
 """The tool port. A tool first says what a call would do, and acts only once the gate agrees."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from ports.errors import AgentdError
+from ports.media import DEFAULT_IMAGE_SIDE
 from ports.messages import Image
 from ports.modes import MODES, Mode
 from ports.sandbox import Sandbox, Workspace
+from ports.scratchpad import Scratchpad
 from ports.values import JsonObject, Value
 
 Approval: TypeAlias = Literal["allow", "ask"]
 Kind: TypeAlias = Literal["call", "question", "plan"]
 Extra: TypeAlias = Literal["git_write", "network"]
+
+DEFAULT_ROOM = 60_000
 
 
 class ToolSpec(Value, frozen=True):
@@ -29,6 +33,7 @@ class Manifest(Value, frozen=True):
     approval: Approval | None = None  # where no rule applies and the mode is not auto; None: by its effects
     # Its Action says all that matters, so an approval for the session need not bind to the arguments.
     described: bool = False
+    listed: bool = True  # if not, its spec is not sent: it stands in at the gate for a model's own tool
 
 
 class Action(Value, frozen=True, omit_defaults=True):
@@ -39,9 +44,16 @@ class Action(Value, frozen=True, omit_defaults=True):
     reads: tuple[str, ...] = ()
     writes: tuple[str, ...] = ()
     command: str | None = None
+    program: tuple[str, ...] = ()  # in place of a command: one of the agent's own by name, and its arguments
+    env: tuple[str, ...] = ()  # the variables that the call itself sets for that program
+    host: str | None = None  # that it would send a request to, from agentd's own process
     wants: tuple[Extra, ...] = ()  # of the sandbox, for this command
     approval: Approval | None = None  # beats the manifest's
     kind: Kind = "call"  # a question or a plan waits for a person, in any mode
+
+    @property
+    def starts_process(self) -> bool:
+        return self.command is not None or bool(self.program)
 
 
 class Preview(Value, frozen=True):
@@ -56,6 +68,7 @@ class ToolOutput(Value, frozen=True):
     is_error: bool = False
     images: tuple[Image, ...] = ()
     keep: JsonObject | None = None  # the tool's state in this session from now on, as reminders see it
+    bounded: bool = False  # the tool has its own bound, so the text is never moved to the scratchpad
 
 
 class ToolError(AgentdError):
@@ -76,6 +89,12 @@ class ToolContext:
     answer: str = ""  # what the person who allowed the call said
     session_id: str = ""
     turn_id: str = ""
+    scratchpad: Scratchpad | None = None
+    room: int = DEFAULT_ROOM  # bytes of a result; the loop moves a longer one to the scratchpad
+    window: int | None = None  # the model's, in tokens
+    image_side: int = DEFAULT_IMAGE_SIDE
+    # Would the policy allow this other action unasked? For a call that meets one on its way, as a redirect.
+    permits: Callable[[Action], Awaitable[bool]] | None = None
 
 
 class Tool(Protocol):

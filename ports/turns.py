@@ -11,6 +11,7 @@ from ports.usage import Usage
 from ports.values import JsonObject, Value
 
 Status: TypeAlias = Literal["completed", "failed", "stopped", "blocked", "limit", "parked", "cancelled"]
+Chore: TypeAlias = Literal["add", "compact", "compact_if_due", "strip_signatures"]
 
 
 class Limits(Value, frozen=True):
@@ -47,6 +48,8 @@ class TurnSettings(Value, frozen=True):
     agent: str | None = None
     approval_expiry: float | None = None  # seconds
     attended: bool = False  # its client was attached to approve
+    chore: Chore | None = None  # to do in place of answering
+    compact_at: float | None = 0.8  # of the window. None: only after an overflow
 
     @property
     def answerer(self) -> str:

@@ -9,6 +9,7 @@ from ports.bundle import Ports
 from ports.modes import Mode
 from ports.policy import Rules
 from ports.prompt import Section
+from ports.scene import Scene
 from ports.tools import Tool, ToolSpec
 from ports.turns import TurnSettings
 
@@ -36,12 +37,13 @@ class Kit:
 async def gather_kit(ports: Ports, settings: TurnSettings, grants: Mapping[str, str]) -> Kit:
     settings = replace(settings, bounds=await ports.bounds.bounds_for(settings.cwd, settings.bounds))
     rules = await ports.policy.rules_for(settings.cwd, settings.mode, settings.bounds)
-    tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(settings)}
+    scene = Scene("", "", settings, rules)
+    tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(scene)}
     return Kit(
         ports=ports,
         settings=settings,
         rules=rules,
-        prompt=await ports.prompter.sections(rules),
+        prompt=await ports.prompter.sections(scene),
         tools=tools,
         specs=tuple(tools[name].spec for name in sorted(tools)),
         env={"PATH": settings.search_path, **grants},

@@ -13,14 +13,15 @@ from adapters.common.paths import is_within
 from adapters.common.repository import read_regular
 from ports.policy import Rules
 from ports.prompt import Section
+from ports.scene import Scene
 from ports.values import well_formed
 
 _FILE_BYTES = 64 << 10
 
 
 class ProjectPrompter:
-    async def sections(self, rules: Rules) -> list[Section]:
-        return await to_thread.run_sync(_assemble, rules)
+    async def sections(self, scene: Scene) -> list[Section]:
+        return await to_thread.run_sync(_assemble, scene.rules)
 
 
 def _assemble(rules: Rules) -> list[Section]:

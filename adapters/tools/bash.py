@@ -6,7 +6,7 @@ from typing import Annotated
 from msgspec import Meta
 
 from adapters.common.programs import find_bash
-from adapters.tools.base import ACTS, CoreTool
+from adapters.common.tool import ACTS, CoreTool
 from adapters.tools.capture import Capture
 from adapters.tools.jobs import available
 from ports.background import Jobs

@@ -7,10 +7,10 @@ from abc import abstractmethod
 
 import anyio
 
-from adapters.tools.arguments import ArgumentsT
-from adapters.tools.base import CoreTool, plain_errors
+from adapters.common.arguments import ArgumentsT
+from adapters.common.paths import display
+from adapters.common.tool import CoreTool, plain_errors
 from adapters.tools.opening import open_regular
-from adapters.tools.paths import display
 from adapters.tools.text import text_encoding
 from ports.sandbox import Workspace
 from ports.tools import Action, Preview

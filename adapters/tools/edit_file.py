@@ -6,14 +6,15 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from adapters.tools.arguments import MAY_HOLD_NUL, FilePath
+from adapters.common.arguments import MAY_HOLD_NUL, FilePath
+from adapters.common.paths import display
+from adapters.common.tool import ACTS
 from adapters.tools.atomic import write_atomically
-from adapters.tools.base import ACTS
 from adapters.tools.changes import MAX_FILE_BYTES, ChangingTool
 from adapters.tools.document import Document, with_lf
 from adapters.tools.mismatch import excerpt, explain_absence, explain_ambiguity
 from adapters.tools.opening import open_regular
-from adapters.tools.paths import display, not_found, resolve_file
+from adapters.tools.paths import not_found, resolve_file
 from adapters.tools.text import counted, text_encoding
 from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolError, ToolOutput

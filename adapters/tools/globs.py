@@ -3,8 +3,8 @@
 import os
 import re
 
+from adapters.common.paths import relative
 from adapters.common.patterns import PathPattern
-from adapters.tools.paths import relative
 from ports.tools import ToolError
 
 _MAX_ALTERNATIVES = 64

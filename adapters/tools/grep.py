@@ -14,12 +14,13 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
+from adapters.common.paths import display
 from adapters.common.process import Launch, run_process
 from adapters.common.programs import find_program
-from adapters.tools.base import READS, CoreTool
+from adapters.common.tool import READS, CoreTool
 from adapters.tools.globs import Glob
 from adapters.tools.matches import MatchParser, MatchReport
-from adapters.tools.paths import display, resolve
+from adapters.tools.paths import resolve
 from adapters.tools.text import SNIFF_BYTES, text_encoding
 from adapters.tools.tree import SEARCH_SECONDS, Tree
 from ports.sandbox import Workspace

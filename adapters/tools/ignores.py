@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePath
 
-from adapters.common.paths import is_within
+from adapters.common.paths import is_within, relative
 from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
 from adapters.tools.opening import open_regular
-from adapters.tools.paths import relative
 
 
 class _IgnoreFile:

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from msgspec import Meta
 
-from adapters.tools.base import READS, CoreTool
+from adapters.common.tool import READS, CoreTool
 from ports.background import Jobs
 from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput

@@ -8,9 +8,10 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from adapters.tools.base import READS, CoreTool
+from adapters.common.paths import display
+from adapters.common.tool import READS, CoreTool
 from adapters.tools.globs import Glob
-from adapters.tools.paths import display, resolve
+from adapters.tools.paths import resolve
 from adapters.tools.text import counted
 from adapters.tools.tree import SEARCH_SECONDS, Entry, Tree
 from ports.sandbox import Workspace

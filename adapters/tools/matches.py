@@ -2,7 +2,7 @@
 
 import os
 
-from adapters.tools.paths import display
+from adapters.common.paths import display
 
 MAX_MATCHES = 200
 MAX_CHARACTERS = 30_000

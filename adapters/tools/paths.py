@@ -3,16 +3,14 @@
 import difflib
 import itertools
 import os
-import re
 
-from adapters.common.paths import is_within
+from adapters.common.paths import display
 from ports.tools import ToolContext, ToolError
 from ports.values import well_formed
 
 _MAX_PATH_BYTES = 4095
 _MAX_NAME_BYTES = 255
 _NAMES_COMPARED = 2000
-_CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def resolve(path: str, root: str) -> str:
@@ -37,17 +35,6 @@ def resolve_file(path: str, root: str) -> str:
     if not path or path.endswith("/"):
         raise ToolError("'path' must name a file, not a directory.")
     return resolve(path, root)
-
-
-def relative(path: str, root: str) -> str:
-    """Relative to `root` if it lies there, and otherwise unchanged."""
-    return (path[len(root) :].lstrip("/") or ".") if is_within(path, root) else path
-
-
-def display(path: str, root: str) -> str:
-    """One well-formed line, whatever bytes the name has."""
-    text = os.fsencode(relative(path, root)).decode(errors="backslashreplace")
-    return _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
 
 
 def not_found(path: str, context: ToolContext) -> ToolError:

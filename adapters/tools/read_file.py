@@ -8,11 +8,12 @@ import anyio
 from anyio.from_thread import check_cancelled
 from msgspec import Meta
 
-from adapters.tools.arguments import FilePath
-from adapters.tools.base import READS, CoreTool
+from adapters.common.arguments import FilePath
+from adapters.common.paths import display
+from adapters.common.tool import READS, CoreTool
 from adapters.tools.images import image_type, load_image
 from adapters.tools.opening import open_regular
-from adapters.tools.paths import display, not_found, resolve
+from adapters.tools.paths import not_found, resolve
 from adapters.tools.text import SNIFF_BYTES, counted, numbered, text_encoding
 from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolError, ToolOutput

@@ -6,7 +6,7 @@ from typing import Annotated, Literal, TypeAlias, get_args
 import msgspec
 from msgspec import Meta
 
-from adapters.tools.base import CoreTool
+from adapters.common.tool import CoreTool
 from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput
 from ports.values import Value

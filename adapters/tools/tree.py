@@ -7,9 +7,10 @@ from typing import Literal
 
 from anyio.from_thread import check_cancelled
 
+from adapters.common.paths import display
 from adapters.tools.ignores import Ignores
 from adapters.tools.opening import open_directory, reopen
-from adapters.tools.paths import display, not_found
+from adapters.tools.paths import not_found
 from ports.tools import ToolContext, ToolError
 
 SEARCH_SECONDS = 30.0

@@ -5,11 +5,12 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
-from adapters.tools.arguments import MAY_HOLD_NUL, FilePath
+from adapters.common.arguments import MAY_HOLD_NUL, FilePath
+from adapters.common.paths import display
+from adapters.common.tool import ACTS
 from adapters.tools.atomic import write_atomically
-from adapters.tools.base import ACTS
 from adapters.tools.changes import ChangingTool
-from adapters.tools.paths import display, resolve_file
+from adapters.tools.paths import resolve_file
 from adapters.tools.text import counted
 from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolOutput

@@ -5,7 +5,7 @@ from typing import Annotated
 import pytest
 from msgspec import Meta
 
-from adapters.tools.arguments import Signature
+from adapters.common.arguments import Signature
 from ports.modes import MODES
 from ports.tools import ToolError
 from ports.values import Value

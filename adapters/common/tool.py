@@ -1,4 +1,4 @@
-"""What the core tools have in common."""
+"""What the built-in tools have in common."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
@@ -7,8 +7,8 @@ from typing import Generic
 
 import anyio
 
-from adapters.tools.arguments import ArgumentsT, Signature
-from adapters.tools.paths import display
+from adapters.common.arguments import ArgumentsT, Signature
+from adapters.common.paths import display
 from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.values import JsonObject, well_formed

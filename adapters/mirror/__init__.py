@@ -1,0 +1,1 @@
+"""A standing session's session.jsonl."""

@@ -1,0 +1,1 @@
+"""Skills: SKILL.md files, and the tool that loads one."""

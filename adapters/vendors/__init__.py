@@ -1,0 +1,1 @@
+"""Vendors' agent CLIs as models."""

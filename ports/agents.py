@@ -1,0 +1,58 @@
+"""The agents port: folders that define an agent."""
+
+import hashlib
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Protocol
+
+from ports.values import Value
+
+if TYPE_CHECKING:
+    from ports.policy import Rules
+
+
+class Place(Value, frozen=True):
+    """Where an agent is. Journalled with each of its turns, so it holds no file's content."""
+
+    name: str
+    folder: str  # absolute, with no symlink in it
+    root: str | None  # the workspace that holds it; None for one of the operator's
+    state: str  # holds its MEMORY.md, session.jsonl and scratchpad/: the folder, unless that is read-only
+
+    @property
+    def standing_session(self) -> str:
+        return f"agent_{self.name[:100]}_{hashlib.sha256(self.folder.encode()).hexdigest()[:8]}"
+
+
+class CompactionStyle(Value, frozen=True):
+    """COMPACT.md. What is None takes agentd's own."""
+
+    instruction: str | None = None
+    append_only: bool = True
+    percent: float = 50  # of the history's tokens, at least, are summarised
+    notice: str | None = None
+
+
+class Agent(Value, frozen=True):
+    """A folder as it was when a turn began. It holds secrets, and is never stored."""
+
+    place: Place
+    instructions: str  # AGENTS.md, with its includes
+    trusted: bool = False
+    env: Mapping[str, str] = {}  # its .env files, less the model's key
+    commands: Mapping[str, str] = {}  # the real paths of the executables under tools/, by name
+    compaction: CompactionStyle = CompactionStyle()
+    warnings: tuple[str, ...] = ()  # what was left out, each with its file and line
+
+
+class Agents(Protocol):
+    """Every method raises UsageError."""
+
+    async def find(self, name: str, cwd: str) -> Place | None:
+        """In the workspace around `cwd`, or else among the operator's."""
+
+    async def names(self, cwd: str) -> list[str]: ...
+
+    async def model_of(self, place: Place) -> str | None:
+        """The name under which the model port serves its runtime.json, if it has one."""
+
+    async def load(self, place: Place, rules: "Rules") -> Agent: ...

@@ -1,0 +1,27 @@
+"""The mirror port: a standing session's history as a file, which other programs read and edit."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from ports.messages import Message
+from ports.scene import Scene
+from ports.values import Value
+
+
+class Synced(Value, frozen=True):
+    digest: str | None  # of the file as it is now, "" if there is none. None: it could not be synced
+    # If somebody has edited the file: the history from now on. Every call in it has its result, and it
+    # starts with a user's message.
+    taken_in: Sequence[Message] | None = None
+    warnings: tuple[str, ...] = ()
+
+
+class Mirror(Protocol):
+    async def sync(
+        self, scene: Scene, history: Sequence[Message], digest: str, unmirrored: int | None
+    ) -> Synced:
+        """Make the file and the history agree, under the file's lock, and lose nothing of either.
+
+        `digest` is from the last sync. Unless `unmirrored` is None, the history has changed since then,
+        and that many of its last messages are new. A crash may hide that a sync was done.
+        """
