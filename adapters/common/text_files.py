@@ -1,0 +1,64 @@
+"""Reading a text file as people save it. This blocks."""
+
+import codecs
+import os
+import stat
+
+from adapters.common.paths import display
+from ports.errors import UsageError
+
+# UTF-32 comes first, because its mark starts with that of UTF-16.
+_MARKED = (
+    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
+    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
+)
+
+
+def shown(path: str) -> str:
+    """A path as one well-formed line, for a message."""
+    return display(path, "\0")
+
+
+def read_text(path: str, most_bytes: int) -> str:
+    """With no byte order mark, and "\\n" for every line end. Raises FileNotFoundError or UsageError."""
+    return decode_text(read_bytes(path, most_bytes), path)
+
+
+def read_bytes(path: str, most_bytes: int) -> bytes:
+    """All of a regular file. Raises FileNotFoundError or UsageError."""
+    try:
+        # Looks first, because merely opening a device can act on it.
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise UsageError(f"{shown(path)} is not a regular file")
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            content = file.read(most_bytes + 1) or b""
+    except FileNotFoundError:
+        raise
+    except NotADirectoryError as error:
+        raise FileNotFoundError(2, error.strerror, path) from None
+    except OSError as error:
+        raise UsageError(f"cannot read {shown(path)}: {error.strerror}") from None
+    if len(content) > most_bytes:
+        raise UsageError(f"{shown(path)} is over {most_bytes:,} bytes; shorten it")
+    return content
+
+
+def decode_text(content: bytes, source: str) -> str:
+    encoding = next((name for marks, name in _MARKED if content.startswith(marks)), "utf-8")
+    try:
+        text = _with_newlines(content.decode(encoding).lstrip("\ufeff"))
+    except UnicodeDecodeError as error:
+        before = _with_newlines(content[: error.start].decode(encoding, errors="replace"))
+        raise _not_text(source, before, f"this is not {encoding.upper()} text") from None
+    if "\0" in text:
+        raise _not_text(source, text.partition("\0")[0], "it holds a NUL byte")
+    return text
+
+
+def _with_newlines(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _not_text(source: str, before: str, problem: str) -> UsageError:
+    line = before.count("\n") + 1
+    return UsageError(f"{shown(source)}, line {line}: {problem}; save the file as UTF-8")

@@ -1,0 +1,39 @@
+"""Walking a folder that people fill with symlinks. This blocks."""
+
+import itertools
+import os
+from collections.abc import Iterator
+
+MOST_ENTRIES = 20_000
+
+
+def walk_files(top: str) -> Iterator[str]:
+    """The regular files, by the paths that lead to them from `top`: depth first, in name order.
+
+    Follows symlinks, and enters each real directory once. Skips what cannot be read, and looks at no
+    more than MOST_ENTRIES names.
+    """
+    seen: set[tuple[int, int]] = set()
+    pending = _entries(top, seen, MOST_ENTRIES)
+    room = MOST_ENTRIES - len(pending)
+    while pending:
+        path = pending.pop()
+        if os.path.isfile(path):
+            yield path
+        else:
+            entries = _entries(path, seen, room)
+            room -= len(entries)
+            pending += entries
+
+
+def _entries(directory: str, seen: set[tuple[int, int]], most: int) -> list[str]:
+    """Last name first."""
+    try:
+        found = os.stat(directory)
+        if (identity := (found.st_dev, found.st_ino)) in seen:
+            return []
+        seen.add(identity)
+        with os.scandir(directory) as entries:
+            return sorted((entry.path for entry in itertools.islice(entries, most)), reverse=True)
+    except OSError:
+        return []
