@@ -15,7 +15,7 @@ from adapters.policy.reach import Reach, Unknown
 from adapters.policy.rules import SHELL
 from adapters.policy.shell.git import reaches_a_remote, writing_subcommand
 from adapters.policy.shell.line import Line, Redirect, Run
-from adapters.policy.shell.words import Word
+from adapters.policy.shell.words import Word, Words
 from adapters.policy.standing import Standing, strictest
 from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
@@ -39,11 +39,22 @@ def assess(action: Action, line: Line, standing: Standing, sandbox: SandboxStatu
     return _Assessor(action, line, standing, sandbox).assess()
 
 
+def assess_unknown(action: Action, line: Line, standing: Standing, sandbox: SandboxStatus) -> Assessment:
+    """Of a program that may be what `line` says, or anything else. It needs a permission besides."""
+    return _Assessor(action, line, standing, sandbox).assess_unknown()
+
+
+def running(words: Words) -> str:
+    what = "running " + " ".join(word.text for word in words)
+    return what if len(what) <= _NAMED else what[:_NAMED] + "..."
+
+
 class _Assessor:
     def __init__(self, action: Action, line: Line, standing: Standing, sandbox: SandboxStatus) -> None:
         self._action, self._line, self._standing, self._sandbox = action, line, standing, sandbox
         self._tools = (SHELL, action.tool)
-        self._restricting = standing.rules.restricting((SHELL,))
+        restricting = standing.rules.restricting((SHELL,))
+        self._restricting = [rule for rule in restricting if not (action.program and rule.whole_tool)]
         self._reach = Reach(standing.workspace.root, cdpath="CDPATH" in standing.workspace.profile.env)
         self._reads = LineReads(standing, sandbox, self._reach)
         self._writes = LineWrites(standing, sandbox, self._reach)
@@ -54,11 +65,25 @@ class _Assessor:
         self._effects: list[Run] = []  # the commands that are more than reads in the workspace
 
     def assess(self) -> Assessment:
-        line, standing, wants = self._line, self._standing, self._action.wants
-        verdicts = list[Verdict | None](self._on_constructs())
-        for index, step in enumerate(line.steps):
-            verdicts += self._on_run(index, step) if isinstance(step, Run) else self._on_redirect(index, step)
+        verdicts, line = self._on_steps(), self._line
         besides = self._writes.lasting or bool(line.oddities or line.blind_spots)
+        return self._with_extras(verdicts, besides=besides)
+
+    def assess_unknown(self) -> Assessment:
+        """What only the mode would ask, or a rule allow, is for the program's own rules to settle."""
+        settled = (self._standing.by_mode, "manifest")
+        objections = [v for v in self._on_steps() if v and v.outcome != "allowed" and v.by not in settled]
+        return self._with_extras([*objections, Verdict("allowed", self._standing.by_mode)], besides=True)
+
+    def _on_steps(self) -> list[Verdict | None]:
+        verdicts = list[Verdict | None](self._on_constructs())
+        for index, step in enumerate(self._line.steps):
+            verdicts += self._on_run(index, step) if isinstance(step, Run) else self._on_redirect(index, step)
+        return verdicts
+
+    def _with_extras(self, verdicts: list[Verdict | None], *, besides: bool) -> Assessment:
+        """`besides`: the line has effects other than its commands'."""
+        line, standing, wants = self._line, self._standing, self._action.wants
         git_writes = "git_write" in wants or any(writing_subcommand(run.words) for run in line.runs)
         if git_writes:
             verdicts += on_git_writes(standing, None if besides else self._effects)
@@ -91,9 +116,7 @@ class _Assessor:
             yield standing.waiving(rule, reason)
 
     def _on_run(self, index: int, run: Run) -> Iterator[Verdict | None]:
-        standing, uses = self._standing, self._uses.get(index)
-        what = "running " + " ".join(word.text for word in run.words)
-        what = what if len(what) <= _NAMED else what[:_NAMED] + "..."
+        standing, uses, what = self._standing, self._uses.get(index), running(run.words)
         for rule in self._restricting:
             if (fit := rule.command.catches(run)) == "yes":
                 yield rule.verdict

@@ -13,9 +13,11 @@ from adapters.common.paths import is_within
 from adapters.policy.confinement import confined
 from adapters.policy.extras import GIT_WRITES, NETWORK
 from adapters.policy.guards import Guards
+from adapters.policy.host_pattern import canonical_host
 from adapters.policy.line_git import Fitted, fitted_to_git
 from adapters.policy.lines import Assessment, assess
-from adapters.policy.rules import READERS, WRITERS, Rule, RuleSet
+from adapters.policy.programs import assess_program
+from adapters.policy.rules import FETCH, PATHLESS, READERS, WRITERS, Rule, RuleSet
 from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_line
 from adapters.policy.standing import Standing, opening, strictest
@@ -32,8 +34,15 @@ _DEEP = 32  # directories, beyond which matching a path could hold up the event 
 
 class RulePolicy:
     def __init__(
-        self, tools: Collection[str], sandbox: Sandbox, user_home: Path, private: Sequence[Path]
+        self,
+        tools: Collection[str],
+        sandbox: Sandbox,
+        user_home: Path,
+        private: Sequence[Path],
+        operator_folders: Sequence[Path] = (),
     ) -> None:
+        """`operator_folders` are the directories that hold the operator's agents."""
+        self.operator_folders = operator_folders
         self.sandbox, self.user_home, self.private = sandbox, user_home, private
         self._parse = functools.lru_cache(_CACHED_RULE_SETS)(
             functools.partial(RuleSet, tools=tools, home=str(user_home))
@@ -82,7 +91,9 @@ class TurnRules:
             restriction,
             *(await to_thread.run_sync(list[Verdict | None], on_paths) if deep else on_paths),
         ]
-        if action.command is not None:
+        if action.host is not None:
+            verdicts += _on_host(standing, action, action.host)
+        if action.starts_process:
             status = await self.policy.sandbox.status()
             line, needs = await to_thread.run_sync(self._assess, action, standing, status)
             verdicts.append(needs.verdict)
@@ -92,7 +103,7 @@ class TurnRules:
                 )
             if status.kind == "landlock" and needs.writes and strictest(verdicts).outcome != "denied":
                 return await to_thread.run_sync(self._for_exposing_our_files) or strictest(verdicts)
-        elif not action.writes:
+        elif not action.writes and action.host is None:
             verdicts.append(_on_call(standing, action))
         return strictest(verdicts)
 
@@ -106,12 +117,17 @@ class TurnRules:
     def may_read(self, path: str) -> bool:
         return not (why_unreadable(self.workspace, path) or self.standing.read_guards.on(path))
 
-    def _assess(self, action: Action, standing: Standing, status: SandboxStatus) -> tuple[Line, Assessment]:
+    def _assess(
+        self, action: Action, standing: Standing, status: SandboxStatus
+    ) -> tuple[Line | None, Assessment]:
+        """There is no line for a program, which could be anything."""
+        if action.program:
+            return None, assess_program(action, standing, status, str(self.policy.user_home))
         line = read_line(action.command or "", str(self.policy.user_home))
         return line, assess(action, line, standing, status)
 
     def _for_masks(
-        self, action: Action, line: Line, needs: Assessment, status: SandboxStatus, so_far: Verdict
+        self, action: Action, line: Line | None, needs: Assessment, status: SandboxStatus, so_far: Verdict
     ) -> Verdict | None:
         """So that nobody is asked about a line that could not run."""
         try:
@@ -146,7 +162,12 @@ class TurnRules:
         return replace(self, standing=standing)._fitted(action, line, needs, status, opened).workspace
 
     def _fitted(
-        self, action: Action, line: Line, needs: Assessment, status: SandboxStatus, opened: Collection[str]
+        self,
+        action: Action,
+        line: Line | None,
+        needs: Assessment,
+        status: SandboxStatus,
+        opened: Collection[str],
     ) -> Fitted:
         standing, withheld = self.standing, needs.opens.difference(opened)
         writable = needs.writes or bool(action.writes) or (action.command is None and not action.read_only)
@@ -198,9 +219,24 @@ def _on_call(standing: Standing, action: Action) -> Verdict:
     return standing.reading(permission, what)
 
 
+def _on_host(standing: Standing, action: Action, given: str) -> Iterator[Verdict]:
+    """Never a plain read, since a URL can carry data out."""
+    if (host := canonical_host(given)) is None:
+        yield Verdict("denied", "policy", f"{given[:200]!r} is not a host")
+        return
+
+    def names(rule: Rule) -> bool:
+        return rule.whole_tool or (rule.host is not None and rule.host.covers(host))
+
+    yield from (rule.verdict for rule in standing.rules.restricting((FETCH,)) if names(rule))
+    listed = Verdict("allowed", "allowed domains") if action.approval == "allow" else None
+    permission = standing.rules.permission((FETCH, action.tool), names) or listed
+    yield permission or standing.beyond(None, f"fetching from {host}")
+
+
 def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict | None]:
     tool, workspace, rules = action.tool, standing.workspace, standing.rules
-    own = [] if tool in (*READERS, *WRITERS) else rules.restricting((tool,))
+    own = [] if tool in (*READERS, *WRITERS, *PATHLESS) else rules.restricting((tool,))
     for path in (*action.reads, *action.writes):
         yield from (rule.verdict for rule in own if rule.covers(path, workspace.root, True))
     for path in action.reads:

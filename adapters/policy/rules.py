@@ -1,4 +1,4 @@
-"""Rules such as `bash(make test *)`, `edit_file(src/**)` or `grep`."""
+"""Rules such as `bash(make test *)`, `edit_file(src/**)`, `web_fetch(example.org)` or `grep`."""
 
 import os
 import re
@@ -9,14 +9,17 @@ from typing import Literal, TypeAlias
 from adapters.common.paths import is_within
 from adapters.common.patterns import PathPattern
 from adapters.policy.command_pattern import CommandPattern
-from adapters.policy.shell.reader import read_line
+from adapters.policy.host_pattern import HostPattern
+from adapters.policy.program_pattern import ProgramPattern, call_in
+from adapters.policy.shell.reader import read_line, read_program
 from ports.bounds import Layer, RuleSpec
 from ports.errors import UsageError, suggestion
 from ports.policy import Verdict
 
 Effect: TypeAlias = Literal["allow", "ask", "deny"]
 
-SHELL = "bash"
+SHELL, PROGRAMS, FETCH = "bash", "run_command", "web_fetch"
+PATHLESS = (SHELL, PROGRAMS, FETCH)  # their patterns are not paths
 # A restriction holds whichever tool of its kind is used, and so does a permission to write.
 READERS = ("read_file", "grep", "list_files")
 WRITERS = ("write_file", "edit_file")
@@ -41,12 +44,14 @@ class Rule:
         if form is None or (form[2] or "").isspace():
             raise self.error("must look like tool or tool(pattern)")
         self.tool, pattern = form[1], (form[2] or "").strip()
-        self.whole_tool = not pattern or (self.tool, pattern) == (SHELL, "*")
+        self.whole_tool = not pattern or (self.tool in PATHLESS and pattern == "*")
         self._may_be_absolute = effect != "allow" and pattern.startswith("/")
-        for_shell = self.tool == SHELL and pattern
+        own, restricts = {} if self.whole_tool else {self.tool: pattern}, effect != "allow"
         try:
-            self.command = CommandPattern(for_shell or "*", home, restricts=effect != "allow")
-            self.path = _path_pattern("**" if for_shell else pattern or "**")
+            self.command = CommandPattern(own.get(SHELL, "*"), home, restricts=restricts)
+            self.program = ProgramPattern(own.get(PROGRAMS, "*"), home, restricts=restricts)
+            self.host = HostPattern(own[FETCH]) if FETCH in own else None
+            self.path = _path_pattern("**" if self.tool in PATHLESS else pattern or "**")
         except ValueError as error:
             raise self.error(f"is not valid: {error}") from None
 
@@ -89,6 +94,10 @@ class Rule:
                 raise self.error(f"matches {example!r}, which is in its not_match")
 
     def _matches(self, example: str) -> bool:
+        if self.tool == FETCH:
+            return self.host is None or self.host.covers_example(example)
+        if self.tool == PROGRAMS:
+            return self._matches_call(example)
         if self.tool != SHELL:
             root = self._directory or _EXAMPLE_ROOT
             path = os.path.normpath(os.path.join(root, example))
@@ -97,6 +106,16 @@ class Rule:
         if self.effect == "allow":
             return any(self.command.permits(run) for run in runs if run.role == "command")
         return any(self.command.catches(run) == "yes" for run in runs)
+
+    def _matches_call(self, example: str) -> bool:
+        try:
+            words, env = call_in(example)
+        except ValueError as error:
+            raise self.error(f"has an example that is not valid, {example!r}: {error}") from None
+        if self.effect == "allow":
+            return self.program.permits_call(words, env)
+        runs = read_program([words], env, _EXAMPLE_ROOT, self._home).runs
+        return any(self.program.catches_call(run, env) == "yes" for run in runs)
 
 
 def _path_pattern(pattern: str) -> PathPattern:

@@ -74,7 +74,7 @@ class Project:
 
     def policy(self, sandbox=MASKING):
         sandbox = Reporting(sandbox) if isinstance(sandbox, SandboxStatus) else sandbox
-        return RulePolicy([*TOOLS, "deploy"], sandbox, self.home, self.private)
+        return RulePolicy([*TOOLS, "deploy", "run_command", "web_fetch"], sandbox, self.home, self.private)
 
     async def rules(self, mode="standard", *, cwd=None, sandbox=MASKING, profile=None, layers=(), **lists):
         bounds = Bounds((layer(**lists), *layers), profile=profile or Profile())

@@ -3,7 +3,7 @@
 import itertools
 import re
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from adapters.policy.shell.commands import Context, Invocations
@@ -31,6 +31,21 @@ def read_line(script: str, home: str) -> Line:
         again = _Reading(home, reading.deadline, binds=not unsettled, drifts=reading.drifts)
         return again.whole(script)
     return line
+
+
+def read_program(spellings: Sequence[Words], env: Sequence[str], directory: str, home: str) -> Line:
+    """What a command that no shell reads may do, going by each of its names. `env` has no values."""
+    reading = _Reading(home, time.thread_time() + _CPU_SECONDS, binds=False, drifts=True)
+    settings = tuple(Word(f"{name}=?", "*") for name in env)
+    for setting in settings:
+        note_code_in(setting.text, reading.line)
+    for words in spellings:
+        context = Context(frozenset({(directory,)}), suspect=True, written=(*settings, *words))
+        try:
+            Invocations(reading.line, reading.script).add(words, context)
+        except (Unreadable, RecursionError):
+            reading.line.blind(UNREADABLE)
+    return reading.line
 
 
 def _assigns(words: Words) -> bool:

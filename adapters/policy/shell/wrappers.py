@@ -37,7 +37,7 @@ _TRANSPARENT = {
 }
 _ENV = Options("iu:C:", "ignore-environment unset= chdir=")
 _XARGS = Options("0rtxn:L:P:I:d:a:", "null no-run-if-empty verbose max-args= max-procs= delimiter=")
-_SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "ash", "fish")
+SHELLS = ("bash", "sh", "dash", "zsh", "ksh", "ash", "fish")
 # What sh could read otherwise than bash does.
 _BASHISM = re.compile(r"""&>|\$['"]|\[\[|\(\(|\|&|[<>]\(|<<|\{|\btime\b|\+=|\d\d[<>]""")
 # Their options are too many to know, so the command is looked for. The number is as above.
@@ -61,7 +61,7 @@ def inner_commands(words: Words, piped: Listing | None, line: Line) -> Iterable[
         found = _env(words, line)
     elif program == "xargs":
         found = _xargs(words, piped)
-    elif program in _SHELLS:
+    elif program in SHELLS:
         found = _shell(program, words, line)
     elif program in ("source", "."):
         found = [] if words[1:] and _is_file(words[1]) else None
