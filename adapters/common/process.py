@@ -6,14 +6,15 @@ import os
 import resource
 import shutil
 import signal
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import anyio
 from anyio.abc import Process
 
-from ports.sandbox import Exit
+from adapters.common.streams import FedInput, Output, fixed_input
+from ports.sandbox import Exit, OnOutput
 
 _GRACE_SECONDS = 1.0  # between TERM and KILL
 _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for ever
@@ -36,6 +37,9 @@ class Launch:
     cwd: str = "/"
     pass_fds: Sequence[int] = ()
     stdin: bytes = b""
+    feed: AsyncIterable[bytes] | None = None  # follows `stdin`
+    terminal: bool = False  # for its stdout and stderr
+    more_outputs: Sequence[Output] = ()  # forwarded too. Their other ends are among `pass_fds`
     # The first process only supervises the rest, in a pid namespace. It is spared TERM, as its death
     # would cut their grace. The session gains a watcher.
     supervised: bool = False
@@ -47,48 +51,55 @@ class Launch:
     before_release: Callable[[int], Awaitable[None]] | None = None  # given the pid, before the program runs
 
 
-async def run_process(launch: Launch, timeout: float, on_output: Callable[[bytes], None]) -> Exit:
+async def run_process(launch: Launch, timeout: float, on_output: OnOutput) -> Exit:
     """Run with stdout and stderr merged. Raises OSError if it cannot start."""
     await anyio.lowlevel.checkpoint()
     with ExitStack() as stack:
-        reader, writer = os.pipe()
-        stack.callback(os.close, reader)
-        try:
+        with ExitStack() as lent:
+            output = Output(on_output, stack, lent, launch.terminal)
             held, release = os.pipe()
             stack.callback(os.close, held)
             stack.callback(os.close, release)
+            fed = None if launch.feed is None else FedInput(launch.stdin, launch.feed, stack, lent)
+            given = fed.theirs if fed else fixed_input(launch.stdin, lent)
             # A cancel in the middle would kill the child, but not what it has started.
             with anyio.CancelScope(shield=True):
-                process = await _start(launch, held, stack.enter_context(_input(launch.stdin)), writer)
-        finally:
-            os.close(writer)
-        output = _Output(reader, on_output)
-        grace = _GRACE_SECONDS
+                process = await _start(launch, held, given, output.theirs)
+        outputs = (output, *launch.more_outputs)
         try:
-            if not launch.supervised:
-                last_signal = _SWEEP if launch.keeper else signal.SIGKILL
-                stack.enter_context(_killed_with_daemon(process.pid, last_signal))
-            _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
-            _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
-            if launch.before_release:
-                await launch.before_release(process.pid)
-            os.write(release, b"\n")
-            with anyio.move_on_after(timeout) as deadline:
-                await output.forward_until_exit(process, launch.companions)
-                grace = 0
-        finally:
-            with anyio.CancelScope(shield=True):
-                code = await _end_session(process, output, launch, grace)
-        return Exit(code if code >= 0 else 128 - code, timed_out=deadline.cancelled_caught)
+            async with anyio.create_task_group() as forwarding:
+                for each in outputs:
+                    forwarding.start_soon(each.forward)
+                grace, deadline = _GRACE_SECONDS, 0.0
+                try:
+                    await _prepare(process, launch, stack)
+                    os.write(release, b"\n")
+                    with anyio.move_on_after(timeout) as running:
+                        await _until_exit(process, launch.companions, fed)
+                        grace, deadline = 0, running.deadline
+                finally:
+                    try:
+                        with anyio.CancelScope(shield=True):
+                            code = await _end_session(process, outputs, launch, grace)
+                    finally:
+                        await _deliver_rest(outputs, deadline)
+        except ExceptionGroup as group:
+            raise _first(group) from None
+        timed_out = running.cancelled_caught or any(each.abandoned for each in outputs)
+        return Exit(code if code >= 0 else 128 - code, timed_out)
 
 
-@contextmanager
-def _input(data: bytes) -> Iterator[int]:
-    """A file and not a pipe, so that a program that reads none of it holds nothing up."""
-    with open(os.memfd_create("stdin") if data else os.devnull, "r+b") as file:
-        file.write(data)
-        file.seek(0)
-        yield file.fileno()
+def _first(error: Exception) -> Exception:
+    return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
+
+
+async def _prepare(process: Process, launch: Launch, stack: ExitStack) -> None:
+    if not launch.supervised:
+        stack.enter_context(_killed_with_daemon(process.pid, _SWEEP if launch.keeper else signal.SIGKILL))
+    _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
+    _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
+    if launch.before_release:
+        await launch.before_release(process.pid)
 
 
 def _limit(pid: int, which: int, most: int | None) -> None:
@@ -114,53 +125,46 @@ async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
     )
 
 
-class _Output:
-    def __init__(self, pipe: int, deliver: Callable[[bytes], None]) -> None:
-        os.set_blocking(pipe, False)
-        self._pipe = pipe
-        self._deliver = deliver
+async def _until_exit(process: Process, companions: Sequence[Companion], fed: FedInput | None) -> None:
+    """The end of the output is no guide: a leftover may hold the pipe, or the child may close it."""
 
-    def forward_waiting(self) -> bool:
-        """Deliver all that the pipe holds now. False once every writer has closed it."""
-        try:
-            chunk = os.read(self._pipe, fcntl.fcntl(self._pipe, fcntl.F_GETPIPE_SZ))
-        except BlockingIOError:
-            return True
-        if chunk:
-            self._deliver(chunk)
-        return bool(chunk)
+    async def accompany(companion: Companion) -> None:
+        await companion(process.pid)
+        tasks.cancel_scope.cancel()
 
-    async def forward_until_closed(self) -> None:
-        while self.forward_waiting():
-            await anyio.wait_readable(self._pipe)
-
-    async def forward_until_exit(self, process: Process, companions: Sequence[Companion]) -> None:
-        """The end of the output is no guide: a leftover may hold the pipe, or the child may close it."""
-
-        async def accompany(companion: Companion) -> None:
-            await companion(process.pid)
-            tasks.cancel_scope.cancel()
-
-        try:
-            async with anyio.create_task_group() as tasks:
-                tasks.start_soon(self.forward_until_closed)
-                for companion in companions:
-                    tasks.start_soon(accompany, companion)
-                await process.wait()
-                tasks.cancel_scope.cancel()
-        except ExceptionGroup as group:
-            raise group.exceptions[0] from None
+    async with anyio.create_task_group() as tasks:
+        if fed:
+            tasks.start_soon(fed.supply)
+        for companion in companions:
+            tasks.start_soon(accompany, companion)
+        await process.wait()
+        tasks.cancel_scope.cancel()
 
 
-async def _end_session(process: Process, output: _Output, launch: Launch, grace: float) -> int:
+async def _deliver_rest(outputs: Sequence[Output], deadline: float) -> None:
+    """A slow receiver has what is left of the call's time."""
+    for output in outputs:
+        output.finish()
     try:
+        with anyio.CancelScope(deadline=deadline):
+            for output in outputs:
+                await output.ended.wait()
+    finally:
+        for output in outputs:
+            output.hurry()
+
+
+async def _end_session(process: Process, outputs: Sequence[Output], launch: Launch, grace: float) -> int:
+    try:
+        for output in outputs if grace else ():
+            output.hurry()
         if process.returncode is None and grace:
             if launch.keeper:
                 _signal_leader(process, signal.SIGTERM)
             else:
                 _signal_session(process.pid, signal.SIGTERM, spare=process.pid if launch.supervised else None)
             with anyio.move_on_after(grace):
-                await output.forward_until_closed()
+                await outputs[0].ended.wait()  # not the others, which a watcher holds open
                 await process.wait()
     finally:
         if launch.keeper and process.returncode is None:
@@ -173,7 +177,6 @@ async def _end_session(process: Process, output: _Output, launch: Launch, grace:
                 await anyio.sleep(pause)
                 pause = min(pause * 1.5, 0.05)
             await process.wait()
-    output.forward_waiting()
     return -signal.SIGKILL if process.returncode is None else process.returncode
 
 

@@ -1,11 +1,9 @@
 """The sandbox kind `auto`: bubblewrap, or else Landlock. It never means `off`."""
 
-from collections.abc import Callable
-
 from msgspec.structs import replace
 
 from adapters.sandbox.probed import ProbedSandbox, refusal
-from ports.sandbox import Command, Exit, SandboxStatus
+from ports.sandbox import Command, Exit, OnOutput, SandboxStatus
 
 
 class Automatic:
@@ -27,7 +25,7 @@ class Automatic:
             ),
         )
 
-    async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
+    async def run(self, command: Command, on_output: OnOutput) -> Exit:
         status = await self.status()
         if status.problem:
             raise OSError(status.problem)

@@ -9,7 +9,7 @@ import anyio
 from adapters.common.process import Launch, run_process
 from adapters.common.programs import find_program
 from adapters.sandbox.domains import Domains
-from adapters.sandbox.environment import command_environment, past_the_proxy
+from adapters.sandbox.environment import command_environment, past_the_proxy, working_directory
 from adapters.sandbox.gaps import bubblewrap_gaps
 from adapters.sandbox.job import LAUNCHER_NEEDS, Job, python_argv
 from adapters.sandbox.launcher.kernel import NUMBERS
@@ -82,14 +82,14 @@ class Bubblewrap(ProbedSandbox):
         # The home directory is read-only, and many compilers fail without a cache.
         env = command_environment(command, XDG_CACHE_HOME="/tmp/.cache", **past_the_proxy(domains))
         # Landlock forbids mounting, so its hold on unix sockets can only be applied from inside.
-        launched = domains or self._abi >= (ABI_SCOPES if network is True else ABI_UNIX)
+        launched = domains or command.on_errors or self._abi >= (ABI_SCOPES if network is True else ABI_UNIX)
 
         layout = layout_for(workspace, env["PATH"], LAUNCHER_NEEDS if launched else ())
         if self._abi < ABI_UNIX:
             hide_host_sockets(layout)
         report = job.share()
-        options = [*_ISOLATION, *mount_options(layout, workspace.root, job), "--chdir", workspace.root]
-        options += ["--json-status-fd", str(report.fileno())]
+        options = [*_ISOLATION, *mount_options(layout, workspace.root, job)]
+        options += ["--chdir", working_directory(command), "--json-status-fd", str(report.fileno())]
         if network is not True and neighbourhood is None:
             options.append("--unshare-net")
         if NUMBERS:
@@ -97,7 +97,7 @@ class Bubblewrap(ProbedSandbox):
 
         # In argv, any user could read the variables. In bwrap's environment, LD_PRELOAD would run unconfined.
         if launched:
-            plan = Plan(command.argv, env, self._abi)
+            plan = job.plan(env, self._abi)
             plan.proxy_channel = job.add_proxy(domains, self._resolver) if domains else None
             argv = job.launcher_argv("start", plan)
         else:

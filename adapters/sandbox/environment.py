@@ -1,4 +1,4 @@
-"""The variables that a command starts with."""
+"""The variables and the directory that a command starts with."""
 
 import errno
 import os
@@ -12,6 +12,14 @@ _OWN_LOOPBACK = dict.fromkeys(("NO_PROXY", "no_proxy"), "localhost,127.0.0.1,::1
 def past_the_proxy(domains: Domains | None) -> dict[str, str]:
     """Loopback means the command's own servers, unless the list names the host's."""
     return _OWN_LOOPBACK if domains and not domains.lists_loopback() else {}
+
+
+def working_directory(command: Command) -> str:
+    if command.cwd is None:
+        return command.workspace.root
+    if "\0" in command.cwd:  # it would start a new option in bubblewrap's argument file
+        raise OSError(errno.EINVAL, f"the working directory {command.cwd!r} has an illegal name")
+    return os.path.join(command.workspace.root, command.cwd)
 
 
 def command_environment(command: Command, **defaults: str) -> dict[str, str]:

@@ -4,7 +4,7 @@ import os
 import signal
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Awaitable
 from contextlib import ExitStack, asynccontextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import BinaryIO
 import anyio
 
 from adapters.common.process import Companion, Launch, run_process
+from adapters.common.streams import PATIENCE_SECONDS, Output, deliver
 from adapters.sandbox import launcher
 from adapters.sandbox.caps import fork_backstop, has_caps, until_breach
 from adapters.sandbox.domains import Domains
@@ -21,7 +22,7 @@ from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.listening import is_listening
 from adapters.sandbox.proxy import Proxy, Resolver
 from adapters.sandbox.records import Record, recorded
-from ports.sandbox import Command, Exit
+from ports.sandbox import Command, Exit, OnOutput
 
 _PYTHON = os.path.realpath(sys.executable)
 _LAUNCHER = os.path.dirname(os.path.realpath(launcher.__file__))
@@ -42,11 +43,14 @@ def python_argv(module: str, function: str, descriptor: int) -> tuple[str, ...]:
 class Job(ExitStack):
     """Holds what must stay open while the command runs."""
 
-    def __init__(self, command: Command, on_output: Callable[[bytes], None], record: Record) -> None:
+    def __init__(self, command: Command, on_output: OnOutput, record: Record) -> None:
         super().__init__()
         self.command = command
         self.record = record
         self._on_output = on_output
+        self._on_errors = command.on_errors or on_output
+        self._stdout: Output | None = None
+        self._lent = ExitStack()
         self._opening = bytearray()
         self._notes: list[str] = []
         self._descriptors: list[int] = []
@@ -71,6 +75,22 @@ class Job(ExitStack):
             self._descriptors.append(plan.neighbourhood)
         self._plan_files.append(self.share(plan.encode()))
         return python_argv(module, "main", self._plan_files[-1].fileno())
+
+    def part_outputs(self) -> None:
+        """The launcher gives the command a stdout of its own, since sh cannot name a fourth descriptor.
+
+        So whatever the sandbox itself says goes with the errors.
+        """
+        lent = self.enter_context(self._lent)
+        self._stdout = Output(self._on_output, self, lent, self.command.terminal)
+        self._descriptors.append(self._stdout.theirs)
+
+    def plan(self, env: dict[str, str], abi: int) -> Plan:
+        """For the launcher that becomes the command."""
+        plan = Plan(self.command.argv, env, abi)
+        if self._stdout:
+            plan.stdout = self._stdout.theirs
+        return plan
 
     def add_proxy(self, domains: Domains, resolver: Resolver) -> int:
         """The descriptor over which the launcher must send its listening socket."""
@@ -102,11 +122,14 @@ class Job(ExitStack):
             launch,
             pass_fds=self._descriptors,
             stdin=self.command.stdin,
+            feed=self.command.feed,
+            terminal=self.command.terminal and not self._stdout,
+            more_outputs=[self._stdout] if self._stdout else (),
             max_user_tasks=fork_backstop(profile),
             companions=self._companions,
-            before_release=self.record.claim,
+            before_release=self._started,
         )
-        ended = None
+        ended, deadline = None, anyio.current_time() + self.command.timeout
         try:
             ended = await run_process(launch, self.command.timeout, self._forward)
         finally:
@@ -118,11 +141,17 @@ class Job(ExitStack):
         elif ended.code == 0:  # it managed without, and its output may be for a program to read
             return ended
         if self._notes:
-            self._on_output("".join(f"\n[agentd {note}]" for note in self._notes).encode() + b"\n")
+            notes = "".join(f"\n[agentd {note}]" for note in self._notes)
+            with anyio.move_on_at(max(deadline, anyio.current_time() + PATIENCE_SECONDS)):
+                await deliver(self._on_errors, notes.encode() + b"\n")
         return ended
 
     def launcher_failed(self, ended: Exit) -> bool:
         return not ended.timed_out and ended.code <= 128 and self._is_launching()
+
+    async def _started(self, leader: int) -> None:
+        self._lent.close()
+        await self.record.claim(leader)
 
     def _is_launching(self) -> bool:
         return any(os.fstat(file.fileno()).st_size for file in self._plan_files)
@@ -137,9 +166,9 @@ class Job(ExitStack):
             self.command.on_listening()
         await anyio.sleep_forever()
 
-    def _forward(self, chunk: bytes) -> None:
+    def _forward(self, chunk: bytes) -> Awaitable[None] | None:
         self._opening.extend(chunk[: _COMPLAINT_BYTES - len(self._opening)])
-        self._on_output(chunk)
+        return self._on_errors(chunk)
 
     def _note_refusal(self, reason: str) -> None:
         """Many clients report no more than "403"."""
@@ -148,9 +177,9 @@ class Job(ExitStack):
 
 
 @asynccontextmanager
-async def open_job(
-    command: Command, on_output: Callable[[bytes], None], home: Path | None
-) -> AsyncIterator[Job]:
+async def open_job(command: Command, on_output: OnOutput, home: Path | None) -> AsyncIterator[Job]:
     async with recorded(home, command.workspace) as record:
         with Job(command, on_output, record) as job:
+            if command.on_errors:
+                job.part_outputs()
             yield job

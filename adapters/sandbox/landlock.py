@@ -7,11 +7,11 @@ import anyio
 from adapters.common.paths import is_within
 from adapters.common.process import Launch
 from adapters.sandbox.domains import Domains
-from adapters.sandbox.environment import command_environment, past_the_proxy
+from adapters.sandbox.environment import command_environment, past_the_proxy, working_directory
 from adapters.sandbox.gaps import landlock_gaps
 from adapters.sandbox.job import Job
 from adapters.sandbox.launcher.kernel import MACHINE, NUMBERS, borrowing_refused
-from adapters.sandbox.launcher.plan import HIDDEN, READ, WRITE, Plan
+from adapters.sandbox.launcher.plan import HIDDEN, READ, WRITE
 from adapters.sandbox.launcher.rules import ABI_TCP, kernel_abi
 from adapters.sandbox.layout import SHOWN, Access, Layout, layout_for
 from adapters.sandbox.probed import ProbedSandbox
@@ -70,7 +70,7 @@ class Landlock(ProbedSandbox):
         _refuse_writable_home(layout)
         layout[scratch] = Access.WRITE
 
-        plan = Plan(command.argv, _git_settings(layout, env["HOME"]) | env, self._abi)
+        plan = job.plan(_git_settings(layout, env["HOME"]) | env, self._abi)
         plan.paths = {path: _WORDS[access] for path, access in layout.items()}
         plan.root, plan.scratch = workspace.root, scratch
         plan.loopback, plan.neighbourhood = loopback, neighbourhood if loopback else None
@@ -78,7 +78,9 @@ class Landlock(ProbedSandbox):
         plan.seccomp = landlock_filter(self._abi, reach, loopback)
         plan.proxy_channel = job.add_proxy(domains, self._resolver) if domains else None
         # With the command's variables, such as LD_PRELOAD, the launcher would run its code unconfined.
-        return Launch(job.launcher_argv("confined", plan), env={}, cwd=workspace.root, keeper=True)
+        return Launch(
+            job.launcher_argv("confined", plan), env={}, cwd=working_directory(command), keeper=True
+        )
 
 
 def _refuse_writable_home(layout: Layout) -> None:

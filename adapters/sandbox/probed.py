@@ -1,7 +1,6 @@
 """What the confining kinds share: a trial command decides, once, whether they work here."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 
 import anyio
@@ -9,7 +8,7 @@ import anyio
 from adapters.sandbox.job import Job, open_job
 from adapters.sandbox.neighbourhoods import Neighbourhoods
 from adapters.sandbox.proxy import Resolver, resolve
-from ports.sandbox import Command, Exit, SandboxStatus, Workspace
+from ports.sandbox import Command, Exit, OnOutput, SandboxStatus, Workspace
 
 _TRIAL = Command(("/bin/sh", "-c", ":"), Workspace("/", writable=False), {}, timeout=20)
 _OPT_OUT = 'To run commands unconfined instead, set `[sandbox] kind = "off"` or AGENTD_SANDBOX__KIND=off.'
@@ -39,7 +38,7 @@ class ProbedSandbox(ABC):
                 self._status = self._status or await self._probe()
         return self._status
 
-    async def run(self, command: Command, on_output: Callable[[bytes], None]) -> Exit:
+    async def run(self, command: Command, on_output: OnOutput) -> Exit:
         if problem := (await self.status()).problem:
             raise OSError(problem)
         async with (

@@ -75,7 +75,9 @@ class Shell:
             for name in ("read_only", "hidden", "readable", "also_writable", "inherit")
         )
         extras = {
-            name: more.pop(name) for name in ("neighbourhood", "background", "on_listening") if name in more
+            name: more.pop(name)
+            for name in ("neighbourhood", "background", "on_listening", "cwd")
+            if name in more
         }
         command = Command(
             ("/bin/bash", "-c", script),

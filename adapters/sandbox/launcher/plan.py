@@ -11,6 +11,7 @@ class Plan:
         self.argv = argv
         self.env = env
         self.abi = abi  # the Landlock version whose rights to use
+        self.stdout = 1  # or the descriptor that takes its place, apart from stderr
         self.proxy_channel: int | None = None  # where to send the proxy's listening socket
         self.neighbourhood: int | None = None  # the descriptor that it shares with its neighbours
         # The rest is for the kind `landlock` alone.

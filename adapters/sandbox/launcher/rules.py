@@ -73,6 +73,8 @@ def whole_sandbox(plan: Plan) -> Ruleset:
     ruleset = Ruleset(plan.abi, ~0, _SCOPE_ABSTRACT_SOCKETS | _SCOPE_SIGNALS, tcp)
     for device in _DEVICES:
         ruleset.grant(f"/dev/{device}", _ON_FILES)
+    if os.isatty(plan.stdout):  # the command's own, which it may reopen as /dev/stdout
+        ruleset.grant(os.ttyname(plan.stdout), _ON_FILES)
     # POSIX semaphores, and so Python's multiprocessing, can live nowhere else.
     ruleset.grant(SHARED_MEMORY, _READ_FILE | _WRITE_FILE | _TRUNCATE | _MAKE_FILE | _REMOVE_FILE)
     if plan.paths[plan.root] != HIDDEN:

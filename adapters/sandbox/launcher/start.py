@@ -48,6 +48,9 @@ def become_command(plan: Plan, plan_file: int) -> None:
     for number in (_signal.SIGPIPE, _signal.SIGXFSZ, _signal.SIGINT):  # Python has changed these
         _signal.signal(number, _signal.SIG_DFL)
     _signal.pthread_sigmask(_signal.SIG_SETMASK, ())
+    if plan.stdout != 1:
+        os.dup2(plan.stdout, 1)
+        os.close(plan.stdout)
     os.ftruncate(plan_file, 0)
     try:
         if "/" in plan.argv[0]:
