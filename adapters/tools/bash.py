@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from adapters.common.programs import find_bash
 from adapters.common.tool import ACTS, CoreTool
-from adapters.tools.capture import Capture
+from adapters.tools.capture import HEAD_BYTES, TAIL_BYTES, capturing
 from adapters.tools.jobs import available
 from ports.background import Jobs
 from ports.sandbox import Command, Workspace
@@ -18,6 +18,7 @@ DEFAULT_SECONDS = 120
 MAX_SECONDS = 3600
 MAX_COMMAND_BYTES = 128 * 1024 - 1  # Linux's limit on one argument
 
+_VERDICT_BYTES = 90  # for the line that says how it ended
 _UNATTENDED = {
     **dict.fromkeys(("PAGER", "GIT_PAGER", "MANPAGER"), "cat"),
     **dict.fromkeys(("EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"), "true"),
@@ -75,10 +76,11 @@ class Bash(CoreTool[BashArguments]):
         if arguments.background:
             jobs = available(self._jobs)
             return await jobs.start(session_id, context.turn_id, arguments.command, command, context.sandbox)
-        capture = Capture(context.on_output)
-        ended = await context.sandbox.run(command, capture.feed)
+        room = min(context.room, HEAD_BYTES + TAIL_BYTES) - _VERDICT_BYTES
+        async with capturing(context, self.spec.name, room) as capture:
+            ended = await context.sandbox.run(command, capture.feed)
+            output = (await capture.finish()).removesuffix("\n")
 
-        output = capture.finish().removesuffix("\n")
         if ended.timed_out:
             verdict = (
                 f"[Timed out after {timeout:g} seconds and was killed. 'timeout' can be up to {MAX_SECONDS}.]"

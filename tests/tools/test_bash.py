@@ -79,13 +79,13 @@ async def test_output_is_streamed_before_the_command_ends(bench):
 
 
 @pytest.mark.parametrize("count", [10_000, 20_000])
-def test_no_chunk_boundary_or_cut_divides_a_character(count):
+async def test_no_chunk_boundary_or_cut_divides_a_character(count):
     pieces = []
     capture = Capture(pieces.append)
     data = "€".encode() * count
     for start in range(0, len(data), 1001):
         capture.feed(data[start : start + 1001])
-    text = capture.finish()
+    text = await capture.finish()
     assert "".join(pieces) == "€" * count
     assert "\ufffd" not in text
     assert text.count("€") == count or f"[{3 * (count - text.count('€'))} bytes cut" in text

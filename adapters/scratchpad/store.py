@@ -1,0 +1,126 @@
+"""The scratchpad port, as a directory of files for each agent, and for each session that has no agent."""
+
+import hashlib
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from pathlib import Path
+
+from anyio import to_thread
+
+from adapters.common.agent_files import own_file
+from adapters.scratchpad import macros
+from adapters.scratchpad.draft import Draft
+from adapters.scratchpad.entries import is_binary
+from adapters.scratchpad.folder import Folder
+from adapters.scratchpad.search import search
+from adapters.scratchpad.sink import FileSink
+from adapters.scratchpad.slices import read_piece
+from ports.agents import Place
+from ports.errors import NotFound, UsageError
+from ports.scratchpad import Captured, Entry, Listing, Matches, Piece, Query, ScratchpadSettings
+from ports.tools import ToolError
+from ports.values import well_formed
+
+
+class FileScratchpads:
+    def __init__(self, home: Path, settings: ScratchpadSettings) -> None:
+        self._home, self._settings = home, settings
+
+    def of(self, session_id: str, place: Place | None) -> "FileScratchpad":
+        locate = partial(_of_agent, place) if place else partial(self._of_session, session_id)
+        return FileScratchpad(Folder(locate, self._settings, private=place is None))
+
+    async def forget(self, session_id: str) -> None:
+        await to_thread.run_sync(lambda: shutil.rmtree(self._of_session(session_id), ignore_errors=True))
+
+    def _of_session(self, session_id: str) -> str:
+        name = hashlib.sha256(session_id.encode()).hexdigest()[:32]  # an import can hold any id
+        return os.path.realpath(self._home / "scratchpads" / name)
+
+
+def _of_agent(place: Place) -> str:
+    return own_file(place, os.path.join(place.state, "scratchpad"), trusted=False)
+
+
+class FileScratchpad:
+    def __init__(self, folder: Folder) -> None:
+        self._folder, self._most_bytes = folder, folder.settings.max_entry_bytes
+
+    def capture(self, creator: str, room: int) -> FileSink:
+        return FileSink(self._folder, creator, room)
+
+    async def fit(self, creator: str, data: bytes, room: int) -> Captured:
+        sink = self.capture(creator, room)
+        try:
+            await sink.write(data)
+            return await sink.close()
+        finally:
+            await sink.discard()
+
+    async def expand(self, text: str, most_bytes: int) -> str:
+        return (await self._expand(text, most_bytes, as_input=False)).decode(errors="replace")
+
+    async def expand_input(self, text: str) -> bytes:
+        return await self._expand(text, self._most_bytes, as_input=True)
+
+    async def create(self, creator: str, data: bytes) -> Entry:
+        if len(data) > self._most_bytes:
+            raise UsageError(
+                f"An entry holds at most {self._most_bytes} bytes, a quarter of scratchpad.max_mb"
+            )
+        with _usage_errors():
+            return await to_thread.run_sync(self._create, creator, data)
+
+    async def read(
+        self, entry_id: str, most_bytes: int, *, skip_lines: int = 0, num_lines: int = 0, skip_bytes: int = 0
+    ) -> Piece:
+        with _usage_errors():
+            return await to_thread.run_sync(
+                read_piece, self._folder, entry_id, most_bytes, skip_lines, num_lines, skip_bytes
+            )
+
+    async def listing(self) -> Listing:
+        with _usage_errors():
+            entries = await to_thread.run_sync(self._folder.entries)
+        return Listing(tuple(entries), len(entries), self._folder.settings.max_entries)
+
+    async def search(self, entry_id: str, query: Query) -> Matches:
+        with _usage_errors():
+            return await search(self._folder, entry_id, query)
+
+    async def delete(self, entry_id: str) -> None:
+        with _usage_errors():
+            await to_thread.run_sync(self._folder.delete, entry_id)
+
+    async def _expand(self, text: str, most_bytes: int, as_input: bool) -> bytes:
+        if macros.OPENER not in text:
+            return text.encode()
+        with tool_errors(), _usage_errors():
+            expand = partial(macros.expand, as_input=as_input)
+            return await to_thread.run_sync(expand, self._folder, text.encode(), most_bytes)
+
+    def _create(self, creator: str, data: bytes) -> Entry:
+        if not is_binary(data):
+            data = macros.expand(self._folder, data, self._most_bytes)
+        with closing(Draft(self._folder)) as draft:
+            draft.write(data)
+            return draft.publish(creator)
+
+
+@contextmanager
+def tool_errors() -> Iterator[None]:
+    try:
+        yield
+    except (UsageError, NotFound) as error:
+        raise ToolError(str(error)) from error
+
+
+@contextmanager
+def _usage_errors() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(well_formed(f"The scratchpad cannot be used: {error.strerror or error}")) from error
