@@ -1,0 +1,55 @@
+"""What the model is shown of MEMORY.md ahead of the conversation."""
+
+import re
+
+from adapters.memory.document import facts, notes, paragraphs_of
+
+_OUR_TAG = re.compile(
+    r"<(?=\s*+/?\s*+(?:PERSISTENT_MEMORY|COMPACTION_NOTICE|system-reminder))", re.IGNORECASE
+)
+_NOTICE = "[Older memory is left out. {}]"
+_NOTICES = {True: _NOTICE.format("The memory tool reads it."), False: _NOTICE.format("MEMORY.md holds it.")}
+
+
+def defused(text: str) -> str:
+    """Unable to close the tags around it, or to speak as agentd. The lines stay where they are."""
+    return _OUR_TAG.sub("&lt;", text)
+
+
+def excerpt(text: str, room: int, *, has_tool: bool) -> str:
+    text = defused(text.strip())
+    if _size(text) <= room:
+        return text
+    notice, free = _NOTICES[has_tool], notes(text)
+    room -= _size(notice) + 2
+    # The newest summary stands in for the conversation itself, so facts never take all of the room.
+    for_notes = min(_size(free), room // 3)
+    kept = []
+    for fact in reversed(facts(text)):
+        if (size := _size(fact.text) + 2) <= room - for_notes:
+            kept.append(fact.text)
+            room -= size
+    return paragraphs_of([notice, *reversed(kept), _tail(free, room)]).strip()
+
+
+def shown_notes(recalled: str) -> str:
+    """The free text of an excerpt."""
+    for notice in _NOTICES.values():
+        recalled = recalled.removeprefix(notice)
+    return notes(recalled)
+
+
+def _tail(text: str, room: int) -> str:
+    """From the start of a paragraph, or failing that a line, unless that would waste half of the room."""
+    data = text.encode()
+    if len(data) <= room:
+        return text
+    tail = data[len(data) - max(room, 0) :].decode(errors="ignore")
+    for boundary in ("\n\n", "\n"):
+        if 0 <= (start := tail.find(boundary)) <= len(tail) // 2:
+            return tail[start:]
+    return tail
+
+
+def _size(text: str) -> int:
+    return len(text.encode())

@@ -1,0 +1,69 @@
+"""Finding a turn's skills. This blocks."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from adapters.common.text_files import shown
+from adapters.common.walk import walk_files
+from adapters.skills.skill import Skill, read_skill
+from adapters.skills.sources import Source, sources
+from ports.agents import Agent
+from ports.errors import UsageError
+from ports.policy import Rules
+
+MAX_SKILLS = 500
+ALWAYS_BYTES = 64 << 10
+_MAX_WARNINGS = 20
+
+
+@dataclass(slots=True)
+class Catalogue:
+    always: dict[str, str] = field(default_factory=dict)  # bodies, by name
+    on_demand: list[Skill] = field(default_factory=list)  # in order of precedence
+    every: dict[str, Skill] = field(default_factory=dict)
+    warnings: list[str] = field(default_factory=list)
+
+
+def scan(agent: Agent | None, rules: Rules) -> Catalogue:
+    found, room = Catalogue(), ALWAYS_BYTES
+    warnings, names = found.warnings, set()
+    for count, (path, source) in enumerate(_skill_files(agent, rules, warnings)):
+        if count == MAX_SKILLS:
+            warnings.insert(
+                0, f"{shown(path)} and the skills after it were left out: {MAX_SKILLS} is the most"
+            )
+            break
+        try:
+            skill, body = read_skill(path, source, warnings)
+        except UsageError as error:
+            warnings.append(f"A skill was left out: {error}")
+            continue
+        if skill.name in names:
+            continue
+        names.add(skill.name)
+        if skill.always_load and (size := len(body.encode())) <= room:
+            found.always[skill.name], found.every[skill.name], room = body, skill, room - size
+        elif skill.always_load or skill.offered:
+            found.every[skill.name] = skill
+            found.on_demand.append(skill)
+            if skill.always_load:
+                problem = f"always-loaded skills hold {ALWAYS_BYTES:,} bytes at most"
+                warnings.append(f"{shown(path)}: {problem}, so this one is loaded on demand")
+    if len(warnings) > _MAX_WARNINGS:
+        warnings[_MAX_WARNINGS:] = [f"Skills have {len(warnings) - _MAX_WARNINGS} more problems"]
+    return found
+
+
+def _skill_files(agent: Agent | None, rules: Rules, warnings: list[str]) -> Iterator[tuple[str, Source]]:
+    walked = set()
+    for source in sources(agent, rules):
+        try:
+            real = source.resolve(source.top)
+        except UsageError as error:
+            warnings.append(f"Skills were left out: {error}")
+            continue
+        if real not in walked:  # .claude/skills is often a link to .agents/skills
+            walked.add(real)
+            paths = walk_files(source.top)
+            yield from ((path, source) for path in paths if os.path.basename(path).lower() == "skill.md")

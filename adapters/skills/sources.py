@@ -1,0 +1,65 @@
+"""Where a turn's skills come from, and which files there may be shown. This blocks."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from adapters.common.agent_files import own_file
+from adapters.common.folders import down_to
+from adapters.common.paths import is_within, relative
+from adapters.common.text_files import shown
+from ports.agents import Agent
+from ports.errors import UsageError
+from ports.policy import Rules
+
+_PROJECT_FOLDERS = (".agents/skills", ".claude/skills")
+_PRIVATE = frozenset({".git", ".agentd", "runtime.json"})
+
+
+@dataclass(frozen=True, slots=True)
+class Source:
+    top: str
+    resolve: Callable[[str], str]  # gives a real path that may be read, or raises UsageError
+    trusted: bool = False
+
+
+def sources(agent: Agent | None, rules: Rules) -> list[Source]:
+    """Those that exist, in order of precedence."""
+    found = []
+    if agent:
+        top = os.path.join(agent.place.folder, "skills")
+        found.append(Source(top, partial(_in_agent, agent, rules), agent.trusted))
+    folders = down_to(Path(rules.workspace.root))
+    in_checkout = partial(_in_checkout, str(folders[0]), rules)
+    found += [Source(str(at / name), in_checkout) for at in reversed(folders) for name in _PROJECT_FOLDERS]
+    return [source for source in found if os.path.isdir(source.top)]
+
+
+def _in_agent(agent: Agent, rules: Rules, path: str) -> str:
+    real = own_file(agent.place, path, trusted=agent.trusted)
+    # The operator's agents may lie beside the config, which is hidden whole from the file tools.
+    if agent.trusted and not rules.may_read(agent.place.folder):
+        return real
+    return _readable(rules, path, real)
+
+
+def _in_checkout(top: str, rules: Rules, path: str) -> str:
+    """The checkout is untrusted: any of its files may be a link to a secret."""
+    try:
+        real = os.path.realpath(path, strict=True)
+    except OSError as error:
+        raise UsageError(f"{shown(path)}: {error.strerror}") from None
+    if not is_within(real, top):
+        raise UsageError(f"{shown(path)} leads outside the project")
+    names = relative(real, top).split("/")
+    if _PRIVATE.intersection(names) or names[-1].startswith(".env"):
+        raise UsageError(f"{shown(path)} is, or leads to, a private file")
+    return _readable(rules, path, real)
+
+
+def _readable(rules: Rules, path: str, real: str) -> str:
+    if not rules.may_read(real):
+        raise UsageError(f"{shown(path)} is hidden by the policy")
+    return real
