@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
 
 from ports.values import Value
 
@@ -44,6 +44,37 @@ class Agent(Value, frozen=True):
     warnings: tuple[str, ...] = ()  # what was left out, each with its file and line
 
 
+# "changed": it was trusted, and a file that the trust covers is no longer the same.
+AgentTrust: TypeAlias = Literal["operator", "trusted", "changed", "untrusted"]
+
+
+class AgentSummary(Value, frozen=True):
+    name: str
+    folder: str
+    trust: AgentTrust = "untrusted"
+    model: str | None = None  # provider/model, as its runtime.json says
+    problem: str | None = None  # one line, if it cannot run as it is
+
+
+class AgentReport(Value, frozen=True):
+    """An agent as a person would want it described. It names variables, and never holds their values."""
+
+    place: Place
+    trust: AgentTrust
+    standing_session: str
+    model: str | None = None
+    endpoint: str | None = None  # only its scheme, host and port
+    key_source: str | None = None
+    context_window: int | None = None
+    instruction_files: tuple[str, ...] = ()  # AGENTS.md, then what it includes
+    instruction_bytes: int = 0
+    variables: tuple[str, ...] = ()  # that its commands get
+    commands: Mapping[str, str] = {}
+    compaction: CompactionStyle = CompactionStyle()
+    warnings: tuple[str, ...] = ()
+    problem: str | None = None
+
+
 class Agents(Protocol):
     """Every method raises UsageError."""
 
@@ -56,3 +87,18 @@ class Agents(Protocol):
         """The name under which the model port serves its runtime.json, if it has one."""
 
     async def load(self, place: Place, rules: "Rules") -> Agent: ...
+
+    async def listing(self, cwd: str) -> list[AgentSummary]:
+        """Every agent that `find` could name, broken or not, in name order."""
+
+    async def inspect(self, place: Place, rules: "Rules") -> AgentReport:
+        """Describes a broken agent too."""
+
+    async def create(self, name: str, cwd: str) -> Place:
+        """In the workspace around `cwd`, which becomes one if there is none. Never overwrites."""
+
+    async def trust(self, directory: str) -> bool:
+        """False if that is no agent folder."""
+
+    async def revoke(self, directory: str) -> bool:
+        """Whether it had been trusted."""

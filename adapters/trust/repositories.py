@@ -3,16 +3,14 @@
 import hashlib
 import os
 import stat
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
 from anyio import to_thread
 
-from adapters.common.folders import down_to, sync_folder
+from adapters.common.folders import down_to
 from adapters.common.repository import read_regular
+from adapters.common.trust_records import TrustRecords, explained
 from ports.errors import UsageError
 from ports.repositories import RepositoryConfig
 
@@ -23,7 +21,7 @@ _MOST_FILES, _MOST_BYTES = 1000, 10_000_000
 
 class LocalRepositories:
     def __init__(self, store: Path) -> None:
-        self._store = store
+        self._records = TrustRecords(store)
 
     async def configs(self, cwd: str) -> list[RepositoryConfig]:
         return await to_thread.run_sync(self._configs, cwd)
@@ -38,7 +36,7 @@ class LocalRepositories:
         await to_thread.run_sync(self._trust, config)
 
     async def revoke(self, directory: str) -> bool:
-        return await to_thread.run_sync(self._revoke, directory)
+        return await to_thread.run_sync(self._records.revoke, directory)
 
     def _configs(self, cwd: str) -> list[RepositoryConfig]:
         folders = down_to(Path(os.path.realpath(cwd)))
@@ -57,7 +55,7 @@ class LocalRepositories:
         return RepositoryConfig(str(directory), str(path), content, self._trust_in(directory, content))
 
     def _trust_in(self, directory: Path, content: bytes) -> Literal["trusted", "changed", "untrusted"]:
-        record = read_regular(self._record(directory), 1 << 16)
+        record = self._records.read(str(directory))
         if record is None:
             return "untrusted"
         try:
@@ -67,27 +65,8 @@ class LocalRepositories:
 
     def _trust(self, config: RepositoryConfig) -> None:
         directory = Path(config.directory)
-        with _explained(f"cannot trust {directory}"):
-            attestation = _attestation(directory, config.content)
-            self._store.mkdir(mode=0o700, exist_ok=True)
-            descriptor, draft = tempfile.mkstemp(dir=self._store)
-            with open(descriptor, "wb") as file:
-                file.write(attestation)
-                file.flush()
-                os.fsync(descriptor)
-            os.replace(draft, self._record(directory))
-            sync_folder(self._store)
-
-    def _revoke(self, directory: str) -> bool:
-        record = self._record(Path(os.path.realpath(directory)))
-        with _explained(f"cannot revoke the trust in {directory}"):
-            if existed := record.exists():
-                record.unlink()
-                sync_folder(self._store)
-        return existed
-
-    def _record(self, directory: Path) -> Path:
-        return self._store / hashlib.sha256(os.fsencode(directory)).hexdigest()
+        with explained(f"cannot trust {directory}"):
+            self._records.write(config.directory, _attestation(directory, config.content))
 
 
 def _attestation(directory: Path, config: bytes) -> bytes:
@@ -111,11 +90,3 @@ def _attestation(directory: Path, config: bytes) -> bytes:
             raise UsageError(f"{top} has over {_MOST_FILES:,} files or {_MOST_BYTES:,} bytes; move some out")
         digest.update(b"%b\0%d\0%b" % (os.fsencode(path), len(content), content))
     return b"%b %b\n" % (digest.hexdigest().encode(), os.fsencode(directory))
-
-
-@contextmanager
-def _explained(failure: str) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise UsageError(f"{failure}: {error}") from None

@@ -1,0 +1,95 @@
+"""The files that decide where keys go, and the trust that is bound to them."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+
+from adapters.common.agent_files import reachable_file
+from adapters.common.text_files import decode_text, read_bytes, shown
+from adapters.common.trust_records import TrustRecords, explained
+from adapters.folders.dotenv import parse_dotenv
+from ports.agents import AgentTrust, Place
+from ports.errors import UsageError
+
+_MOST_BYTES = 2 << 20
+# Trust lets these lead anywhere, so it lapses if one of them leads somewhere new.
+_LINKED = (
+    *("AGENTS.md", "AW_AGENTS.md", "COMPACT.md", "MEMORY.md"),
+    *("session.jsonl", "session.lock", "scratchpad", "skills", "tools"),
+)
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class KeyFiles:
+    """One reading, so that the bytes that are used are the bytes whose trust was checked."""
+
+    place: Place
+    trust: AgentTrust
+    runtime: str | None  # the text of runtime.json
+    variables: dict[str, str]
+    warnings: tuple[str, ...]
+
+    @property
+    def trusted(self) -> bool:
+        return self.trust in ("operator", "trusted")
+
+    @property
+    def runtime_path(self) -> str:
+        return shown(f"{self.place.folder}/runtime.json")
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class _File:
+    path: str
+    real: str
+    content: bytes | None
+
+
+def read_key_files(place: Place, operator_top: str | None, records: TrustRecords) -> KeyFiles:
+    record = records.read(place.folder)
+    files = _read(place, operator_top, trusted=bool(operator_top or record))
+    trust: AgentTrust = "operator" if operator_top else "trusted" if record else "untrusted"
+    if trust == "trusted" and record != _attestation(place, files):
+        trust, files = "changed", _read(place, None, trusted=False)
+
+    runtime, *dotenvs = files
+    if runtime.content is None and os.path.lexists(runtime.path):
+        raise UsageError(f"{shown(runtime.path)} leads to {shown(runtime.real)}, which does not exist")
+    variables: dict[str, str] = {}
+    warnings: list[str] = []
+    for file in dotenvs:
+        found, skipped = parse_dotenv(decode_text(file.content or b"", file.path), file.path)
+        variables |= found
+        warnings += skipped
+    text = None if runtime.content is None else decode_text(runtime.content, runtime.path)
+    return KeyFiles(place, trust, text, variables, tuple(warnings))
+
+
+def grant_trust(place: Place, records: TrustRecords) -> None:
+    with explained(f"cannot trust {shown(place.folder)}"):
+        records.write(place.folder, _attestation(place, _read(place, None, trusted=True)))
+
+
+def _read(place: Place, operator_top: str | None, *, trusted: bool) -> list[_File]:
+    """runtime.json, then the .env files from the weakest to the strongest."""
+    folders = dict.fromkeys((operator_top or place.root or place.folder, place.folder))
+    dotenvs = [f"{folder}/.env" for folder in folders]
+    # A directory of that name is a Python environment.
+    paths = [f"{place.folder}/runtime.json", *filter(lambda path: not os.path.isdir(path), dotenvs)]
+    return [_file(place, path, trusted) for path in paths]
+
+
+def _file(place: Place, path: str, trusted: bool) -> _File:
+    if not os.path.lexists(path):
+        return _File(path, path, None)
+    real = reachable_file(place, path, trusted=trusted)
+    try:
+        return _File(path, real, read_bytes(real, _MOST_BYTES))
+    except FileNotFoundError:
+        return _File(path, real, None)
+
+
+def _attestation(place: Place, files: list[_File]) -> bytes:
+    targets = [os.path.realpath(f"{place.folder}/{name}") for name in _LINKED]
+    covered = ascii([targets, [(file.path, file.real, file.content) for file in files]])
+    return f"{hashlib.sha256(covered.encode()).hexdigest()} {place.folder}\n".encode()
