@@ -20,6 +20,7 @@ class ProviderSettings(Table):
     api_key_header: str | None = None  # carries the bare key, in place of the API's usual header
     max_concurrent: PositiveInt | None = None  # requests from this process
     idle_timeout: PositiveFloat = 300
+    request_timeout: PositiveFloat | None = None  # for a whole reply
     headers: dict[str, str] = {}
     extra_body: dict[str, JsonValue] = {}
     priced_as: str | None = None  # a genai-prices provider id; "" for none
@@ -28,19 +29,25 @@ class ProviderSettings(Table):
 
     # The ways in which openai-chat servers differ.
     reasoning_field: Literal["auto", "reasoning_content", "reasoning", "reasoning_details", "none"] = "auto"
+    reasoning_text_field: str | None = None  # a name of the server's own, read and written
+    reasoning_details: bool | None = None  # whether OpenRouter's blocks go back, whatever the field
+    reasoning_replay: Literal["native", "think_tags", "omit"] = "native"
     call_ids: CallIdStyle = "any"
     max_tokens_field: Literal["max_tokens", "max_completion_tokens"] | None = None
     effort_field: Literal["reasoning_effort", "reasoning"] = "reasoning_effort"
     stream_usage: bool = True
     alternate_roles: bool = False
+    merge_user_messages: bool = False
 
 
 class ModelSettings(Table):
     context_window: PositiveInt | None = None
     max_output_tokens: PositiveInt | None = None
     images: bool = True
+    image_side: PositiveInt | None = None  # pixels
     efforts: tuple[Effort, ...] = ()  # the levels that the model accepts, where its name does not tell
     thinking: Literal["adaptive", "budget"] | None = None
+    thinking_budget: PositiveInt | None = None  # tokens, in place of the effort's, on `anthropic`
     system_role: Literal["system", "developer", "user"] | None = None
     extra_body: dict[str, JsonValue] = {}
 

@@ -80,6 +80,9 @@ class Encoder(ABC):
     def _cache_mark(self) -> JsonObject | None:
         return None
 
+    def is_for(self, target: Target) -> bool:
+        return target is self._target
+
     def encode(self, request: ModelRequest) -> bytes:
         for index in range(self._encoded_messages, len(request.messages)):
             message = request.messages[index]

@@ -1,6 +1,7 @@
 """One request and its streamed response, under the idle timeout."""
 
 import asyncio
+import math
 
 import anyio
 
@@ -15,12 +16,14 @@ CLOSE_PATIENCE = 0.25  # for the end of the response, without which the connecti
 
 async def exchange(transport: Transport, target: Target, body: bytes, reader: Reader) -> None:
     """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
-    idle_timeout = target.provider.settings.idle_timeout
+    idle_timeout, address = target.provider.settings.idle_timeout, target.provider.shown_address
     slack = idle_timeout / 50  # moving a deadline costs more than reading a delta, so it moves in steps
     clock = asyncio.get_running_loop().time  # anyio's clock, without looking up its back end each time
+    allowed = target.provider.settings.request_timeout or math.inf
+    end = clock() + allowed
     answered = closing = False
     try:
-        with anyio.move_on_after(idle_timeout + slack) as silence:
+        with anyio.move_on_after(min(idle_timeout + slack, allowed)) as silence:
             async with transport.post(target.model, body) as chunks:
                 answered = True
                 move_at = 0.0
@@ -33,16 +36,18 @@ async def exchange(transport: Transport, target: Target, body: bytes, reader: Re
                             silence.deadline = clock() + CLOSE_PATIENCE
                     elif reader.complete:
                         if reader.events > events:  # keep-alive comments must not hold a whole reply back
-                            silence.deadline = clock() + min(idle_timeout, USAGE_PATIENCE)
+                            silence.deadline = min(clock() + min(idle_timeout, USAGE_PATIENCE), end)
                     elif (now := clock()) >= move_at:
                         move_at = now + slack
-                        silence.deadline = move_at + idle_timeout
+                        silence.deadline = min(move_at + idle_timeout, end)
     except Disconnected as cause:
         if not answered:
-            raise ModelError("unavailable", f"no answer from {target.provider.address} ({cause})") from None
+            raise ModelError("unavailable", f"no answer from {address} ({cause})") from None
         if not reader.complete:
             reader.raise_stray_error()
             raise ModelError("unavailable", f"the connection broke during the reply ({cause})") from None
     if silence.cancelled_caught and not (reader.complete or reader.ended):
-        waited_for = "the rest of the reply" if answered else f"an answer from {target.provider.address}"
+        if clock() >= end:
+            raise ModelError("timeout", f"no whole reply came from {address} within {allowed:g} s")
+        waited_for = "the rest of the reply" if answered else f"an answer from {address}"
         raise ModelError("timeout", f"nothing came for {idle_timeout:g} s while waiting for {waited_for}")

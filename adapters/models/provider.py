@@ -37,6 +37,7 @@ class Provider:
     environ: Mapping[str, str] = field(repr=False)
     # Only the vendor's own endpoint gets the organisation and headers that its SDK finds in the environment.
     ambient: bool
+    source: str = ""  # the runtime.json that describes it, if the config does not
 
     def check(self) -> None:
         """Raises UsageError if the environment leaves the provider unusable."""
@@ -68,6 +69,11 @@ class Provider:
     def address(self) -> str:
         """The base URL without its query, which may hold a secret, and which the SDKs would misplace."""
         return self.base_url.partition("?")[0]
+
+    @property
+    def shown_address(self) -> str:
+        """A folder can put a variable anywhere in its endpoint's path."""
+        return "/".join(self.address.split("/")[:3]) if self.source else self.address
 
     @property
     def query(self) -> str:
@@ -118,6 +124,8 @@ def _check_table(where: str, settings: ProviderSettings) -> None:
         )
     if settings.api_key_header is not None and not _HEADER_NAME.fullmatch(settings.api_key_header):
         raise UsageError(f'{where} api_key_header must be the name of a header, such as "api-key"')
+    if settings.reasoning_text_field in ("role", "content", "tool_calls"):
+        raise UsageError(f"{where} reasoning_text_field names a field that has another use; choose another")
     for name, value in settings.headers.items():
         if not _HEADER_NAME.fullmatch(name) or not _HEADER_VALUE.fullmatch(value):
             raise UsageError(

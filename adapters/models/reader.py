@@ -28,6 +28,7 @@ class Reader(ABC):
         self.complete = False  # the reply is whole, though usage or an error may follow
         self.ended = False  # nothing more is expected
         self.events = 0
+        self.thought_field: str | None = None  # where a compatible server puts reasoning, if not as usual
         self.stop: StopReason = "end"
         self._usage: JsonObject = {}
         self._tool_names = tool_names

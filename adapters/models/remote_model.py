@@ -12,7 +12,7 @@ from adapters.models.target import Target
 from adapters.models.tokens import Tokens
 from adapters.models.transports.pool import TransportPool
 from ports.messages import AssistantMessage
-from ports.model import ModelError, ModelRequest, OnDelta, Reply
+from ports.model import ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
 from ports.usage import Usage
 
 _log = structlog.get_logger()
@@ -27,15 +27,35 @@ class RemoteModel:
     price: Price
     transports: TransportPool
 
+    def describe(self, choice: ModelChoice) -> ModelInfo:
+        provider, settings, listed = self.target.provider, self.target.settings, self.price.listed
+        quirks = provider.settings
+        has_field = (
+            quirks.reasoning_field != "none" or quirks.reasoning_text_field or quirks.reasoning_details
+        )
+        replays = (
+            bool(has_field) if quirks.reasoning_replay == "native" else quirks.reasoning_replay != "omit"
+        )
+        return ModelInfo(
+            choice,
+            priced=self.price.known,
+            context_window=settings.context_window or (listed.context_window if listed else None),
+            counts_reasoning=replays or provider.api != "openai-chat",
+            sees_images=settings.images,
+            image_side=settings.image_side,
+        )
+
     async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         target = self.target
         encoder_class, reader_class = DIALECTS[target.provider.api]
-        if (encoder := request.memo.get(target.name)) is None:
-            encoder = request.memo[target.name] = encoder_class(target, request)
+        encoder = request.memo.get(request.model.name)
+        if encoder is None or not encoder.is_for(target):  # a name can come to mean another target
+            encoder = request.memo[request.model.name] = encoder_class(target, request)
         reader = reader_class(encoder.tool_names, on_delta)
+        reader.thought_field = target.provider.settings.reasoning_text_field
         try:
-            transport = await self.transports.get(target.provider)
-            await exchange(transport, target, encoder.encode(request), reader)
+            async with self.transports.lent(target.provider) as transport:
+                await exchange(transport, target, encoder.encode(request), reader)
             parts = reader.finish()
         except ModelError as error:
             tokens = reader.tokens()

@@ -2,15 +2,19 @@
 
 from collections.abc import Mapping
 
+import msgspec
+
 from adapters.models.known_providers import BUILT_IN, DEFAULT_MODELS
 from adapters.models.pricing import find_price
 from adapters.models.provider import check_extra_body, resolve_provider
 from adapters.models.remote_model import RemoteModel
+from adapters.models.runtime.model import RuntimeModels
 from adapters.models.target import Target, parse_choice
 from adapters.models.transports.pool import TransportPool
 from ports.errors import UsageError, suggestion
 from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
 from ports.providers import ModelSettings, ProviderSettings
+from ports.runtimes import RUNTIME_PROVIDER, Runtimes
 
 _MAX_REMEMBERED_MODELS = 256
 
@@ -24,7 +28,11 @@ class ModelRouter:
         models: Mapping[str, ModelSettings],
         environ: Mapping[str, str],
         extra: Mapping[str, Model],
+        runtimes: Runtimes | None = None,
     ) -> None:
+        self._transports = TransportPool()
+        if runtimes is not None:
+            extra = {**extra, RUNTIME_PROVIDER: RuntimeModels(runtimes, environ, self._transports)}
         if taken := sorted(providers.keys() & extra.keys()):
             raise UsageError(f"[providers.{taken[0]}] names a provider that takes no settings; rename it")
         self._providers = {
@@ -32,7 +40,6 @@ class ModelRouter:
         }
         self._settings = models
         self._extra = extra
-        self._transports = TransportPool()
         self._models: dict[str, RemoteModel] = {}
         for name, settings in models.items():
             self._check_model_table(name, settings)
@@ -43,11 +50,17 @@ class ModelRouter:
                 return f"{provider}/{model}"
         return None
 
+    def key_variables(self) -> dict[str, str]:
+        """The variable that holds the key for each base URL. Of several, one that is set."""
+        unset_first = sorted(self._providers.values(), key=lambda provider: bool(provider.key))
+        return {each.base_url: name for each in unset_first if (name := each.settings.api_key_env)}
+
     async def describe(self, name: str, cwd: str) -> ModelInfo:
         if other := self._extra.get(name.partition("/")[0]):
-            return await other.describe(name, cwd)
+            info = await other.describe(name, cwd)
+            return self._overridden(name, info) if self._settings else info
         choice = parse_choice(name)
-        return ModelInfo(choice, priced=(await self._model(choice.name)).price.known)
+        return (await self._model(choice.name)).describe(choice)
 
     async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         name = request.model.name
@@ -62,6 +75,18 @@ class ModelRouter:
 
     async def aclose(self) -> None:
         await self._transports.aclose()
+
+    def _overridden(self, name: str, info: ModelInfo) -> ModelInfo:
+        """The table may spell the name as it was asked for, or as its provider resolved it."""
+        asked = name.rpartition("/")[0] if info.choice.effort else name
+        if (table := self._settings.get(info.choice.name) or self._settings.get(asked)) is None:
+            return info
+        return msgspec.structs.replace(
+            info,
+            context_window=table.context_window or info.context_window,
+            sees_images=table.images if "images" in table.model_fields_set else info.sees_images,
+            image_side=table.image_side or info.image_side,
+        )
 
     async def _model(self, name: str) -> RemoteModel:
         if model := self._models.get(name):
@@ -85,6 +110,8 @@ class ModelRouter:
 
     def _check_model_table(self, name: str, settings: ModelSettings) -> None:
         where = f'[models."{name}"]'
+        if name.partition("/")[0] == RUNTIME_PROVIDER and RUNTIME_PROVIDER not in self._providers:
+            raise UsageError(f"{where}: a folder's model takes no table; edit its runtime.json")
         try:
             self._check_provider(name)
             choice = parse_choice(name) if name.partition("/")[0] not in self._extra else None

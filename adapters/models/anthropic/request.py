@@ -37,7 +37,7 @@ class AnthropicEncoder(Encoder):
     def _options(self, request: ModelRequest) -> JsonObject:
         options = {"model": self._target.model, "stream": True, "max_tokens": self._abilities.max_tokens}
         effort = self._effort(request, self._abilities.levels)
-        return options | self._abilities.thinking(effort, may_budget=self._may_budget) if effort else options
+        return options | self._abilities.thinking(effort, may_budget=self._may_budget)
 
     def _add_user(self, parts: list[Text | Image]) -> None:
         self._transcript.add({"role": "user", "content": [_block(part) for part in parts]}, markable=True)

@@ -7,6 +7,8 @@ from adapters.models.target import Target
 from ports.model import Effort
 from ports.values import JsonObject
 
+ADAPTIVE = {"type": "adaptive", "display": "summarized"}
+
 _MIN_BUDGET = 1024
 _LATEST = (99, 0)
 _OUTPUT_LIMITS = (((4, 5), 64000), ((3, 7), 32000), ((3, 5), 8192), ((0, 0), 4096))
@@ -19,14 +21,13 @@ class Abilities:
     adaptive: bool
     levels: tuple[Effort, ...]
     max_tokens: int
+    budget: int | None  # in place of the effort's
 
-    def thinking(self, effort: Effort, *, may_budget: bool) -> JsonObject:
+    def thinking(self, effort: Effort | None, *, may_budget: bool) -> JsonObject:
         if self.adaptive:
-            return {
-                "thinking": {"type": "adaptive", "display": "summarized"},
-                "output_config": {"effort": effort},
-            }
-        budget = min(THINKING_BUDGETS[effort], self.max_tokens * 3 // 4)  # the answer needs room too
+            return {"thinking": ADAPTIVE, "output_config": {"effort": effort}} if effort else {}
+        wanted = self.budget or (THINKING_BUDGETS[effort] if effort else 0)
+        budget = min(wanted, self.max_tokens * 3 // 4)  # the answer needs room too
         if not may_budget or budget < _MIN_BUDGET:
             return {}
         return {"thinking": {"type": "enabled", "budget_tokens": budget}}
@@ -47,4 +48,7 @@ def abilities(target: Target) -> Abilities:
     )
     if settings.context_window:
         limit = min(limit, max(settings.context_window // 4, 1))
-    return Abilities(is_claude, adaptive, levels, settings.max_output_tokens or limit)
+    budget = settings.thinking_budget and max(settings.thinking_budget, _MIN_BUDGET)
+    if budget and not adaptive:
+        limit = max(limit, budget * 4 // 3 + 1)
+    return Abilities(is_claude, adaptive, levels, settings.max_output_tokens or limit, budget)

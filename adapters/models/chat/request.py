@@ -52,13 +52,13 @@ class ChatEncoder(Encoder):
     def _add_user(self, parts: list[Text | Image]) -> None:
         blocks = [_block(part) for part in parts]
         add, last = self._transcript.add, self._transcript.last
-        if self._target.provider.settings.alternate_roles:
-            if last.get("role") == "tool":
-                add(_BRIDGE)
-            elif last.get("role") == "user":
-                earlier = last["content"]
-                blocks = ([_block(Text(earlier))] if isinstance(earlier, str) else earlier) + blocks
-                add = self._transcript.replace_last
+        quirks = self._target.provider.settings
+        if last.get("role") == "tool" and quirks.alternate_roles:
+            add(_BRIDGE)
+        elif last.get("role") == "user" and (quirks.alternate_roles or quirks.merge_user_messages):
+            earlier = last["content"]
+            blocks = ([_block(Text(earlier))] if isinstance(earlier, str) else earlier) + blocks
+            add = self._transcript.replace_last
         add({"role": "user", "content": self._content(blocks)}, markable=bool(self._mark))
 
     def _add_results(self, results: list[ToolResult]) -> None:
@@ -77,7 +77,11 @@ class ChatEncoder(Encoder):
 
     def _add_reply(self, reply: AssistantMessage, *, signed: bool) -> None:
         message: JsonObject = {"role": "assistant", "content": reply.text if reply.text.strip() else None}
-        message |= self._reasoning(reply, signed=signed)
+        match self._target.provider.settings.reasoning_replay:
+            case "native":
+                message |= self._reasoning(reply, signed=signed)
+            case "think_tags" if thought := _thought(reply).text.strip():
+                message["content"] = f"<think>\n{thought}\n</think>\n{reply.text}"
         calls = [
             {
                 "id": self._ids.assign(call),
@@ -95,20 +99,25 @@ class ChatEncoder(Encoder):
         self._transcript.add(message)
 
     def _reasoning(self, reply: AssistantMessage, *, signed: bool) -> JsonObject:
-        thought = next((part for part in reply.parts if isinstance(part, Reasoning)), Reasoning(""))
+        thought, quirks = _thought(reply), self._target.provider.settings
         native = (thought.native or {}) if reply.origin == self._origin else {}
-        field: str = self._target.provider.settings.reasoning_field
+        field: str = quirks.reasoning_field
         if field == "auto":
             field = native.get("field") or (
                 "reasoning_content" if self._target.serves("deepseek") else "none"
             )
-        if signed and field == "reasoning_details":
-            if native.get("details"):
-                return {field: native["details"]}
-            field = "reasoning"
-        if signed and thought.text and field != "none":
-            return {field: thought.text}
+        detailed = field == "reasoning_details"
+        wanted = detailed if quirks.reasoning_details is None else quirks.reasoning_details
+        if signed and wanted and native.get("details"):
+            return {"reasoning_details": native["details"]}
+        text_field = quirks.reasoning_text_field or ("reasoning" if detailed else field)
+        if signed and thought.text and text_field != "none":
+            return {text_field: thought.text}
         return {field: _NO_REASONING} if field == "reasoning_content" and reply.calls else {}
+
+
+def _thought(reply: AssistantMessage) -> Reasoning:
+    return next((part for part in reply.parts if isinstance(part, Reasoning)), Reasoning(""))
 
 
 def _block(part: Text | Image) -> JsonObject:

@@ -79,6 +79,8 @@ class ChatReader(Reader):
         for field in ("reasoning", "reasoning_content"):
             if delta.get(field):
                 thought, self._reasoning_field = delta[field], field
+        if self.thought_field and not thought and isinstance(own := delta.get(self.thought_field), str):
+            thought = own
         if details := delta.get("reasoning_details"):
             repeated = "".join(self._read_detail(detail) for detail in details)
             thought = thought or repeated

@@ -1,6 +1,8 @@
-"""One client for each provider, made when it is first needed."""
+"""One client for each endpoint and its credentials, made when it is first needed."""
 
-from collections import defaultdict
+from collections.abc import AsyncIterator, Hashable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 
 import anyio
 
@@ -10,6 +12,8 @@ from adapters.models.transports.base import Transport
 from adapters.models.transports.keep_alive import KeepAlive
 from ports.providers import Api
 
+MOST_CLIENTS = 32  # more stay open only while they are in use
+
 _MODULES: dict[Api, str] = {
     "openai-chat": "adapters.models.transports.openai_sdk",
     "openai-responses": "adapters.models.transports.openai_sdk",
@@ -18,20 +22,42 @@ _MODULES: dict[Api, str] = {
 }
 
 
+@dataclass(slots=True)
+class _Client:
+    transport: Transport | None = None
+    opening: anyio.Lock = field(default_factory=anyio.Lock)
+    users: int = 0
+
+
 class TransportPool:
     def __init__(self) -> None:
-        self._open: dict[str, Transport] = {}
-        self._opening: defaultdict[str, anyio.Lock] = defaultdict(anyio.Lock)
+        self._clients: dict[Hashable, _Client] = {}  # the least recently used comes first
 
-    async def get(self, provider: Provider) -> Transport:
-        if provider.name not in self._open:
-            async with self._opening[provider.name]:
-                if provider.name not in self._open:
-                    module = await import_off_loop(_MODULES[provider.api])
-                    self._open[provider.name] = KeepAlive(await module.connect(provider))
-        return self._open[provider.name]
+    @asynccontextmanager
+    async def lent(self, provider: Provider) -> AsyncIterator[Transport]:
+        key = (provider.name, provider.base_url, provider.key, *provider.settings.headers.items())
+        client = self._clients[key] = self._clients.pop(key) if key in self._clients else _Client()
+        client.users += 1
+        try:
+            if client.transport is None:
+                async with client.opening:
+                    if client.transport is None:
+                        module = await import_off_loop(_MODULES[provider.api])
+                        client.transport = KeepAlive(await module.connect(provider))
+            yield client.transport
+        finally:
+            client.users -= 1
+            while len(self._clients) > MOST_CLIENTS and (idle := self._longest_idle()):
+                await self._close(idle)
 
     async def aclose(self) -> None:
-        with anyio.CancelScope(shield=True):
-            while self._open:
-                await self._open.popitem()[1].aclose()
+        while self._clients:
+            await self._close(next(iter(self._clients)))
+
+    def _longest_idle(self) -> Hashable:
+        return next((key for key, client in self._clients.items() if not client.users), None)
+
+    async def _close(self, key: Hashable) -> None:
+        if transport := self._clients.pop(key).transport:
+            with anyio.CancelScope(shield=True):
+                await transport.aclose()

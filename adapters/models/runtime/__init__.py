@@ -1,0 +1,1 @@
+"""The models that agent folders name in their runtime.json."""
