@@ -33,7 +33,7 @@ async def main():
             await anyio.sleep(float(delay[0]))
             os.kill(os.getpid(), signal.SIGKILL)
 
-        process._Output.forward_until_exit = die  # called as the command is let go
+        process._until_exit = die  # called as the command is let go
     workspace = Workspace(root, read_only=(root + "/.agentd",))
     await sandbox.run(Command(("bash", "-c", script), workspace, {}, 300), lambda _: None)
 
