@@ -3,15 +3,15 @@
 import ipaddress
 import re
 from collections.abc import Iterable
-from ipaddress import IPv4Address, IPv6Address
+from ipaddress import IPv6Address
+
+from adapters.common.addresses import is_public
 
 _WEB_PORTS = (80, 443)
 _AUTHORITY = re.compile(
     r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[a-z0-9_-]{1,63}(?:\.[a-z0-9_-]{1,63})*)\.?)"
     r"(?::(?P<port>[0-9]{1,5}))?"
 )
-_GLOBAL_UNICAST = ipaddress.ip_network("2000::/3")
-_NAT64 = ipaddress.ip_network("64:ff9b::/96")
 
 
 def split_authority(text: str) -> tuple[str, int | None]:
@@ -49,13 +49,4 @@ class Domains:
         """Whether a listed name may lead here. Whoever runs its DNS could point it at the host's network."""
         parsed = ipaddress.ip_address(address)
         named = (str(parsed), port) in self._exact
-        return named or _is_public(parsed) or (parsed.is_loopback and ("localhost", port) in self._exact)
-
-
-def _is_public(address: IPv4Address | IPv6Address) -> bool:
-    if isinstance(address, IPv6Address):
-        if address in _NAT64:
-            return _is_public(IPv4Address(address.packed[-4:]))
-        if address not in _GLOBAL_UNICAST or address.sixtofour:  # mapped forms hide an IPv4 address
-            return False
-    return address.is_global and not address.is_multicast
+        return named or is_public(parsed) or (parsed.is_loopback and ("localhost", port) in self._exact)

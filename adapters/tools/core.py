@@ -10,10 +10,11 @@ from adapters.tools.read_file import ReadFile
 from adapters.tools.todo import Todo
 from adapters.tools.write_file import WriteFile
 from ports.background import Jobs
+from ports.media import Media
 from ports.tools import Tool
 
 
-def core_tools(jobs: Jobs | None = None) -> list[Tool]:
-    """Without `jobs`, the same tools refuse background commands."""
-    files: list[Tool] = [EditFile(), Grep(), ListFiles(), ReadFile(), WriteFile()]
+def core_tools(jobs: Jobs | None = None, media: Media | None = None) -> list[Tool]:
+    """Without `jobs`, the same tools refuse background commands. Without `media`, an image is binary."""
+    files: list[Tool] = [EditFile(), Grep(), ListFiles(), ReadFile(media), WriteFile()]
     return [*files, Bash(jobs), ReadJob(jobs), StopJob(jobs), AskUser(), Todo()]

@@ -11,10 +11,11 @@ from msgspec import Meta
 from adapters.common.arguments import FilePath
 from adapters.common.paths import display
 from adapters.common.tool import READS, CoreTool
-from adapters.tools.images import image_type, load_image
+from adapters.tools.images import show
 from adapters.tools.opening import open_regular
 from adapters.tools.paths import not_found, resolve
 from adapters.tools.text import SNIFF_BYTES, counted, numbered, text_encoding
+from ports.media import MAX_MEDIA_BYTES, Media
 from ports.sandbox import Workspace
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import Value
@@ -22,36 +23,44 @@ from ports.values import Value
 MAX_LINES = 2000
 MAX_LINE_CHARACTERS = 2000
 MAX_BYTES = 60_000
+_REMARK_BYTES = 100  # kept free for what is said of a page, or of a line that is cut
 _CHUNK = 1 << 18
 _COUNTED_FILE_BYTES = 32 << 20  # a larger file is not read to its end just to count its lines
 
 
 class ReadArguments(Value, frozen=True):
     path: FilePath
-    offset: Annotated[int, Meta(ge=1, description="First line to show, counting from 1")] = 1
-    limit: Annotated[int, Meta(ge=1, description="Number of lines. Leave out to read the whole file")] = (
-        MAX_LINES
-    )
+    offset: Annotated[int, Meta(ge=1, description="First line (of a PDF: page), counting from 1")] = 1
+    limit: Annotated[int, Meta(ge=1, description="Number of lines or pages. Leave out for all")] = MAX_LINES
 
 
 class ReadFile(CoreTool[ReadArguments]):
-    def __init__(self) -> None:
+    def __init__(self, media: Media | None = None) -> None:
         super().__init__(
             "read_file",
-            f"Read a text file (up to {MAX_LINES} numbered lines a call), or a PNG, JPEG, GIF or WebP image.",
+            f"Read a text file (up to {MAX_LINES} numbered lines a call), an image or a PDF.",
             ReadArguments,
             READS,
         )
+        self._media = media
 
     def describe(self, arguments: ReadArguments, workspace: Workspace) -> Action:
         return Action(self.spec.name, reads=(resolve(arguments.path, workspace.root),))
 
     async def perform(self, arguments: ReadArguments, action: Action, context: ToolContext) -> ToolOutput:
-        return await anyio.to_thread.run_sync(_read, action.reads[0], arguments, context)
+        path, room = action.reads[0], min(context.room, MAX_BYTES)
+        name = display(path, context.workspace.root)
+        read = await anyio.to_thread.run_sync(_read, path, name, arguments, room, self._media, context)
+        if isinstance(read, str):
+            return ToolOutput(read, bounded=True)
+        assert self._media
+        return await show(self._media, read, name, arguments.offset, arguments.limit, room, context)
 
 
-def _read(path: str, arguments: ReadArguments, context: ToolContext) -> ToolOutput:
-    name = display(path, context.workspace.root)
+def _read(
+    path: str, name: str, arguments: ReadArguments, room: int, media: Media | None, context: ToolContext
+) -> str | bytes:
+    """A page of text, or else the content of a file for `media`."""
     try:
         file = open_regular(path)
     except FileNotFoundError:
@@ -59,27 +68,28 @@ def _read(path: str, arguments: ReadArguments, context: ToolContext) -> ToolOutp
     with file:
         size = os.fstat(file.fileno()).st_size
         opening = os.pread(file.fileno(), SNIFF_BYTES, 0)
-        if media_type := image_type(opening):
-            return load_image(file, media_type, name)
+        if media and media.kind_of(opening):
+            return file.read(MAX_MEDIA_BYTES + 1)
         if (encoding := text_encoding(opening)) is None:
             raise ToolError(f"{name} is a binary file of {size} bytes. Inspect it with a command instead.")
         if opening.startswith(mark := "\ufeff".encode(encoding)):
             file.seek(len(mark))
         with io.TextIOWrapper(file, encoding, errors="replace", newline="\n") as text:
-            return ToolOutput(_page(text, arguments.offset, min(arguments.limit, MAX_LINES), size))
+            return _page(text, arguments.offset, min(arguments.limit, MAX_LINES), room, size)
 
 
-def _page(text: TextIO, offset: int, limit: int, size: int) -> str:
+def _page(text: TextIO, offset: int, limit: int, room: int, size: int) -> str:
     passed = 0
     while passed < offset - 1 and _next_line(text) is not None:
         passed += 1
 
     shown: list[str] = []
-    room = MAX_BYTES
-    while (line := _next_line(text)) is not None and len(shown) < limit:
+    room -= _REMARK_BYTES
+    line_bytes = max(1, room - _REMARK_BYTES)  # so that any one line fits
+    while (line := _next_line(text, line_bytes)) is not None and len(shown) < limit:
         row = numbered(offset + len(shown), line)
         room -= len(row.encode()) + 1
-        if room < 0:
+        if room < 0 and shown:
             break
         shown.append(row)
 
@@ -92,7 +102,7 @@ def _page(text: TextIO, offset: int, limit: int, size: int) -> str:
     return "\n".join(shown) or "[The file is empty.]"
 
 
-def _next_line(text: TextIO) -> str | None:
+def _next_line(text: TextIO, most_bytes: int = MAX_BYTES) -> str | None:
     """Without its ending, and cut if it is long. None at the end of the file."""
     start = piece = text.readline(_CHUNK)
     if not start:
@@ -105,10 +115,13 @@ def _next_line(text: TextIO) -> str | None:
         ending = ending[-1] + piece[-2:]
         check_cancelled()
     length -= ending.endswith("\n") + ending.endswith("\r\n")
-    if length <= MAX_LINE_CHARACTERS:
-        return start[:length]
-    cut = counted(length - MAX_LINE_CHARACTERS, "more character")
-    return f"{start[:MAX_LINE_CHARACTERS]} [line cut: {cut}; bash can show them]"
+    kept = start[: min(length, MAX_LINE_CHARACTERS)]
+    if len(kept) * 4 > most_bytes:
+        kept = kept.encode()[:most_bytes].decode(errors="ignore")
+    if len(kept) == length:
+        return kept
+    cut = counted(length - len(kept), "more character")
+    return f"{kept} [line cut: {cut}; bash can show them]"
 
 
 def _count_lines(text: TextIO) -> int:
