@@ -1,6 +1,7 @@
 """How far a command that prints 500 MB raises a real daemon's memory. Exits with 1 at 20 MB or more.
 
-The rise is the peak resident size after the flood, less the resident size before it.
+The rise is the peak resident size after the flood, less the resident size before it. A flood in the
+foreground must also leave one scratchpad entry, with its head and its tail.
 """
 
 import argparse
@@ -59,6 +60,8 @@ def measure(folder: Path, sandbox: str, background: bool, subscriber: str) -> tu
                 flood(line, daemon, FLOOD_BYTES, background)
                 peak, seconds = megabytes(daemon.pid, "VmHWM"), time.monotonic() - began
                 daemon.stop()
+                if not background:
+                    check_entry(folder / "state/scratchpads")
                 if reading and not reading.result() and not background:
                     raise Broken("the subscriber got none of the output")
                 return before, peak, seconds
@@ -81,6 +84,15 @@ def flood(line: Line, daemon: Daemon, size: int, background: bool) -> None:
     if result["status"] != "completed" or not done.exists():
         told = [event["data"]["result"] for event in line.events("flood") if event["type"] == "tool.finished"]
         raise Broken(f"not all was printed: {result['error'] or [each['text'][-120:] for each in told]}")
+
+
+def check_entry(scratchpads: Path) -> None:
+    files = [path for path in scratchpads.rglob("*") if path.is_file()]
+    if len(files) != 1:
+        raise Broken(f"the scratchpad holds {len(files)} files, and not one")
+    kept = re.split(rb"\n\[(\d+) bytes cut here\]\n", files[0].read_bytes())
+    if len(kept) != 3 or len(kept[0]) + int(kept[1]) + len(kept[2]) != FLOOD_BYTES:
+        raise Broken("the scratchpad entry does not account for every byte")
 
 
 def bash(command: str, **more: object) -> Json:

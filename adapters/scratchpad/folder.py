@@ -36,7 +36,8 @@ class Folder:
     def open(self, *, create: bool = False) -> int:
         path = self.locate()
         if create:
-            os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
+            if self.private:  # an agent's state is not ours to make
+                os.makedirs(os.path.dirname(path), 0o700, exist_ok=True)
             with suppress(FileExistsError):
                 os.mkdir(path, 0o700 if self.private else 0o777)
         directory = os.open(path, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)

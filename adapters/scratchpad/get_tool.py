@@ -8,14 +8,12 @@ from adapters.scratchpad.base import ScratchpadTool
 from adapters.scratchpad.entries import OPENING_BYTES
 from adapters.scratchpad.excerpt import from_a_character
 from ports.errors import UsageError
-from ports.media import Media
-from ports.messages import Image, Text
+from ports.media import MAX_MEDIA_BYTES, Media, text_and_images
 from ports.scratchpad import Entry, Scratchpad
 from ports.tools import ToolContext, ToolError, ToolOutput
 from ports.values import Value
 
 _DEFAULT_MOST_BYTES = 204_800
-_MOST_MEDIA_BYTES = 64 << 20
 _REST_OF_A_CHARACTER = 3
 
 Count = Annotated[int, Meta(ge=0)]
@@ -51,12 +49,11 @@ class GetScratchpad(ScratchpadTool[GetArguments]):
         return ToolOutput(text or nothing, bounded=True)
 
     async def _as_media(self, pad: Scratchpad, entry: Entry, context: ToolContext) -> ToolOutput:
-        if entry.size > _MOST_MEDIA_BYTES:
-            raise UsageError(f"Entry {entry.id} is over {_MOST_MEDIA_BYTES} bytes, too large to show")
-        piece = await pad.read(entry.id, _MOST_MEDIA_BYTES)
+        if entry.size > MAX_MEDIA_BYTES:
+            raise UsageError(f"Entry {entry.id} is over {MAX_MEDIA_BYTES} bytes, too large to show")
+        piece = await pad.read(entry.id, MAX_MEDIA_BYTES)
         parts = await self._media.prepare(piece.data, f"scratchpad entry {entry.id}", context.image_side)
-        text = "\n".join(part.text for part in parts if isinstance(part, Text))
-        images = tuple(part for part in parts if isinstance(part, Image))
+        text, images = text_and_images(parts)
         return ToolOutput(text or f"[Scratchpad entry {entry.id}, {entry.mime_type}]", images=images)
 
 

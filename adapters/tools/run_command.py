@@ -58,13 +58,16 @@ class RunCommand:
     async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
         (call, env), agent, timeout = self._parse(arguments), self._agent, self._seconds()
         argv = (agent.commands[call.command], *await _expanded_args(action, context))
+        vouched = {**context.env, **agent.env} if agent.trusted else context.env
+        variables = {**context.env, **agent.env, "AGENTD_WORKSPACE": context.workspace.root, **env}
+        argv, variables = _with_path_set_inside(argv, variables, vouched.get("PATH"))
         stdin = await pad.expand_input(call.stdin) if (pad := context.scratchpad) else call.stdin.encode()
         room = min(STREAM_BYTES, (context.room - _FRAME_BYTES) // 2)
         async with capturing(context, NAME, room) as out, capturing(context, NAME, room) as errors:
             command = Command(
                 argv,
                 context.workspace,
-                {**context.env, **agent.env, "AGENTD_WORKSPACE": context.workspace.root, **env},
+                variables,
                 timeout,
                 stdin,
                 neighbourhood=context.session_id or None,
@@ -120,6 +123,18 @@ async def _expanded_args(action: Action, context: ToolContext) -> Sequence[str]:
             "Write the arguments out, or pass the entry as stdin."
         )
     return args
+
+
+def _with_path_set_inside(
+    argv: tuple[str, ...], env: dict[str, str], vouched: str | None
+) -> tuple[tuple[str, ...], dict[str, str]]:
+    """The sandbox reveals what PATH names, even in hidden places. So it never sees an untrusted one."""
+    if env.get("PATH") == vouched:
+        return argv, env
+    if "=" in argv[0]:  # env(1) would take it for a variable, and run the first argument
+        raise ToolError("Not run: PATH cannot be set for a command that has '=' in its own path.")
+    outside = {name: value for name, value in env.items() if name != "PATH"}
+    return ("/usr/bin/env", f"PATH={env['PATH']}", *argv), outside | ({"PATH": vouched} if vouched else {})
 
 
 def _check_sizes(args: Sequence[str]) -> None:

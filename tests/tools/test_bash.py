@@ -1,5 +1,7 @@
+import re
 import tracemalloc
 
+import anyio
 import pytest
 
 from adapters.sandbox.choose import choose_sandbox
@@ -7,6 +9,8 @@ from adapters.tools.bash import MAX_COMMAND_BYTES
 from adapters.tools.capture import Capture
 from ports.tools import ToolOutput
 from tests.sandbox.support import processes_with, require, unique_sleep, working_sandbox
+from tests.scratchpad.support import Desk, handle_in, open_under
+from tests.support.waiting import eventually
 
 
 @pytest.mark.parametrize("kind", ["off", "bubblewrap"])
@@ -95,3 +99,49 @@ async def test_a_command_that_cannot_start_is_a_plain_error(bench, monkeypatch):
     monkeypatch.setenv("PATH", "/nonexistent")
     bench.sandbox = choose_sandbox("bubblewrap")
     assert "could not start: Commands cannot be sandboxed" in await bench.error("bash", command="true")
+
+
+@pytest.mark.parametrize("kind", ["off", "bubblewrap"])
+@pytest.mark.parametrize("room", [2000, 60_000])
+async def test_long_output_lands_whole_in_the_scratchpad_and_the_result_fits(tmp_path, kind, room):
+    desk = Desk(tmp_path, room=room, sandbox=await working_sandbox(kind))
+    output = await desk.call("bash", command="seq 200000; exit 3")
+    assert output.is_error
+    assert output.text.startswith("1\n2\n")
+    assert output.text.endswith("\n200000\n[Exit code 3]")
+    assert len(output.text.encode()) <= min(room, 30_000)
+    assert await desk.content(handle_in(output.text)) == b"".join(b"%d\n" % n for n in range(1, 200_001))
+
+
+async def test_a_timeout_keeps_the_output_and_its_note_fits(tmp_path):
+    desk = Desk(tmp_path, room=1000)
+    text = (await desk.call("bash", command="yes", timeout=0.5)).text
+    assert handle_in(text)
+    assert "Timed out" in text
+    assert len(text) <= 1000
+
+
+async def test_a_flood_is_cut_in_its_entry_spares_the_others_and_is_never_held(tmp_path):
+    desk = Desk(tmp_path, max_mb=8)
+    earlier = await desk.pad.create("cli", b"earlier")
+    tracemalloc.start()
+    try:
+        text = await desk.text("bash", command="echo first; yes | head -c 100000000; echo last")
+        assert tracemalloc.get_traced_memory()[1] < 10_000_000
+    finally:
+        tracemalloc.stop()
+    kept = await desk.content(handle_in(text))
+    head, cut, tail = re.split(rb"\n\[(\d+) bytes cut here\]\n", kept)
+    assert (head[:6], tail[-5:], len(head) + int(cut) + len(tail)) == (b"first\n", b"last\n", 100_000_011)
+    assert len(kept) <= 2 << 20
+    assert f"{int(cut)} bytes cut" in text
+    assert await desk.content(earlier.id) == b"earlier"
+
+
+async def test_a_cancel_leaves_no_entry_and_no_open_file(tmp_path):
+    desk = Desk(tmp_path)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(lambda: desk.call("bash", command="seq 200000; sleep 300"))
+        await eventually(lambda: open_under(desk.folder))
+        tasks.cancel_scope.cancel()
+    assert (desk.files(), open_under(desk.folder)) == ([], [])
