@@ -44,12 +44,13 @@ def _resolved(place: Place, path: str, trusted: bool, may_read: Callable[[str], 
         real = own_file(place, path, trusted=trusted)
     except UsageError as error:
         raise StorageError(str(error)) from None
-    if trusted or real == path:
+    if real == path:
         return real
     # The model writes through this link unasked, so it must not lead to a prompt, a tool or source code.
+    # Not even in a trusted folder: the model may be able to put a second link where the first one leads.
     if not _LIKE_A_MEMORY.fullmatch(os.path.basename(real)):
-        problem = f"is not named like {_NAME}; to allow that, run `agentd trust {shown(place.folder)}`"
-    elif may_read and not may_read(real):
+        problem = f"is not named like {_NAME}"
+    elif place.root and may_read and not may_read(real):
         problem = "the policy hides"
     else:
         return real

@@ -69,8 +69,13 @@ class FileMemory:
         return await (await self._file(scene)).read()
 
     async def _change(self, scene: Scene, edit: Callable[[str], str]) -> str | None:
+        def change(text: str) -> str:
+            if self._git:
+                self._git.before_change(file)
+            return edit(text)
+
         file = await self._file(scene)
-        await file.change(edit)
+        await file.change(change)
         return await self._sync(scene, file)
 
     async def _sync(self, scene: Scene, file: MemoryFile) -> str | None:

@@ -39,6 +39,11 @@ class GitSync:
             return f"Memory was not synced ({reason}). It is kept on this machine, and synced later."
         return None
 
+    def before_change(self, file: MemoryFile) -> None:
+        """A missing file that is written anew has not had everything else deleted from it. This blocks."""
+        if not os.path.exists(file.path):
+            self._base_path(file).unlink(missing_ok=True)
+
     async def _take_turn(self, file: MemoryFile) -> None:
         asked_at = anyio.current_time()
         async with locked(self._folder, self._timeout):
@@ -74,7 +79,8 @@ class GitSync:
                     raise
             else:
                 with anyio.CancelScope(shield=True):
-                    return await to_thread.run_sync(self._set_base, file, ours)
+                    await to_thread.run_sync(self._set_base, file, ours)
+                return
 
     async def _merge(self, file: MemoryFile, theirs: str | None) -> str:
         """A side where the file is missing gets it back, as in a fresh clone. An emptied file is a change."""

@@ -53,7 +53,7 @@ class Skill:
 
     def _resolved(self, path: str) -> str:
         real = self.source.resolve(path)
-        if not (self.source.trusted or is_within(real, os.path.realpath(self.folder))):
+        if not is_within(real, os.path.realpath(self.folder)):
             raise UsageError(f"{shown(path)} leads out of the skill's folder; try read_file")
         return real
 
@@ -96,7 +96,7 @@ def read_skill(path: str, source: Source, warnings: list[str]) -> tuple[Skill, s
 
 def _parsed(path: str, source: Source) -> tuple[str, FrontMatter]:
     real = source.resolve(path)
-    if not (source.trusted or real.lower().endswith(".md")):
+    if not real.lower().endswith(".md"):
         raise UsageError(f"{shown(path)} leads to a file that is not Markdown")
     text = _text(real)
     return text, split_front_matter(text, path)

@@ -22,7 +22,6 @@ _PRIVATE = frozenset({".git", ".agentd", "runtime.json"})
 class Source:
     top: str
     resolve: Callable[[str], str]  # gives a real path that may be read, or raises UsageError
-    trusted: bool = False
 
 
 def sources(agent: Agent | None, rules: Rules) -> list[Source]:
@@ -30,7 +29,7 @@ def sources(agent: Agent | None, rules: Rules) -> list[Source]:
     found = []
     if agent:
         top = os.path.join(agent.place.folder, "skills")
-        found.append(Source(top, partial(_in_agent, agent, rules), agent.trusted))
+        found.append(Source(top, partial(_in_agent, agent, rules)))
     folders = down_to(Path(rules.workspace.root))
     in_checkout = partial(_in_checkout, str(folders[0]), rules)
     found += [Source(str(at / name), in_checkout) for at in reversed(folders) for name in _PROJECT_FOLDERS]
@@ -39,8 +38,10 @@ def sources(agent: Agent | None, rules: Rules) -> list[Source]:
 
 def _in_agent(agent: Agent, rules: Rules, path: str) -> str:
     real = own_file(agent.place, path, trusted=agent.trusted)
-    # The operator's agents may lie beside the config, which is hidden whole from the file tools.
-    if agent.trusted and not rules.may_read(agent.place.folder):
+    # The operator's agents lie beside the config, or link into dot directories, which file tools cannot see.
+    folder = agent.place.folder
+    apart = not (is_within(real, rules.workspace.root) and rules.may_read(folder))
+    if agent.trusted and agent.place.root is None and apart:
         return real
     return _readable(rules, path, real)
 
