@@ -26,7 +26,7 @@ def unseen_images(history: Sequence[Message]) -> list[Unseen]:
 
 def latest_request(history: Sequence[Message]) -> str:
     prompts = (each for each in reversed(history) if isinstance(each, UserMessage) and not each.hidden)
-    return next((prompt.text for prompt in prompts), "")
+    return next(filter(None, (prompt.own_words for prompt in prompts)), "")
 
 
 def _settles(message: Message) -> bool:

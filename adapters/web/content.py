@@ -81,4 +81,4 @@ class Presenter:
                 ended = await run_process(launch, CONVERSION_SECONDS, collect)
             if ended.code == 0 and not ended.timed_out and len(output) < _MAX_MARKDOWN_BYTES:
                 return output.decode(errors="replace")
-        return f"[The page could not be made into Markdown within the limits. This is its source.]\n{html}"
+        return f"[The page could not be made into Markdown. This is its source.]\n{html}"

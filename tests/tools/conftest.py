@@ -2,6 +2,7 @@ import os
 
 import pytest
 
+from adapters.media.converter import ChildMedia
 from adapters.sandbox.choose import choose_sandbox
 from adapters.tools.core import core_tools
 from ports.sandbox import Workspace
@@ -13,12 +14,13 @@ class Bench:
 
     def __init__(self, root):
         self.root = root
-        self.tools = {tool.spec.name: tool for tool in core_tools()}
+        self.tools = {tool.spec.name: tool for tool in core_tools(media=ChildMedia())}
         self.workspace = Workspace(str(root))
         self.sandbox = choose_sandbox("off")
         self.env = {"PATH": os.environ["PATH"]}
         self.may_read = lambda path: True
         self.on_output = lambda text: None
+        self.context = {}  # further fields of the ToolContext
 
     def put(self, name, content=""):
         path = self.root / name
@@ -30,7 +32,9 @@ class Bench:
         return await self.tools[tool].plan(arguments, self.workspace)
 
     async def run(self, action, **arguments):
-        context = ToolContext(self.workspace, self.env, self.sandbox, self.may_read, self.on_output)
+        context = ToolContext(
+            self.workspace, self.env, self.sandbox, self.may_read, self.on_output, **self.context
+        )
         output = await self.tools[action.tool].run(arguments, action, context)
         output.text.encode()  # fails on a lone surrogate
         return output

@@ -1,57 +1,38 @@
-"""The samples in images/ are plain rectangles, saved with Pillow."""
-
-import base64
-from pathlib import Path
-
-import pytest
-
-from ports.messages import Image
-
-SAMPLES = Path(__file__).with_name("images")
-STILLS = [
-    "still.png",
-    "still.jpeg",
-    "progressive.jpeg",
-    "still.gif",
-    "lossy.webp",
-    "lossless.webp",
-    "alpha.webp",
-]
+from tests.media.samples import SCAN, encrypted_pdf, opened, pdf, plain, words
 
 
-@pytest.mark.parametrize("name", STILLS)
-async def test_an_image_is_known_by_its_content(bench, name):
-    data = (SAMPLES / name).read_bytes()
-    bench.put("picture.txt", data)
+async def test_an_image_is_known_by_its_content_and_fits_the_model(bench):
+    bench.put("picture.txt", plain(size=(40, 20), kind="JPEG"))
+    bench.context["image_side"] = 10
     output = await bench.call("read_file", path="picture.txt")
-    assert output.images == (Image(f"image/{name.partition('.')[2]}", base64.b64encode(data).decode()),)
-    assert "5x3 pixels" in output.text
+    assert output.text == "picture.txt: 40x20 pixels, shown at 10x5"
+    assert opened(*output.images).size == (10, 5)
 
 
-@pytest.mark.parametrize("name", STILLS)
-async def test_a_truncated_image_never_reaches_the_model(bench, name):
-    data = (SAMPLES / name).read_bytes()
-    for length in range(len(data) - 1, 12, -7):
-        bench.put("picture", data[:length])
-        assert "damaged" in await bench.error("read_file", path="picture")
+async def test_what_cannot_be_decoded_never_reaches_the_model(bench):
+    flipped = bytearray(plain())
+    flipped[45] ^= 1
+    bench.put("a.png", bytes(flipped))
+    bench.put("a.pdf", encrypted_pdf())
+    assert await bench.error("read_file", path="a.png") == "a.png is a damaged or incomplete image."
+    assert "a.pdf is an encrypted PDF" in await bench.error("read_file", path="a.pdf")
 
 
-async def test_a_flipped_bit_in_a_png_is_noticed(bench):
-    data = bytearray((SAMPLES / "still.png").read_bytes())
-    data[45] ^= 1
-    bench.put("picture", bytes(data))
-    assert "damaged" in await bench.error("read_file", path="picture")
+async def test_a_pdf_is_read_by_pages(bench):
+    bench.put("a.pdf", pdf(words("one"), words("two"), SCAN, words("four")))
+    output = await bench.call("read_file", path="a.pdf", offset=2, limit=2)
+    assert (
+        output.text == "[Page 2]\ntwo\n[Page 3, shown as an image]\n[Pages 2-3 of 4. Continue with offset=4.]"
+    )
+    assert len(output.images) == 1
+    assert "its last is page 4" in await bench.error("read_file", path="a.pdf", offset=5)
 
 
-@pytest.mark.parametrize(
-    ("name", "padding", "message"),
-    [
-        ("animated.gif", 0, "animated"),
-        ("animated.webp", 0, "animated"),
-        ("wide.png", 0, "8001x1"),
-        ("still.png", 3_750_000, "smaller copy"),
-    ],
-)
-async def test_an_image_that_a_provider_would_refuse_is_an_error(bench, name, padding, message):
-    bench.put("picture", (SAMPLES / name).read_bytes() + bytes(padding))
-    assert message in await bench.error("read_file", path="picture")
+async def test_pages_keep_within_the_room(bench):
+    short, long = words(*["x" * 50] * 10), words(*["y" * 50] * 40)
+    bench.put("a.pdf", pdf(short, short, long, short))
+    bench.context["room"] = 1000
+    first, third = [await bench.text("read_file", path="a.pdf", offset=offset) for offset in (1, 3)]
+    assert first.endswith("x\n[Pages 1-1 of 4. Continue with offset=2.]")
+    assert third.endswith("[The rest of this page does not fit.]\n[Pages 3-3 of 4. Continue with offset=4.]")
+    assert max(len(first), len(third)) <= 1000

@@ -81,3 +81,15 @@ async def test_a_near_name_is_suggested_only_if_it_may_be_read(bench):
     assert await bench.error("read_file", path="zzz") == "zzz does not exist."
     bench.may_read = lambda path: not path.endswith("Notes.txt")
     assert await bench.error("read_file", path="docs/note.txt") == "docs/note.txt does not exist."
+
+
+async def test_pages_fit_a_small_room_and_skip_no_line(bench):
+    bench.put("a", "é" * 1500 + "\n" + "line\n" * 300)
+    bench.context["room"] = 1000
+    rows = []
+    while len(rows) < 301:
+        page = await bench.text("read_file", path="a", offset=len(rows) + 1)
+        assert len(page.encode()) <= 1000
+        rows += [row for row in page.split("\n") if not row.startswith("[Lines")]
+    assert "é [line cut: 1100 more characters" in rows[0]
+    assert rows[1:] == [f"{number}\tline" for number in range(2, 302)]
