@@ -38,7 +38,7 @@ class Rules(Protocol):
         """Answers allowed, ask, denied or blocked. The reason for asking names all that it would grant."""
 
     async def confine(self, action: Action, opened: Collection[str] = ()) -> Workspace:
-        """Where a command that may run does. `opened` is what its approval opened: nothing more is."""
+        """Where a command or a program runs. `opened` is what its approval opened: nothing more is."""
 
     async def confine_hook(self, profile: Profile, *, masked: bool = True) -> Workspace:
         """Where a hook with that profile runs. If `masked`, path rules bind it as they do commands."""

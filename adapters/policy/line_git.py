@@ -37,7 +37,8 @@ def fitted_to_git(workspace: Workspace, line: Line | None, standing: Standing) -
     """`workspace` is the command's, with its masks. `line` is None if it could be anything."""
     runs = [run for run in line.runs if run.role != "wrapper"] if line else []
     only_git = line is not None and _only_git_reads(line, runs, standing)
-    masks = [path for path in workspace.hidden if path not in standing.workspace.hidden]
+    lasting = set(standing.workspace.hidden) - standing.agents.keys
+    masks = [path for path in workspace.hidden if path not in lasting]
     if not workspace.profile.git_writes and not (only_git and masks):
         return Fitted(workspace)
     repository = Repository(workspace.root)

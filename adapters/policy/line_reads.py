@@ -11,7 +11,6 @@ from adapters.policy.rules import READERS, Rule
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.words import PIPE
 from adapters.policy.standing import Standing, opening
-from adapters.policy.workspace import why_unreadable
 from ports.modes import READING_MODES
 from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
@@ -78,6 +77,9 @@ class LineReads:
     def mention(self, path: str) -> None:
         """A command that is not known has an argument that may be this path."""
         real = resolve(path)
+        problem = self.standing.agents.why_unreadable(real)
+        if problem and os.path.lexists(real) and not self._hides(real):
+            self.verdicts.append(self.standing.question("workspace", f"this could show a key: {problem}"))
         if os.path.lexists(real) and (rule := self.standing.read_guards.on(real, os.path.isdir(real))):
             if rule.effect == "ask":
                 self._named(real)
@@ -100,15 +102,13 @@ class LineReads:
         for hidden in standing.workspace.hidden:
             reached = is_within(real, hidden) or (use.how != "content" and is_within(hidden, real))
             if reached and not self._hides(hidden) and os.path.lexists(hidden):
-                self.verdicts.append(
-                    Verdict("denied", "workspace", why_unreadable(standing.workspace, hidden) or "")
-                )
+                self.verdicts.append(Verdict("denied", "workspace", standing.why_unreadable(hidden) or ""))
         if use.how != "content":
             self._on_tree(real)
         return self._outside(real) or (self._on_links(real) if use.how == "links" else None)
 
     def _outside(self, path: str) -> str | None:
-        if self.standing.in_reach(path) and not why_unreadable(self.standing.workspace, path):
+        if self.standing.in_reach(path) and not self.standing.why_unreadable(path):
             return None
         return f"outside the workspace ({path})"
 
@@ -158,6 +158,8 @@ class LineReads:
             self._exposed(self.standing.read_guards.first, "more files than can be checked")
 
     def _named(self, path: str) -> None:
+        if problem := self.standing.agents.why_unreadable(path):
+            self.verdicts.append(Verdict("denied", "workspace", problem))
         for verdict in self.standing.guarded(self.standing.read_guards, "reading", path):
             self.verdicts.append(verdict)
             self.revealed.add(path)

@@ -11,7 +11,6 @@ from adapters.policy.rules import SHELL, WRITERS
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.words import Word
 from adapters.policy.standing import Standing, opening
-from adapters.policy.workspace import why_unreadable, why_unwritable
 from ports.modes import READING_MODES
 from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
@@ -60,7 +59,7 @@ class LineWrites:
                 continue
             self.lasting = True
             yield standing.rules.restriction(WRITERS)
-            if not plain or why_unwritable(standing.workspace, path):
+            if not plain or standing.why_unwritable(path):
                 yield self._by_shell(f"writing {standing.shown(path)}")
             else:
                 yield self._by_rules(path)
@@ -68,6 +67,10 @@ class LineWrites:
     def mention(self, path: str) -> Iterator[Verdict]:
         """A program that edits files has an argument that may be this path."""
         real = resolve(path)
+        problem = self.standing.agents.why_unwritable(real)
+        # No sandbox can freeze a file that is absent.
+        if problem and not (self.sandbox.masks and os.path.lexists(real)):
+            yield self.standing.question("workspace", f"this could change a protected file: {problem}")
         if os.path.lexists(real) and (rule := self.standing.write_guards.on(real, os.path.isdir(real))):
             if rule.effect == "ask":
                 yield from self._guarded(real)
@@ -92,8 +95,8 @@ class LineWrites:
         return self.standing.beyond(self.standing.rules.permission((SHELL,)), what)
 
     def _problem(self, path: str) -> str | None:
-        workspace = self.standing.workspace
-        return (why_unreadable if self._in_private_tmp(path) else why_unwritable)(workspace, path)
+        standing = self.standing
+        return standing.why_unreadable(path) if self._in_private_tmp(path) else standing.why_unwritable(path)
 
     def _in_private_tmp(self, path: str) -> bool:
         if self.sandbox.kind != "bubblewrap" or not is_within(path, "/tmp") or self.standing.in_reach(path):

@@ -174,7 +174,9 @@ class _Assessor:
         return doubt
 
     def _on_mentions(self, run: Run) -> Iterator[Verdict]:
-        if not (self._standing.read_guards or self._standing.write_guards):
+        standing = self._standing
+        guarded = standing.read_guards or standing.write_guards or standing.agents.keys
+        if not (guarded or edits_its_arguments(run)):
             return
         for word in run.words[1:]:
             with contextlib.suppress(Unknown):

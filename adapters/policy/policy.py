@@ -10,6 +10,8 @@ from anyio import to_thread
 from msgspec import structs
 
 from adapters.common.paths import is_within
+from adapters.policy.agent_access import Runner, for_a_command, for_the_turn
+from adapters.policy.agent_folders import AgentFolders, surroundings
 from adapters.policy.confinement import confined
 from adapters.policy.extras import GIT_WRITES, NETWORK
 from adapters.policy.guards import Guards
@@ -21,7 +23,7 @@ from adapters.policy.rules import FETCH, PATHLESS, READERS, WRITERS, Rule, RuleS
 from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_line
 from adapters.policy.standing import Standing, opening, strictest
-from adapters.policy.workspace import why_unreadable, why_unwritable, workspace_for
+from adapters.policy.workspace import workspace_for
 from ports.bounds import Bounds, Layer
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
@@ -61,8 +63,10 @@ class RulePolicy:
     def _standing(self, cwd: str, mode: Mode, bounds: Bounds) -> Standing:
         rules = self._rule_set(bounds)
         workspace = workspace_for(cwd, mode, bounds.profile, self.user_home, self.private)
+        agents = AgentFolders(surroundings(workspace.root, bounds.agent, self.operator_folders))
+        workspace = for_the_turn(workspace, agents, self.user_home, self.private)
         reading, writing = (Guards(rules.restricting(tools), workspace.root) for tools in (READERS, WRITERS))
-        return Standing(rules, mode, workspace, reading, writing)
+        return Standing(rules, mode, workspace, reading, writing, agents)
 
 
 @dataclass(frozen=True, slots=True)
@@ -115,7 +119,7 @@ class TurnRules:
         return await to_thread.run_sync(self._confine_hook, profile, status, masked)
 
     def may_read(self, path: str) -> bool:
-        return not (why_unreadable(self.workspace, path) or self.standing.read_guards.on(path))
+        return not (self.standing.why_unreadable(path) or self.standing.read_guards.on(path))
 
     def _assess(
         self, action: Action, standing: Standing, status: SandboxStatus
@@ -173,8 +177,9 @@ class TurnRules:
         writable = needs.writes or bool(action.writes) or (action.command is None and not action.read_only)
         revealed = (p for p in needs.revealed.union(action.reads) if opening("reading", p) in opened)
         thawed = (p for p in needs.thawed.union(action.writes) if opening("writing", p) in opened)
+        runner: Runner = "program" if action.program else "shell"
         workspace = confined(
-            self.workspace,
+            for_a_command(self.workspace, standing.agents, writable=writable, runner=runner),
             git_writes=needs.git_writes and GIT_WRITES not in withheld,
             network=needs.network and NETWORK not in withheld,
             writable=writable,
@@ -188,6 +193,8 @@ class TurnRules:
         workspace = workspace_for(
             self.workspace.root, standing.mode, profile, policy.user_home, policy.private
         )
+        if masked:
+            workspace = for_a_command(workspace, standing.agents, writable=True, runner="hook")
         hides = masked and _hides(status, workspace.writable or bool(profile.writable))
         workspace = confined(
             workspace,
@@ -240,7 +247,7 @@ def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict | None]:
     for path in (*action.reads, *action.writes):
         yield from (rule.verdict for rule in own if rule.covers(path, workspace.root, True))
     for path in action.reads:
-        if problem := why_unreadable(workspace, path):
+        if problem := standing.why_unreadable(path):
             yield Verdict("denied", "workspace", problem)
         yield rules.restriction(READERS)
         yield from standing.guarded(standing.read_guards, "reading", path)
@@ -252,7 +259,7 @@ def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict | None]:
         kin = WRITERS if tool in WRITERS else (tool,)
         permission = rules.permission(kin, functools.partial(_covers, path, workspace.root))
         yield standing.acting(permission, f"writing {standing.shown(path)}")
-        if standing.mode not in READING_MODES and (problem := why_unwritable(workspace, path)):
+        if standing.mode not in READING_MODES and (problem := standing.why_unwritable(path)):
             yield Verdict("denied", "workspace", problem)
         yield rules.restriction(WRITERS)
         yield from standing.guarded(standing.write_guards, "writing", path)

@@ -4,13 +4,14 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 
+from adapters.policy.agent_definition import links_below
 from adapters.policy.lines import Assessment, assess_unknown, running
 from adapters.policy.program_pattern import words_of
 from adapters.policy.rules import PROGRAMS, SHELL
 from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_program
 from adapters.policy.shell.variables import is_harmless_name
-from adapters.policy.shell.words import Words
+from adapters.policy.shell.words import Word, Words
 from adapters.policy.shell.wrappers import SHELLS
 from adapters.policy.standing import Standing, strictest
 from ports.policy import Verdict
@@ -20,8 +21,12 @@ from ports.tools import Action
 
 def assess_program(action: Action, standing: Standing, sandbox: SandboxStatus, home: str) -> Assessment:
     """Its name may be that of any program, so what the name suggests can restrict it, and never permit it."""
-    words = words_of(action.program)
-    line = read_program([words], action.env, standing.workspace.root, home)
+    words, own = words_of(action.program), standing.agents.around.own
+    links = links_below(own.folder, ("tools",), set()) if own else ()
+    # A symlink can give a program another name.
+    names = {os.path.basename(target) for name, target in links if name == words[0].text} - {words[0].text}
+    spellings = [words, *((Word(name), *words[1:]) for name in sorted(names))]
+    line = read_program(spellings, action.env, own.folder if own else standing.workspace.root, home)
     needs = assess_unknown(action, line, standing, sandbox)
     verdicts = [*_on_restrictions(action, line, standing), _on_permission(action, words, standing)]
     opens = needs.opens.union(*(verdict.opens for verdict in verdicts if verdict))

@@ -7,8 +7,10 @@ from typing import Literal, TypeAlias
 from urllib.parse import quote
 
 from adapters.common.paths import is_within
+from adapters.policy.agent_folders import AgentFolders
 from adapters.policy.guards import Guards
 from adapters.policy.rules import Rule, RuleSet
+from adapters.policy.workspace import why_unreadable, why_unwritable
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
 from ports.sandbox import Workspace
@@ -26,6 +28,7 @@ class Standing:
     workspace: Workspace
     read_guards: Guards
     write_guards: Guards
+    agents: AgentFolders
     approval: Approval | None = None  # the call's own default
 
     @property
@@ -37,6 +40,12 @@ class Standing:
         return any(
             is_within(path, top) for top in (self.workspace.root, *profile.readable, *profile.writable)
         )
+
+    def why_unreadable(self, path: str) -> str | None:
+        return self.agents.why_unreadable(path) or why_unreadable(self.workspace, path)
+
+    def why_unwritable(self, path: str) -> str | None:
+        return why_unwritable(self.workspace, path) or self.agents.why_unwritable(path)
 
     def shown(self, path: str) -> str:
         root = self.workspace.root

@@ -31,7 +31,7 @@ def workspace_for(
     root, home = os.path.realpath(cwd), os.path.realpath(user_home)
     if not os.path.isdir(root) or not os.access(root, os.R_OK | os.X_OK):
         raise UsageError(f"cwd {cwd} is not a directory that agentd can reach; create it, or change --cwd")
-    own = [os.path.realpath(path) for path in (*private, os.environ.get("CREDENTIALS_DIRECTORY")) if path]
+    own = own_files(private)
     secrets = [*own, *credential_stores(home)]
     if secret := covering(root, secrets):
         raise UsageError(f"cwd {cwd} is inside {secret}, which agents may not see; choose another")
@@ -67,6 +67,10 @@ def workspace_for(
         workspace = replace(workspace, read_only=(*protected, home) if holds_home else tuple(protected))
     workspace = _with_profile(workspace, replace(profile, readable=profile.readable + reopened))
     return replace(workspace, read_only=workspace.read_only + _other_protected(workspace, checkout))
+
+
+def own_files(private: Iterable[Path]) -> list[str]:
+    return [os.path.realpath(path) for path in (*private, os.environ.get("CREDENTIALS_DIRECTORY")) if path]
 
 
 def _why_frozen(root: str, home: str) -> str | None:
