@@ -73,7 +73,7 @@ def reachable_file(place: Place, path: str, *, trusted: bool) -> str:
     except (OSError, ValueError, RecursionError):
         raise UsageError(f"{shown(os.path.join(place.folder, path))} cannot be followed") from None
     # At a loop, realpath gives up and returns the rest of the path with its links unresolved.
-    if any(os.path.islink(step) for step in (real, *Path(real).parents)):
+    if any(os.path.islink(step) for step in (Path(real), *Path(real).parents)):
         raise UsageError(f"{shown(os.path.join(place.folder, path))} is a symlink that loops")
     if trusted:
         return real

@@ -8,6 +8,7 @@ from adapters.common.agent_files import reachable_file
 from adapters.common.text_files import decode_text, read_bytes, shown
 from adapters.common.trust_records import TrustRecords, explained
 from adapters.folders.dotenv import parse_dotenv
+from adapters.folders.places import Places
 from ports.agents import AgentTrust, Place
 from ports.errors import UsageError
 
@@ -45,12 +46,16 @@ class _File:
     content: bytes | None
 
 
-def read_key_files(place: Place, operator_top: str | None, records: TrustRecords) -> KeyFiles:
-    record = records.read(place.folder)
+def read_key_files(place: Place, places: Places, records: TrustRecords) -> KeyFiles:
+    operator_top, record = places.operator_top(place.folder), records.read(place.folder)
     files = _read(place, operator_top, trusted=bool(operator_top or record))
     trust: AgentTrust = "operator" if operator_top else "trusted" if record else "untrusted"
     if trust == "trusted" and record != _attestation(place, files):
         trust, files = "changed", _read(place, None, trusted=False)
+    if trust in ("untrusted", "changed"):
+        for file in files:
+            if file.content is not None and places.is_operators(file.real, place):
+                raise UsageError(f"{shown(file.path)} leads to the operator's own {shown(file.real)}")
 
     runtime, *dotenvs = files
     if runtime.content is None and os.path.lexists(runtime.path):

@@ -10,6 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.common.agent_files import agent_folders, is_agent_folder, own_file, workspace_root
+from adapters.common.paths import is_within
 from adapters.common.text_files import shown
 from adapters.common.trust_records import explained
 from ports.agents import Place
@@ -40,6 +41,11 @@ class Places:
     def operator_top(self, folder: str) -> str | None:
         """Which of the operator's folders holds that agent."""
         return next((os.path.dirname(p) for p in self.operators() if os.path.realpath(p) == folder), None)
+
+    def is_operators(self, real: str, place: Place) -> bool:
+        """The operator's folders and agentd's state may lie inside a workspace, but are no part of it."""
+        tops = (*self._operator_tops(), os.path.realpath(self._home))
+        return any(is_within(real, top) and not is_within(place.folder, top) for top in tops)
 
     def at(self, path: str) -> Place:
         """Depends on the real folder alone, since a model's name holds no more than that."""

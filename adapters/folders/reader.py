@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from adapters.common.agent_files import is_agent_folder, workspace_root
+from adapters.common.agent_files import MARKERS, is_agent_folder, workspace_root
 from adapters.common.paths import is_within
 from adapters.common.text_files import shown
 from adapters.common.trust_records import TrustRecords
@@ -85,14 +85,14 @@ class FolderReader:
     def trust(self, directory: str) -> bool:
         folder = os.path.realpath(directory)
         # Most repositories have an AGENTS.md at their top, which does not make them agents.
-        is_root = workspace_root(folder) == folder and not workspace_root(os.path.dirname(folder))
-        if is_root or not is_agent_folder(folder):
+        is_top = any(os.path.lexists(f"{folder}/{name}") for name in (*MARKERS, ".agentd"))
+        if not is_agent_folder(folder) or (is_top and not workspace_root(os.path.dirname(folder))):
             return False
         grant_trust(self.places.at(folder), self.records)
         return True
 
     def key_files(self, place: Place) -> KeyFiles:
-        return read_key_files(place, self.places.operator_top(place.folder), self.records)
+        return read_key_files(place, self.places, self.records)
 
     def runtime_file(self, files: KeyFiles) -> RuntimeFile | None:
         return None if files.runtime is None else RuntimeFile(files.runtime, Variables(files, self._keys))
