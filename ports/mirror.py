@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from typing import Protocol
 
+from ports.agents import Place
 from ports.messages import Message
 from ports.scene import Scene
-from ports.values import Value
+from ports.values import JsonObject, Value
 
 
 class Synced(Value, frozen=True):
@@ -18,10 +19,20 @@ class Synced(Value, frozen=True):
 
 class Mirror(Protocol):
     async def sync(
-        self, scene: Scene, history: Sequence[Message], digest: str, unmirrored: int | None
+        self,
+        scene: Scene,
+        history: Sequence[Message],
+        digest: str,
+        unmirrored: int | None,
+        *,
+        strip: bool = False,
     ) -> Synced:
         """Make the file and the history agree, under the file's lock, and lose nothing of either.
 
         `digest` is from the last sync. Unless `unmirrored` is None, the history has changed since then,
         and that many of its last messages are new. A crash may hide that a sync was done.
+        `strip` also removes the providers' signatures from the file, but not from the history.
         """
+
+    async def read(self, place: Place, trusted: bool) -> list[JsonObject]:
+        """The file's readable turns, without its lock. Raises UsageError."""

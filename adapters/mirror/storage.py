@@ -1,0 +1,85 @@
+"""Where the file is, and how it is read and replaced. This blocks."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.common.agent_files import own_file
+from adapters.common.folders import sync_folder
+from adapters.common.text_files import read_bytes, shown
+from ports.agents import Place
+from ports.errors import UsageError
+
+FILE_NAME = "session.jsonl"
+MOST_BYTES = 256 * 2**20
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    path: str  # real
+    data: bytes = b""
+    status: os.stat_result | None = None  # None if there is no file
+
+    @property
+    def digest(self) -> str:
+        return digest_of(self.data) if self.status else ""
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def snapshot(place: Place, folder: str, *, trusted: bool) -> Snapshot:
+    path = own_file(place, os.path.join(folder, FILE_NAME), trusted=trusted)
+    status = _status(path)
+    return Snapshot(path, read_bytes(path, MOST_BYTES), status) if status else Snapshot(path)
+
+
+def replace_file(old: Snapshot, data: bytes) -> None:
+    if len(data) > MOST_BYTES:
+        raise UsageError(f"it would be over {MOST_BYTES:,} bytes; compact the session")
+    folder, name = os.path.split(old.path)
+    draft = os.path.join(folder, f".{name}.draft")
+    with suppress(FileNotFoundError):
+        os.unlink(draft)  # a crash's, or a link
+    try:
+        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            if old.status:
+                with suppress(OSError):
+                    os.fchown(file.fileno(), old.status.st_uid, old.status.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(old.status.st_mode) & 0o777)
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        if _version(_status(old.path)) != _version(old.status):  # an editor takes no lock
+            raise UsageError(f"{shown(old.path)} was changed while it was being rewritten")
+        os.replace(draft, old.path)
+    except BaseException:
+        with suppress(OSError):
+            os.unlink(draft)
+        raise
+    sync_folder(Path(folder))
+
+
+def set_aside(beside: str, rejected: list[bytes]) -> str:
+    """Named by its content, so that doing it again after a crash adds nothing."""
+    data = b"\n".join((*rejected, b""))
+    path = f"{beside}.rejected-{digest_of(data)[:12]}"
+    with suppress(FileNotFoundError):
+        os.unlink(path)
+    replace_file(Snapshot(path), data)
+    return path
+
+
+def _status(path: str) -> os.stat_result | None:
+    try:
+        return os.stat(path)
+    except FileNotFoundError:
+        return None
+
+
+def _version(status: os.stat_result | None) -> tuple[int, ...] | None:
+    return status and (status.st_ino, status.st_size, status.st_mtime_ns)
