@@ -1,6 +1,7 @@
 """Putting a compaction's summary into MEMORY.md."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from adapters.memory.document import as_note, facts, notes, paragraphs_of, pieces
 from adapters.memory.excerpt import defused, shown_notes
@@ -38,9 +39,12 @@ def _holds(text: str, summary: str) -> bool:
 def _is_replaced(text: str, summary: str, shown: str) -> bool:
     if not _holds(text, summary):
         return False
-    # A summary that only leaves things out was in the file all along.
-    stale = set(_lines(shown)).difference(_lines(defused(summary)))
-    return not (_holds(shown, defused(summary)) and stale.intersection(_lines(defused(notes(text)))))
+    # A summary that only leaves things out was in the file all along, so the old text must tell.
+    wanted, present, summary = _lines(shown), _lines(defused(notes(text))), defused(summary)
+    if not _holds(shown, summary) or wanted == _lines(summary):
+        return True
+    run = _run_of(wanted, present)
+    return not run or bool(_run_of(wanted, present[: run.stop - 1]))  # there twice: nobody can tell
 
 
 def _lines(text: str) -> list[str]:
@@ -72,14 +76,19 @@ def _without_notes(text: str, shown: str) -> str:
     return paragraphs_of(["\n".join(run) for run in runs])
 
 
-def _locate(wanted: list[str], present: list[str]) -> list[int]:
+def _locate(wanted: list[str], present: list[str]) -> Sequence[int]:
     """Which of the `present` lines are the `wanted` ones. A line in doubt stays."""
-    whole = "\n".join(["", *present, ""])
-    for run in (wanted, wanted[1:]):  # an excerpt may start in the middle of a long line
-        if run and (start := whole.rfind("\n".join(["", *run, ""]))) >= 0:
-            first = whole.count("\n", 0, start)
-            if run is wanted or (first and present[first - 1].endswith(wanted[0])):
-                return list(range(first, first + len(run)))
+    if run := _run_of(wanted, present):
+        return run
     # Someone has edited them since.
     spare = Counter(present) - Counter(wanted)
     return [index for index, line in enumerate(present) if line not in spare]
+
+
+def _run_of(wanted: list[str], present: list[str]) -> range:
+    """Their last place as one run, less the first if the excerpt began in the middle of that line."""
+    whole = "\n".join([*present, ""])
+    if not wanted or (start := whole.rfind("\n".join([*wanted, ""]))) < 0:
+        return range(0)
+    first = whole.count("\n", 0, start)
+    return range(first + (present[first] != wanted[0]), first + len(wanted))

@@ -19,6 +19,7 @@ FILE_BYTES = 256 << 10
 _DESCRIPTION_CHARACTERS = 1024
 _LISTED_FILES = 30
 _NAME = re.compile(r"[^\"<>]{1,100}")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _FLAGS = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(
     ("false", "no", "off", "0"), False
 )
@@ -112,5 +113,4 @@ def _text(real: str) -> str:
 def _line(value: Any) -> str:
     if isinstance(value, list):  # `[WIP]` is a list to YAML
         return ", ".join(map(_line, value))
-    words = "" if value is None else " ".join(str(value).split())
-    return words if words.isprintable() else "".join(filter(str.isprintable, words))
+    return "" if value is None else " ".join(_CONTROL.sub(" ", str(value)).split())
