@@ -28,7 +28,7 @@ _OWN_NAME = re.compile(
     "|".join(map(re.escape, _OWN)) + r"|\.?(session\.(jsonl|lock)|memory\.md)([.~-].*)?",
     re.IGNORECASE | re.DOTALL,
 )
-_INCLUDE = re.compile(r"(?<!\w)@([\w./-]+)", re.ASCII)
+_INCLUDE = re.compile(r"(?<![A-Za-z0-9])@([\w./-]+)", re.ASCII)
 _LARGEST_PROMPT = 1 << 20
 _MOST_INCLUDES = 500
 _MOST_ENTRIES = 5000  # for one folder

@@ -15,11 +15,11 @@ from adapters.policy.agent_folders import AgentFolders, surroundings
 from adapters.policy.confinement import confined
 from adapters.policy.extras import GIT_WRITES, NETWORK
 from adapters.policy.guards import Guards
-from adapters.policy.host_pattern import canonical_host
+from adapters.policy.hosts import on_host
 from adapters.policy.line_git import Fitted, fitted_to_git
 from adapters.policy.lines import Assessment, assess
 from adapters.policy.programs import assess_program
-from adapters.policy.rules import FETCH, PATHLESS, READERS, WRITERS, Rule, RuleSet
+from adapters.policy.rules import PATHLESS, READERS, WRITERS, Rule, RuleSet
 from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_line
 from adapters.policy.standing import Standing, opening, strictest
@@ -96,7 +96,7 @@ class TurnRules:
             *(await to_thread.run_sync(list[Verdict | None], on_paths) if deep else on_paths),
         ]
         if action.host is not None:
-            verdicts += _on_host(standing, action, action.host)
+            verdicts += on_host(standing, action, action.host)
         if action.starts_process:
             status = await self.policy.sandbox.status()
             line, needs = await to_thread.run_sync(self._assess, action, standing, status)
@@ -224,21 +224,6 @@ def _on_call(standing: Standing, action: Action) -> Verdict:
         lambda rule: bool(action.reads) and all(rule.covers(p, root, False) for p in action.reads),
     )
     return standing.reading(permission, what)
-
-
-def _on_host(standing: Standing, action: Action, given: str) -> Iterator[Verdict]:
-    """Never a plain read, since a URL can carry data out."""
-    if (host := canonical_host(given)) is None:
-        yield Verdict("denied", "policy", f"{given[:200]!r} is not a host")
-        return
-
-    def names(rule: Rule) -> bool:
-        return rule.whole_tool or (rule.host is not None and rule.host.covers(host))
-
-    yield from (rule.verdict for rule in standing.rules.restricting((FETCH,)) if names(rule))
-    listed = Verdict("allowed", "allowed domains") if action.approval == "allow" else None
-    permission = standing.rules.permission((FETCH, action.tool), names) or listed
-    yield permission or standing.beyond(None, f"fetching from {host}")
 
 
 def _on_paths(standing: Standing, action: Action) -> Iterator[Verdict | None]:
