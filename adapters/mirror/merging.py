@@ -1,6 +1,6 @@
 """What a history and a file come to together. No I/O."""
 
-from collections import defaultdict, deque
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
@@ -55,17 +55,21 @@ def _split(history: Sequence[Message], new: int) -> tuple[Sequence[Message], Seq
     return history[:start], history[start:]
 
 
-def _already_written(found: bytes, ours: bytes, pending: Sequence[Entry]) -> int:
+def _already_written(found: list[bytes], ours: list[bytes], pending: Sequence[Entry]) -> int:
     """How many of the pending entries reached the file in a sync that a crash has hidden.
 
-    They are counted, since a turn may say just what an earlier one said.
+    Copies are counted, since a turn may say just what an earlier one said.
     """
-    run = _keys(pending)
-    for count in range(len(pending), 0, -1):
-        first = run[: len(run) * count // len(pending)]
-        if (count == len(pending) or found.endswith(first)) and found.count(first) > ours.count(first):
-            return count
-    return 0
+    surplus, keys, written = Counter(found) - Counter(ours), _keys(pending), 0
+    for count, key in enumerate(keys, 1):
+        if not surplus[key]:
+            break
+        surplus[key] -= 1
+        # A sync comes between turns. Another writer's turn may merely start as ours does.
+        ends_turn = count == len(keys) or isinstance(pending[count].messages[0], UserMessage)
+        if ends_turn or key == found[-1]:
+            written = count
+    return written
 
 
 def _reused(found: Sequence[Entry], ours: Sequence[Entry]) -> Iterator[Message]:
@@ -86,8 +90,8 @@ def _reused(found: Sequence[Entry], ours: Sequence[Entry]) -> Iterator[Message]:
         yield from (reply, ToolResults(tuple(replace(result, call_id=call.id) for call, result in pairs)))
 
 
-def _keys(entries: Sequence[Entry]) -> bytes:
-    return b"".join(entry.key() for entry in entries)
+def _keys(entries: Sequence[Entry]) -> list[bytes]:
+    return [entry.key() for entry in entries]
 
 
 def _lines(entries: Sequence[Entry]) -> list[Line]:

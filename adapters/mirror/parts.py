@@ -50,7 +50,7 @@ def result_of(call: ToolCall, answer: JsonObject, number: int, faults: Faults) -
     failed = isinstance(response, dict) and (response.keys() == {"error"} or bool(response.get("error")))
     if isinstance(response, dict) and response.keys() in ({"output"}, {"error"}):
         [response] = response.values()
-    text = response if isinstance(response, str) else msgspec.json.encode(response or {}).decode()
+    text = response if isinstance(response, str) else msgspec.json.encode(response).decode()
     attached = answer["parts"] if isinstance(answer.get("parts"), list) else []
     blobs = [part.get("inlineData") for part in attached if isinstance(part, dict)]
     shown = [_inline(blob, number, faults) for blob in blobs if isinstance(blob, dict)]
