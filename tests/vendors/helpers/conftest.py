@@ -1,0 +1,30 @@
+import io
+import json
+import sys
+from argparse import ArgumentParser
+from subprocess import CompletedProcess
+
+import pytest
+
+from agentd import cli
+from agentd.cli import hooks
+from agentd.cli.commands import Commands
+
+
+@pytest.fixture
+def agentd(monkeypatch, capsys):
+    """The command, in this process."""
+    parser = ArgumentParser(prog="agentd")
+    hooks.register(Commands(parser))
+    monkeypatch.setattr(cli, "build_parser", lambda: parser)
+
+    def run(*argv, stdin=b""):
+        given = stdin if isinstance(stdin, bytes) else json.dumps(stdin).encode()
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(given)))
+        try:
+            code = cli.main(list(map(str, argv)))
+        except SystemExit as ended:
+            code = ended.code
+        return CompletedProcess(argv, code, *capsys.readouterr())
+
+    return run
