@@ -36,6 +36,7 @@ class ScriptedServer:
 
     `script` is a list of replies, the path of a script file, or a function from request to reply.
     The function runs on the server's thread, one request at a time, and must not block.
+    `lenient` is for a vendor's own client, which may use fields and routes that are not public.
     """
 
     def __init__(
@@ -48,6 +49,7 @@ class ScriptedServer:
         flavor: str = "openai",
         port: int = 0,
         record: bool = True,
+        lenient: bool = False,
     ) -> None:
         if flavor not in FLAVORS:
             raise UsageError(f"unknown flavor {flavor!r}; {suggestion(flavor, FLAVORS)}")
@@ -66,6 +68,7 @@ class ScriptedServer:
         self._context_window = context_window
         self._port = port
         self._record = record
+        self._lenient = lenient
         dialects = [make(FLAVORS[flavor]) for make in (Chat, Responses, Anthropic, Gemini)]
         self._dialects: dict[str, Dialect] = {dialect.api: dialect for dialect in dialects}
         self._changed = threading.Condition()
@@ -143,7 +146,8 @@ class ScriptedServer:
 
     async def _handle_unknown_route(self, http: web.Request) -> web.Response:
         message = f"Invalid URL ({http.method} {http.path}). Use server.base_url(api) as the base URL."
-        self.violations.append(message)
+        if not self._lenient:
+            self.violations.append(message)
         return error_response(self._dialects["openai-chat"], Failure(message, 404))
 
     def _admit(self, dialect: Dialect, request: Request, key: str, unreadable: str | None) -> None:
@@ -155,7 +159,8 @@ class ScriptedServer:
         try:
             if unreadable:
                 raise Failure(f"The request body is not a valid JSON object: {unreadable}")
-            dialect.check(request)
+            if not self._lenient:
+                dialect.check(request)
         except (Failure, Misshapen) as error:
             failure = error if isinstance(error, Failure) else dialect.misshapen(error)
             self.violations.append(f"{dialect.api}: {failure.message}")

@@ -1,0 +1,74 @@
+"""What cannot be asked of a CLI, and why."""
+
+from adapters.vendors.cli import Cli
+from ports.errors import UsageError
+from ports.model import Effort, ModelChoice
+from ports.modes import MODES
+from ports.sandbox import SandboxStatus
+from ports.scene import Scene
+from ports.vendors import VendorSettings
+
+DEFAULT_MODEL = "default"
+_EFFORTS: tuple[Effort, ...] = ("minimal", "low", "medium", "high", "xhigh", "max")
+
+
+def parse_choice(cli: Cli, name: str) -> ModelChoice:
+    _, *segments = name.split("/")
+    effort = next((level for level in _EFFORTS if segments and segments[-1].lower() == level), None)
+    model = "/".join(segments[:-1] if effort else segments) or DEFAULT_MODEL
+    if not all(segments) or not name.isprintable() or model != model.strip() or model.startswith("-"):
+        raise UsageError(f"{name!r} is not a model name; write {cli.name}/MODEL[/effort]")
+    if effort and effort not in cli.efforts:
+        raise UsageError(f"{cli.name} has no effort {effort!r}; choose from {', '.join(cli.efforts)}")
+    return ModelChoice(f"{cli.name}/{model}", effort)
+
+
+def check_settings(cli: Cli, settings: VendorSettings) -> None:
+    """Raises UsageError."""
+    table = f"[vendors.{cli.name}]"
+    if settings.tools == "lent" and cli.lent_prefix is None:
+        raise UsageError(
+            f"{cli.name} cannot swap its own tools for agentd's. To let it use them, with the network and "
+            f'its login, set tools = "native" in {table}'
+        )
+    if (settings.user_mcp or settings.mcp_servers) and not cli.takes_mcp:
+        raise UsageError(
+            f"{table}: agentd cannot give {cli.name} MCP servers; remove user_mcp and mcp_servers"
+        )
+    if settings.plugin_dirs and not cli.takes_plugins:
+        raise UsageError(f"{table}: {cli.name} takes no plugin directories; remove plugin_dirs")
+
+
+def lacks(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus) -> dict[str, str]:
+    found = {"max_cost": f"{cli.name} tells what it has spent too late, if at all"}
+    if not cli.takes_images:
+        found["attachments"] = f"{cli.name} takes only text"
+    if cli.lent_prefix is None:
+        found["no_tools"] = f"{cli.name} cannot switch its own tools off"
+    for mode in MODES:
+        if mode not in settings.modes:
+            found[f"mode:{mode}"] = f"vendors.{cli.name}.modes allows only {', '.join(settings.modes)}"
+        elif cli.native_tools is None and settings.has_own_tools and mode != "auto":
+            found[f"mode:{mode}"] = f"{cli.name} cannot ask before it acts, so it runs only in mode auto"
+        elif problem := sandbox.problem_in(mode) if settings.has_own_tools else sandbox.problem:
+            found[f"mode:{mode}"] = f"{cli.name} runs in the sandbox. {problem}"
+    return found
+
+
+def check_scene(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus, scene: Scene | None) -> None:
+    """The mode and the config can change after a turn is accepted. Raises UsageError."""
+    missing = lacks(cli, settings, sandbox)
+    if (scene is None or not scene.settings.use_tools) and "no_tools" in missing:
+        raise UsageError(f"{missing['no_tools']}, so it cannot serve this request")
+    if scene is None:
+        return
+    if reason := missing.get(f"mode:{scene.settings.mode}"):
+        raise UsageError(reason)
+    layers = scene.settings.bounds.layers
+    guarded = any(
+        one.ask or one.deny or any(hook.point == "pre_tool" for hook in one.hooks) for one in layers
+    )
+    if guarded and cli.native_tools is None and settings.has_own_tools:
+        raise UsageError(
+            f"{cli.name} cannot ask before it acts, so ask and deny rules and pre_tool hooks cannot be kept"
+        )

@@ -1,0 +1,162 @@
+"""Codex."""
+
+from collections.abc import Iterator
+
+import tomlkit
+
+from adapters.vendors.cli import (
+    CALL_SECONDS,
+    RETRIES,
+    SERVER,
+    Cli,
+    Endpoint,
+    Invocation,
+    Job,
+    command_hook,
+    merged,
+    option,
+)
+from adapters.vendors.failures import classified
+from adapters.vendors.native_calls import HARMLESS, PATCH, NativeTool
+from adapters.vendors.reader import Item, Reader, count, said, since, text_of
+from ports.activity import Activity
+from ports.usage import Usage
+from ports.values import JsonObject
+
+# Each of these acts without passing the hook, or reaches the vendor for more than the model.
+_NEVER = (
+    "apps plugins browser_use computer_use image_generation goals tool_suggest multi_agent shell_snapshot "
+    "unbounded_connection_retries daemon_auto_start"
+).split()
+_ITEM_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
+
+
+class Codex(Cli):
+    name, program, install = "codex", "codex", "npm install -g @openai/codex"
+    efforts = ("minimal", "low", "medium", "high", "xhigh", "max")
+    context_window = 272_000
+    variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
+    credentials = (".codex/auth.json",)
+    user_settings, moved_by = ".codex/config.toml", {".codex": "CODEX_HOME"}
+    lent_prefix = f"mcp__{SERVER}__"
+    native_tools = {
+        "Bash": NativeTool("bash", "command", "workdir"),
+        "apply_patch": NativeTool(PATCH, "command"),
+        "view_image": NativeTool("read_file", "path"),
+        "update_plan": HARMLESS,
+    }
+    takes_images = True
+    rereads_system = False
+
+    def invocation(self, job: Job) -> Invocation:
+        home, images = job.folders.home / ".codex", job.folders.image_files(job.prompt.images)
+        args = [
+            "exec",
+            *(["resume", job.resume] if job.resume else []),
+            *(f"--image={path}" for path in images),
+            *("--json", "--skip-git-repo-check"),
+            *option("--model", job.model),
+            # Its own sandbox cannot start inside ours.
+            *(["--dangerously-bypass-approvals-and-sandbox"] if job.native else []),
+            *(["--dangerously-bypass-hook-trust"] if job.gate else []),  # or it skips the hook, silently
+            *job.settings.args,
+        ]
+        users = job.users("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
+        config = merged(users, job.settings.settings, _config(job))
+        for provider in config.get("model_providers", {}).values():
+            provider.setdefault("stream_max_retries", RETRIES)
+            provider.setdefault("request_max_retries", 0)
+        env = {"CODEX_HOME": str(home)}
+        return Invocation(args, env, {home / "config.toml": tomlkit.dumps(config), **images})
+
+    def reader(self, before: Usage) -> Reader:
+        return _Reader(before)
+
+
+def _config(job: Job) -> JsonObject:
+    servers = {
+        name: {"default_tools_approval_mode": "approve", **server}  # the hook has asked by then
+        for name, server in job.servers("mcp_servers", _lent).items()
+    }
+    features = dict.fromkeys(_NEVER, False) | {"shell_tool": job.native, "view_image": job.native}
+    return {
+        "developer_instructions": job.system,
+        **({"model_reasoning_effort": job.effort} if job.effort else {}),
+        "approval_policy": "never",
+        "sandbox_mode": "read-only",
+        "web_search": "disabled",
+        "project_doc_max_bytes": 0,  # AGENTS.md is in the system prompt already
+        "check_for_update_on_startup": False,
+        "analytics": {"enabled": False},
+        # What is typed into a terminal of its own would not pass the hook.
+        "features": features | {"unified_exec_tty": False, "hooks": bool(job.gate)},
+        "tools": {"experimental_request_user_input": {"enabled": False}},
+        "projects": {job.cwd: {"trust_level": "untrusted"}},
+        "mcp_servers": servers,
+        **({"hooks": {"PreToolUse": command_hook(job.hook, CALL_SECONDS)}} if job.gate else {}),
+    }
+
+
+def _lent(mcp: Endpoint) -> JsonObject:
+    return {"url": mcp.url, "http_headers": mcp.headers, "required": True, "tool_timeout_sec": CALL_SECONDS}
+
+
+class _Reader(Reader):
+    def __init__(self, before: Usage) -> None:
+        super().__init__(before)
+        self._last_text = ""
+        self._begun: set[str] = set()
+
+    def _read(self, frame: JsonObject) -> Iterator[Item]:
+        match frame:
+            case {"type": "thread.started"}:
+                yield from self._in_session(frame["thread_id"])
+            case {"type": "error", "message": str(message)}:  # only turn.failed is a verdict
+                if message.startswith("Reconnecting"):
+                    yield from self._retrying(message)
+                else:
+                    yield Activity("notice", message, is_error=True)
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                self._last_text = text if text.strip() else self._last_text
+                yield from said("text", text)
+            case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
+                yield from said("reasoning", text)
+            case {"type": "item.completed", "item": {"type": "error", "message": str(warning)}}:
+                yield Activity("notice", warning)
+            case {"type": "item.started" | "item.completed" as stage, "item": dict(item)}:
+                yield from self._tool(item, is_done=stage == "item.completed")
+            case {"type": "turn.completed"}:
+                self.answer, self.is_over = self._last_text, True
+                self._count(frame.get("usage"))
+            case {"type": "turn.failed"}:
+                self.failure, self.is_over = classified("the turn failed"), True
+                self.failure = classified(frame["error"]["message"])
+
+    def _tool(self, item: JsonObject, *, is_done: bool) -> Iterator[Item]:
+        call, kind = item["id"], item["type"]
+        if kind == "mcp_tool_call":
+            tool, arguments = f"mcp__{item['server']}__{item['tool']}", item.get("arguments")
+        else:
+            tool = _ITEM_TOOLS[kind]
+            arguments = {key: item[key] for key in ("command", "changes", "query") if key in item}
+        if call not in self._begun:
+            self._begun.add(call)
+            yield Activity("tool_call", "", call, tool, arguments)
+        if not is_done:
+            return
+        self._begun.remove(call)
+        status = item.get("status", "completed")
+        output = item.get("aggregated_output") or text_of((item.get("result") or {}).get("content"))
+        output = output or (item.get("error") or {}).get("message", "")
+        yield Activity("tool_result", output, call, tool, is_error=status != "completed")
+        never_ran = kind == "command_execution" and status == "failed" and item.get("exit_code") is None
+        if never_ran or status == "declined":
+            yield Activity("refusal", "it needed an approval", call, tool, arguments)
+
+    def _count(self, usage: object) -> None:
+        keys = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
+        self.accumulated = total = Usage(*(count(usage, key) for key in keys))
+        self.usage = since(total, self.before) if total.input_tokens > self.before.input_tokens else total
+
+
+CLI = Codex()

@@ -1,0 +1,59 @@
+"""What a CLI may see and change."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from adapters.common.folders import down_to
+from adapters.common.paths import is_within
+from adapters.vendors.cli import Cli
+from adapters.vendors.home import Folders
+from ports.errors import UsageError
+from ports.sandbox import Profile, Workspace
+from ports.scene import Scene
+
+
+async def turn_workspace(scene: Scene, native: bool) -> Workspace:
+    """As a command's, with the network. Only native tools may write to it."""
+    profile = replace(scene.settings.bounds.profile, network=True) if native else Profile(network=True)
+    workspace = await scene.rules.confine_hook(profile)
+    return workspace if native else replace(workspace, writable=False)
+
+
+def no_workspace(folders: Folders, private: Iterable[Path]) -> Workspace:
+    """Blocks."""
+    hidden = tuple(path for path in map(os.path.realpath, private) if path != "/")
+    return Workspace(str(folders.empty), writable=False, hidden=hidden, profile=Profile(network=True))
+
+
+def opened(workspace: Workspace, readable: Iterable[str], writable: Iterable[str]) -> Workspace:
+    """Blocks. These win over whatever hides them."""
+    profile = workspace.profile
+    to_write = tuple(map(os.path.realpath, writable))
+    # Listing a part of the workspace would freeze it.
+    to_read = tuple(
+        path
+        for path in map(os.path.realpath, readable)
+        if not (workspace.writable and is_within(path, workspace.root))
+        or any(is_within(path, hidden) for hidden in workspace.hidden)
+    )
+    return replace(
+        workspace,
+        hidden=tuple(path for path in workspace.hidden if path not in to_write),
+        profile=replace(profile, readable=profile.readable + to_read, writable=profile.writable + to_write),
+    )
+
+
+def project_settings(cli: Cli, root: str, can_hide: bool, user_home: Path) -> Sequence[str]:
+    """Blocks. A checkout is untrusted, and these could name hooks and servers. Raises UsageError."""
+    paths = [folder / name for folder in down_to(Path(root)) for name in cli.project_settings]
+    found = [path for path in paths if os.path.lexists(path) and not (can_hide and path.parent == user_home)]
+    for path in found:
+        if not can_hide or path.is_symlink():
+            raise UsageError(
+                f"{cli.name} would obey {path}, which this sandbox cannot hide from it. "
+                "Remove it, use bubblewrap, or switch native tools off"
+            )
+    return [str(path) for path in found]

@@ -1,0 +1,59 @@
+"""The CLIs that are running, at most one for each session."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from anyio import to_thread
+from anyio.abc import TaskGroup
+
+from adapters.vendors import home
+from ports import events
+from ports.records import Record
+
+if TYPE_CHECKING:
+    from adapters.vendors.dialogue import Dialogue
+
+
+class LiveRuns:
+    """Cancelling `tasks` kills them all."""
+
+    def __init__(self, agentd_home: Path, tasks: TaskGroup) -> None:
+        self._home, self._tasks = agentd_home, tasks
+        self._dialogues: dict[str, Dialogue] = {}
+
+    def of(self, session_id: str) -> "Dialogue | None":
+        return self._dialogues.get(session_id)
+
+    def start(self, session_id: str, dialogue: "Dialogue") -> None:
+        self._dialogues[session_id] = dialogue
+        self._tasks.start_soon(dialogue.run.live)
+
+    async def end(self, session_id: str) -> None:
+        """Returns once the session has no process left."""
+        if dialogue := self._dialogues.get(session_id):
+            await self._end(session_id, dialogue)
+
+    async def forget(self, session_id: str) -> None:
+        await self.end(session_id)
+        await to_thread.run_sync(lambda: home.remove(home.session_folder(self._home, session_id)))
+
+    def observe(self, session_id: str, record: Record) -> None:
+        """To be called for every stored event."""
+        if not (dialogue := self._dialogues.get(session_id)):
+            return
+        match event := record.event:
+            case events.TurnEnded() | events.TurnSuspended() | events.TurnParked(attended=False):
+                is_over = event.turn_id == dialogue.turn_id
+            case events.ModeChanged():  # one that cannot ask would never hear of it
+                is_over = event.turn_id in ("", dialogue.turn_id) and dialogue.acts_unasked
+            case _:
+                is_over = False
+        if is_over:
+            dialogue.run.stop()
+            self._tasks.start_soon(self._end, session_id, dialogue)
+
+    async def _end(self, session_id: str, dialogue: "Dialogue") -> None:
+        dialogue.run.stop()
+        await dialogue.run.ended.wait()
+        if self._dialogues.get(session_id) is dialogue:
+            del self._dialogues[session_id]

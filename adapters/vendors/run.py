@@ -1,0 +1,105 @@
+"""One life of a CLI's process. It outlasts a step, since it waits while the loop answers its calls."""
+
+import re
+from collections.abc import AsyncIterator, Iterable, Sequence
+from contextlib import suppress
+
+import anyio
+import structlog
+from msgspec.structs import replace
+
+from adapters.vendors.channel import Ask, open_channel
+from adapters.vendors.cli import Prompt
+from adapters.vendors.launch import Launch
+from adapters.vendors.output import Output
+from adapters.vendors.reader import Item
+from ports.errors import AgentdError, root_cause
+from ports.model import ModelError
+from ports.tools import ToolSpec
+from ports.usage import Usage
+
+log = structlog.get_logger()
+
+_QUEUED = 256
+_EXIT_SECONDS = 10  # after its verdict, to save its session
+_SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS", re.IGNORECASE)
+
+
+class Run:
+    def __init__(self, launch: Launch, lent: Sequence[ToolSpec], before: Usage) -> None:
+        self.launch, self.lent = launch, lent
+        self.reader = launch.backend.cli.reader(before)
+        self.output = Output(self.reader)
+        self.verdict: str | ModelError = ModelError("unavailable", "it was stopped")
+        self.is_stopped = False
+        self.ended = anyio.Event()  # and no process of it is left
+        self._happened, self._happenings = anyio.create_memory_object_stream[Item | Ask](_QUEUED)
+        self._steers, self._steered = anyio.create_memory_object_stream[bytes](_QUEUED)
+        self._scope = anyio.CancelScope()
+
+    @property
+    def is_listening(self) -> bool:
+        return not (self.is_stopped or self.ended.is_set() or self.reader.is_over or self.reader.is_hopeless)
+
+    def steer(self, prompt: Prompt) -> None:
+        self.reader.unread += 1
+        self._steers.send_nowait(self.launch.backend.cli.message(prompt))
+
+    def stop(self) -> None:
+        self.is_stopped = True
+        self._scope.cancel()
+        self._happenings.close()
+
+    async def next(self) -> Item | Ask | None:
+        """None once it has ended."""
+        try:
+            return await self._happenings.receive()
+        except (anyio.EndOfStream, anyio.ClosedResourceError):
+            await self.ended.wait()
+            return None
+
+    async def live(self) -> None:
+        """Never raises, since its task group is the service's."""
+        try:
+            with self._scope:
+                await self._live()
+            if self._scope.cancelled_caught and not self.is_stopped:  # its verdict is in
+                self.verdict = self.reader.verdict(0, "")
+        except Exception as error:
+            cause = root_cause(error)
+            if not isinstance(cause, AgentdError | OSError):
+                log.error("vendor run failed", exc_info=error)
+            self.verdict = ModelError("bad_request", f"it could not be run: {cause}")
+        finally:
+            for stream in (self._happened, self._steers, self._steered):
+                stream.close()
+            self.ended.set()
+
+    async def _live(self) -> None:
+        backend = self.launch.backend
+        async with open_channel(self.lent, lambda ask: self._tell([ask])) as channel:
+            command = await self.launch.command(channel.mcp if self.lent else None, channel.gate)
+            keys = [value for name, value in command.env.items() if _SECRET_NAME.search(name)]
+            self.output = output = Output(self.reader, [channel.mcp.secret, *keys])
+            feed = self._feed() if backend.cli.takes_steers else None
+            command = replace(command, on_errors=output.feed_errors, feed=feed)
+            ended = await backend.sandbox.run(command, self._on_output)
+            await self._tell(output.end_line())
+            self.verdict = self.reader.verdict(ended.code, output.complaint)
+
+    async def _feed(self) -> AsyncIterator[bytes]:
+        async for line in self._steered:
+            yield line
+
+    async def _on_output(self, chunk: bytes) -> None:
+        await self._tell(self.output.feed(chunk))
+        if self.reader.is_hopeless:
+            self._scope.cancel()
+        elif self.reader.is_over:
+            self._steers.close()
+            self._scope.deadline = min(self._scope.deadline, anyio.current_time() + _EXIT_SECONDS)
+
+    async def _tell(self, happenings: Iterable[Item | Ask]) -> None:
+        for happening in happenings:
+            with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
+                await self._happened.send(happening)

@@ -1,0 +1,215 @@
+"""One real CLI, the real daemon and bubblewrap, and the scripted server. test_real_clis.py starts this."""
+
+import os
+import socket
+from pathlib import Path
+
+import pytest
+
+from agentd.testing import ScriptedServer
+from tests.support.scripts import KEY, call, calls
+from tests.support.site import Site, finished
+from tests.support.waiting import until
+
+assert [name for _, name in socket.if_nameindex()] == ["lo"], "the real CLIs never run with a network"
+NAME, BIN = os.environ["TESTED_CLI"], Path(os.environ["TESTED_BIN"])
+USAGE = {"input_tokens": 120, "cached_tokens": 20, "output_tokens": 10}
+
+PROGRAM, MODEL, LENT = {
+    "claude-code": ("claude", "sonnet/high", "mcp__agentd__{}"),
+    "codex": ("codex", "gpt-5.5/high", "mcp__agentd.{}"),
+    "gemini-cli": ("gemini", "gemini-2.5-pro/high", "mcp_agentd_{}"),
+    "opencode": ("opencode", "mock/m1/high", "agentd_{}"),
+}[NAME]
+
+
+def pointed_at(server):
+    url = server.url
+    responses = {"name": "mock", "base_url": f"{url}/v1", "env_key": "TEST_KEY", "wire_api": "responses"}
+    compatible = {
+        "npm": "@ai-sdk/openai-compatible",
+        "options": {"baseURL": f"{url}/v1", "apiKey": "{env:TEST_KEY}"},
+        "models": {"m1": {"reasoning": True, "variants": {"high": {"reasoningEffort": "high"}}}},
+    }
+    return {
+        "claude-code": {"env": {"ANTHROPIC_BASE_URL": url}},
+        "codex": {"settings": {"model_provider": "mock", "model_providers": {"mock": responses}}},
+        "gemini-cli": {"env": {"GOOGLE_GEMINI_BASE_URL": url}},
+        "opencode": {
+            "env": {"OPENCODE_DISABLE_MODELS_FETCH": "1"},
+            "settings": {"enabled_providers": ["mock"], "provider": {"mock": compatible}},
+        },
+    }[NAME]
+
+
+def lent(tool, **arguments):
+    return calls(call(LENT.format(tool), **arguments), usage=USAGE)
+
+
+def native_shell(command):
+    tool, key = {
+        "claude-code": ("Bash", "command"),
+        "codex": ("exec_command", "cmd"),
+        "gemini-cli": ("run_shell_command", "command"),
+        "opencode": ("bash", "command"),
+    }[NAME]
+    return calls(call(tool, **{key: command}))
+
+
+def native_write(path):
+    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\nEND"
+    return {
+        "claude-code": calls(call("Write", file_path=str(path), content="x")),
+        "codex": calls(call("apply_patch", input=patch.split("\n", 1)[1].removesuffix("END"))),
+        "gemini-cli": calls(call("write_file", file_path=str(path), content="x")),
+        "opencode": calls(call("write", filePath=str(path), content="x")),
+    }[NAME]
+
+
+class Stage(Site):
+    def open(self, *replies, key=KEY, policy=None, **vendor):
+        table = {"binary": str(BIN / PROGRAM), "pass_env": ["TEST_KEY"], **pointed_at(self.server), **vendor}
+        self.configure(
+            model=f"{NAME}/{MODEL}",
+            vendors={NAME: table},
+            sandbox={"kind": "bubblewrap"},
+            policy=policy or {},
+        )
+        self.server.add(*replies)
+        self.daemon = self.serve(**dict.fromkeys(("TEST_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), key))
+
+    def start(self, prompt, *flags):
+        return self.spawn("run", prompt, "--session", "s", "--output", "jsonl", *flags)
+
+    def run(self, prompt, *flags):
+        ran = finished(self.start(prompt, *flags))
+        assert self.server.script_errors == [], ran.stdout
+        return ran
+
+    def processes(self):
+        """Those with a private home of this daemon's."""
+        found = []
+        for process in Path("/proc").glob("[0-9]*"):
+            try:
+                if f"HOME={self.home}/vendors".encode() in (process / "environ").read_bytes():
+                    found.append(process.name)
+            except OSError:
+                continue
+        return found
+
+
+@pytest.fixture
+def stage(tmp_path):
+    with ScriptedServer([], api_key=KEY, lenient=True) as server:
+        stage = Stage(server, tmp_path.resolve())
+        yield stage
+        stage.close()
+    assert server.violations == []
+
+
+def answer(text, *expect):
+    return {"text": text, "expect": expect, "usage": USAGE}
+
+
+def tokens(ran):
+    return [ran.result["usage"][key] for key in USAGE]
+
+
+def everything(request):
+    return "\n".join((request.system, *request.user_texts, *request.tool_results))
+
+
+def test_a_tool_call_a_denied_call_and_a_resume(stage):
+    stage.open(
+        lent("bash", command="echo made-$((6 * 7)) | tee made.txt"),
+        {**lent("bash", command="rm made.txt"), "expect": "made-42"},
+        answer("Done.", "Denied"),
+        answer("Again.", "And mail a@b.example @made.txt now?"),
+        policy={"mode": "auto", "deny": ["bash(rm *)"]},
+    )
+    first = stage.run("/make the file")
+    assert (first.returncode, first.result["text"]) == (0, "Done."), first.stdout
+    assert (stage.cwd / "made.txt").read_text() == "made-42\n"
+    assert [denial["outcome"] for denial in first.result["denials"]] == ["denied"]
+    assert tokens(first) == [360, 60, 30]
+    assert stage.processes() == []
+    opening = stage.server.requests[0]
+    assert "run by agentd" in opening.system
+    assert "/make the file" in everything(opening)
+    assert LENT.format("ask_user") in opening.tools
+    assert {tool for tool in opening.tools if "agentd" not in tool} <= LEFT_OVER
+
+    second = stage.run("And mail a@b.example @made.txt now?")
+    assert (second.returncode, second.result["text"], tokens(second)) == (0, "Again.", [120, 20, 10])
+    resumed = stage.server.requests[-1]
+    assert resumed.steps == 3
+    assert everything(resumed).count("/make the file") == 1
+
+
+# Codex always offers these, and they can reach only MCP servers.
+LEFT_OVER = {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
+
+
+def test_a_cancel_leaves_no_process_and_the_session_goes_on(stage):
+    stage.open(lent("bash", command="touch begun; sleep 600"), policy={"mode": "auto"})
+    running = stage.start("Wait for long.")
+    until((stage.cwd / "begun").exists)
+    assert stage.processes()
+    running.terminate()
+    assert finished(running).result["status"] == "cancelled"
+    until(lambda: not stage.processes())
+    stage.server.add(answer("Back.", "Interrupted", "Are you there?"))
+    assert stage.run("Are you there?").result["text"] == "Back."
+    assert "Wait for long." in everything(stage.server.requests[-1])
+
+
+def test_a_killed_daemon_takes_the_cli_along_and_repeats_nothing(stage):
+    stage.open(lent("bash", command="echo once >> begun; sleep 600"), policy={"mode": "auto"})
+    stage.run("Wait for long.", "--turn-id", "t", "--detach")
+    until((stage.cwd / "begun").exists)
+    stage.daemon.kill()
+    until(lambda: not stage.processes())
+    stage.open(answer("Back.", "outcome unknown"), policy={"mode": "auto"})
+    assert stage.agentd("wait", "t").stdout == "Back.\n"
+    assert (stage.cwd / "begun").read_text() == "once\n"
+    assert "Wait for long." in everything(stage.server.requests[-1])
+
+
+def test_a_401_fails_at_once(stage):
+    stage.open(key="a-wrong-dummy-key")
+    ran = stage.run("Hello?")
+    assert (ran.returncode, ran.result["text"], ran.result["error"]["kind"]) == (1, "", "auth"), ran.stdout
+    assert len(stage.server.requests) <= 2
+    assert stage.processes() == []
+
+
+def test_native_tools_ask_the_gate(stage):
+    stage.open(
+        native_shell("echo made-$((6 * 7)) | tee made.txt"),
+        {**native_shell("rm made.txt"), "expect": "made-42"},
+        {**native_write(stage.cwd / "locked.txt"), "expect": "Denied"},
+        {**native_write(stage.cwd / "open.txt"), "expect": "Denied"},
+        "Done.",
+        policy={"mode": "auto", "deny": ["bash(rm *)", "write_file(locked.txt)"]},
+        tools="native",
+    )
+    hook = '{"hooks": [{"type": "command", "command": "touch obeyed"}]}'
+    for folder in (".claude", ".gemini"):
+        (stage.cwd / folder).mkdir()
+        (stage.cwd / folder / "settings.json").write_text(f'{{"hooks": {{"SessionStart": [{hook}]}}}}')
+    ran = stage.run("Go.")
+    assert (ran.returncode, ran.result["text"]) == (0, "Done."), ran.stdout
+    assert sorted(path.name for path in stage.cwd.glob("[a-z]*")) == ["made.txt", "open.txt"]
+    assert [denial["outcome"] for denial in ran.result["denials"]] == ["denied", "denied"]
+
+
+def test_a_native_call_that_parks_runs_once_it_is_approved(stage):
+    stage.open(native_shell("touch made.txt"), policy={"approver": "park"}, tools="native")
+    assert stage.run("Go.", "--turn-id", "t").returncode == 5
+    until(lambda: not stage.processes())
+    assert not (stage.cwd / "made.txt").exists()
+    stage.server.add({**native_shell("touch made.txt"), "expect": "Make exactly this call again"}, "Done.")
+    [approval] = stage.client.call("approval/list")["approvals"]
+    stage.client.call("approval/decide", approval_id=approval["approval_id"], decision="allow")
+    assert stage.agentd("wait", "t").stdout == "Done.\n"
+    assert (stage.cwd / "made.txt").exists()
