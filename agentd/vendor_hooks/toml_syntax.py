@@ -68,13 +68,13 @@ class TomlSyntax:
         if not any(statement.lies_in(keys) for statement in statements):
             return _edit_inline(text, keys, keys[:-1], lambda parent: parent.__delitem__(keys[-1]))
         kept: list[str] = []
-        for statement in statements:
+        for above, statement in zip([None, *statements], statements, strict=False):
             # A plain `[hooks]` is the user's: none is ever written here.
             if not statement.lies_in(keys) or (statement.is_header and len(statement.table) == 1):
                 kept.append(statement.text)
             elif comment := _comment_of(statement.text):
                 kept.append(comment)
-            elif statement.is_header and kept and not kept[-1].strip():
+            elif statement.is_header and above and not above.text.strip():
                 kept.pop()
         rest = "".join(kept)
         return rest if text.endswith("\n") else rest.removesuffix(newline_of(text))

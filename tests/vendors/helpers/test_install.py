@@ -59,6 +59,7 @@ SAMPLES = [
     ("claude", "{\n  // nothing yet\n}\n"),
     ("codex", TABLES),
     ("codex", ""),
+    ("codex", "a = 1\n\n\n"),
     ("codex", 'model = "m"'),
     ("codex", "[hooks]\n# nothing yet\n"),
     ("codex", '[hooks]\nStop = [\n  {hooks = [{type = "command", command = "say"}]}, # loud\n]\n'),
