@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-systemd test-chaos test-real-model bench chaos constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -31,6 +31,13 @@ test-systemd: $(VENV)/.dev
 
 test-chaos: $(VENV)/.installed
 	$(BIN)/python bench/chaos.py --kills 25
+
+test-marathon: $(VENV)/.installed
+	$(BIN)/python bench/marathon.py
+
+# Installs the four CLIs from npm, and runs them in a network namespace. Needs node and bubblewrap.
+test-vendors: $(VENV)/.dev
+	$(BIN)/pytest -m vendors tests/vendors
 
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev

@@ -11,6 +11,7 @@ from ports.bell import Bell
 from ports.clock import Clock
 from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
 from ports.providers import ProviderSettings
+from ports.runtimes import RUNTIME_PROVIDER
 
 # A longer wait is one model's allowance. Its turns are told at once, so that they can fall back.
 _LONGEST_SHARED_PAUSE = 60
@@ -42,7 +43,10 @@ class Throttle:
 
     @asynccontextmanager
     async def admitted(self, model: str) -> AsyncIterator[None]:
-        lane = self._lane(model.partition("/")[0])
+        provider = model.partition("/")[0]
+        lane = self._lane(
+            model if provider == RUNTIME_PROVIDER else provider
+        )  # each folder has its own endpoint
         async with lane.requests:
             while (wait := lane.paused_until - self._clock.now()) > 0:  # it can be extended meanwhile
                 if wait > _LONGEST_SHARED_PAUSE:  # the clock has been set back
@@ -69,6 +73,10 @@ class Throttle:
 
     def _lane(self, provider: str) -> _Lane:
         if provider not in self._lanes:
+            now = self._clock.now()
+            for name, lane in list(self._lanes.items()):
+                if "/" in name and not lane.requests.borrowed_tokens and lane.paused_until <= now:
+                    del self._lanes[name]
             self._lanes[provider] = _Lane()
         return self._lanes[provider]
 

@@ -17,6 +17,7 @@ from ports.vendors import VendorSettings
 from ports.web import WebSettings
 
 ApproverName: TypeAlias = Literal["prompt", "park", "judge", "block"]
+SandboxKind: TypeAlias = Literal["auto", "bubblewrap", "landlock", "off"]
 _TEN_YEARS = 3650 * 86400
 
 
@@ -30,6 +31,7 @@ class LimitSettings(Table):
     max_open_turns: PositiveInt = 10_000
     max_daily_cost: PositiveFloat | None = None
     max_crashes: PositiveInt = 5
+    command_timeout: PositiveFloat | Literal[-1] | None = None
     exclusive_workspaces: bool = False
 
 
@@ -56,7 +58,7 @@ class PolicySettings(RulesTable):
 
 
 class SandboxSettings(ProfileTable):
-    kind: Literal["auto", "bubblewrap", "landlock", "off"] = "auto"
+    kind: SandboxKind = "auto"
 
 
 class ClientSettings(Table):

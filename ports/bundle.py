@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ports.agents import Agents
 from ports.answers import AnswerReader
 from ports.approver import Approver
 from ports.bounds import BoundsSource
@@ -12,11 +13,15 @@ from ports.feed import Feed
 from ports.hooks import Hooks
 from ports.journal import Journal
 from ports.lineage import Lineage
+from ports.media import Media
+from ports.memory import Memory
+from ports.mirror import Mirror
 from ports.model import Model
 from ports.policy import Policy
 from ports.prompt import Prompter
 from ports.reminders import Reminders
 from ports.sandbox import Sandbox
+from ports.scratchpad import Scratchpads
 from ports.spool import Spool
 from ports.toolbox import Toolbox
 
@@ -30,6 +35,11 @@ class Ports:
     budget: Budget
     spool: Spool
     prompter: Prompter
+    agents: Agents
+    memory: Memory
+    mirror: Mirror
+    scratchpads: Scratchpads
+    media: Media
     toolbox: Toolbox
     sandbox: Sandbox
     bounds: BoundsSource

@@ -116,6 +116,13 @@ class HistoryCompacted(_Event, frozen=True):
     to_memory: Literal["append", "replace"] | None = None  # where the summary goes, if not in the lead
 
 
+class SummaryRemembered(_Event, frozen=True):
+    """The last summary has gone where its `to_memory` said."""
+
+    type = "summary.remembered"
+    instead: UserMessage | None = None  # if it could not go there, this message holds it
+
+
 class CompactionFailed(_Event, frozen=True):
     type = "compaction.failed"
     message: str
@@ -174,9 +181,10 @@ class ModelFailed(_Event, frozen=True):
     model: str
     kind: ModelErrorKind
     message: str
-    next: Literal["retry", "fallback", "give_up"]
+    next: Literal["retry", "compact", "fallback", "give_up"]
     wait: float = 0
     usage: Usage | None = None
+    size: int | None = None  # of a request that overflowed, in estimated tokens
 
 
 class ModelInterrupted(_Event, frozen=True):
@@ -267,6 +275,7 @@ Work: TypeAlias = (
     | ContextChanged
     | Warned
     | HistoryCompacted
+    | SummaryRemembered
     | CompactionFailed
     | HistoryCleared
     | MessageImported

@@ -13,6 +13,7 @@ from ports.values import Value
 DEFAULT_IMAGE_SIDE = 1568  # pixels; providers shrink what is larger
 MAX_MEDIA_BYTES = 50_000_000  # of a file to be prepared
 MAX_PAGE_IMAGES = 8
+PDF_ROOM = 100_000
 PDF = "application/pdf"
 
 
@@ -38,7 +39,7 @@ class Span(Value, frozen=True):
 
     first: int = 1
     count: int = 100
-    room: int = 100_000  # bytes of text. The first page is given whole, even if it is longer
+    room: int = PDF_ROOM  # bytes of text. The first page is given whole, even if it is longer
     images: int = MAX_PAGE_IMAGES
     # The reader can ask for more, so stop at a page whose image does not fit, and do not go on without it.
     resumable: bool = False
@@ -54,8 +55,10 @@ class Media(Protocol):
     def kind_of(self, opening: bytes) -> str | None:
         """The media type that a file's first bytes show, if `prepare` takes it."""
 
-    async def prepare(self, data: bytes, name: str, longest_side: int) -> Sequence[Text | Image]:
-        """What a model is given for that file. Raises UsageError."""
+    async def prepare(
+        self, data: bytes, name: str, longest_side: int, room: int = PDF_ROOM
+    ) -> Sequence[Text | Image]:
+        """What a model is given for that file, with about `room` bytes of text at most. Raises UsageError."""
 
     async def pages(self, data: bytes, name: str, longest_side: int, span: Span) -> Pages:
         """Part of a PDF. Raises UsageError."""

@@ -12,6 +12,7 @@ from ports.values import JsonObject, Value
 class Text(Value, frozen=True, tag="text", omit_defaults=True):
     text: str
     native: JsonObject | None = None
+    quoted: bool = False  # from a file that the user attached, so it is not the user's intent
 
 
 class Image(Value, frozen=True, tag="image"):
@@ -55,6 +56,10 @@ class UserMessage(Value, frozen=True, tag="user", tag_field="role", omit_default
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.parts if isinstance(part, Text))
+
+    @property
+    def own_words(self) -> str:
+        return "\n".join(part.text for part in self.parts if isinstance(part, Text) and not part.quoted)
 
 
 class AssistantMessage(Value, frozen=True, tag="assistant", tag_field="role"):

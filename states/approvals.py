@@ -105,6 +105,10 @@ def _coverage(session: Session, call: Call) -> str:
     subject: object = (action, call.request.arguments)
     if tool and tool.manifest.described:  # so one approval covers a file, whichever tool changes it
         subject = (sorted({*action.reads, *action.writes}), action.writes, action.command, action.wants)
+        if action.program or action.env:
+            subject = (action, call.request.arguments)
+    if action.host:  # one approval covers a host
+        subject = (action.tool, action.host)
     root, opens = session.kit.rules.workspace.root, sorted(call.verdict.opens)
     essence = msgspec.json.encode((root, subject, opens), order="sorted")
     return hashlib.sha256(essence).hexdigest()

@@ -1,16 +1,21 @@
 """Running one decided call, and answering one that did not finish."""
 
+from collections.abc import Callable
+
 import anyio
 import structlog
+from msgspec.structs import replace
 
 from ports.events import NoteAdded, ToolFinished, ToolStarted
 from ports.feed import Delta
+from ports.media import DEFAULT_IMAGE_SIDE
 from ports.messages import ToolResult
-from ports.tools import ToolContext, ToolError, ToolOutput
+from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import well_formed
 from states import gate, plans
 from states.projection import Call
 from states.session import Session
+from states.window import result_room, window
 
 log = structlog.get_logger()
 
@@ -76,22 +81,10 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
     try:
-        workspace = (
-            kit.rules.workspace if action.command is None else await kit.rules.confine(action, call.opened)
-        )
-        answer = call.decision.message if call.decision else ""
-        context = ToolContext(
-            workspace,
-            kit.env,
-            session.ports.sandbox,
-            kit.rules.may_read,
-            on_output,
-            answer,
-            session.id,
-            turn_id,
-        )
+        context = await _context_for(session, call, on_output)
         await anyio.lowlevel.checkpoint_if_cancelled()
-        return await kit.tools[request.name].run(request.arguments, action, context)
+        output = await kit.tools[request.name].run(request.arguments, action, context)
+        return await _fitted(output, request.name, context)
     except ToolError as error:
         return ToolOutput(str(error), is_error=True)
     except Exception as error:
@@ -102,6 +95,40 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
             answer_unfinished(session, call, tail)
             session.ports.spool.forget(request.id)
         raise
+
+
+async def _context_for(session: Session, call: Call, on_output: Callable[[str], None]) -> ToolContext:
+    kit, ports, action = session.kit, session.ports, call.action
+    assert action is not None
+    manifest = kit.tools[call.request.name].manifest
+
+    async def permits(other: Action) -> bool:
+        return (await kit.rules.decide(other, manifest)).outcome == "allowed"
+
+    return ToolContext(
+        await kit.rules.confine(action, call.opened) if action.starts_process else kit.rules.workspace,
+        kit.scene.env,
+        ports.sandbox,
+        kit.rules.may_read,
+        on_output,
+        answer=call.decision.message if call.decision else "",
+        session_id=session.id,
+        turn_id=session.turn.id,
+        scratchpad=ports.scratchpads.of(session.id, kit.settings.bounds.agent),
+        room=result_room(session),
+        window=window(session),
+        image_side=session.model.image_side or DEFAULT_IMAGE_SIDE,
+        permits=permits,
+    )
+
+
+async def _fitted(output: ToolOutput, tool: str, context: ToolContext) -> ToolOutput:
+    data = b"" if output.bounded else well_formed(output.text).encode()
+    if len(data) <= context.room or context.scratchpad is None:
+        return output
+    with anyio.CancelScope(shield=True):  # the call has had its effect, so its result must be stored
+        captured = await context.scratchpad.fit(tool, data, context.room)
+    return replace(output, text=captured.text)
 
 
 def _finish(session: Session, call: Call, output: ToolOutput) -> None:

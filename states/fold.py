@@ -14,9 +14,11 @@ from ports.reminders import Said
 from ports.tools import Action
 from ports.turns import Denial
 from ports.usage import Usage
+from states.conversation import unanswered
 from states.projection import Call, SessionState, Turn
 
 _PLAN_VERDICT = Verdict("ask", "mode:plan", "the plan needs approval")
+_RESTATED_STEERS = 3
 _OUR_TAG = re.compile(r"<(?=/?system-reminder)", re.IGNORECASE)
 
 
@@ -59,6 +61,7 @@ def apply(state: SessionState, record: Record) -> None:
 
 
 def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
+    conversation = state.conversation
     match event:
         case events.TurnResumed():
             if turn.crashed_before(event.runner):
@@ -77,14 +80,31 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.NoteAdded():
             _remember_said(state, turn, event)
             _add_note(state, event.text)
+            _spend(turn, event.usage)
         case events.AnswerRefused():
             turn.reworks += 1
             _add_note(state, event.feedback)
         case events.ContextChanged():
-            state.context = event
-            state.signed_from = len(state.messages)
+            conversation.change_context(event)
+        case events.HistoryCompacted() | events.CompactionFailed():
+            _note_compaction(state, turn, event)
+        case events.SummaryRemembered():
+            conversation.unremembered = None
+            conversation.add(*filter(None, [event.instead]))
+        case events.HistoryCleared():
+            conversation.rewrite(())
+            _forget_notes(state)
+        case events.MessageImported():
+            conversation.add(event.message)
+        case events.HistoryMirrored():
+            conversation.mirrored, conversation.unmirrored = event.digest, None
+        case events.SignaturesStripped():
+            conversation.rewritten = True
+        case events.ModelReported():
+            _note_activity(state, turn, event)
         case events.ModelReplied():
-            state.messages.append(event.message)
+            conversation.overhead = event.usage.input_tokens - conversation.size
+            conversation.add(event.message)
             state.batch = {call.id: Call(call) for call in event.message.calls}
             turn.steps += 1
             state.steps += 1
@@ -95,11 +115,14 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             _spend(turn, event.usage)
             turn.failures += 1
             turn.waited += event.wait
-            if event.next == "fallback":
+            if event.next == "compact":
+                turn.ceiling, turn.overflowed = event.size, True
+            elif event.next == "fallback":
                 turn.model_index += 1
                 turn.failures, turn.waited = 0, 0
+                turn.ceiling, turn.overflowed, turn.excused_below = None, False, 0
         case events.ModelInterrupted():
-            state.messages.append(AssistantMessage((Text(event.text),)))
+            conversation.add(AssistantMessage((Text(event.text),)))
             turn.text = event.text
         case events.ToolDecided():
             _decide(turn, state.batch[event.call_id], event)
@@ -109,7 +132,7 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             request = ToolCall(event.call_id, "plan", {"plan": turn.text})
             state.batch = {request.id: Call(request, _PLAN_VERDICT, Action("plan", kind="plan"))}
             turn.planned_at = turn.steps
-        case events.HookRan():
+        case events.HookRan() | events.Warned():
             pass
         case events.ToolStarted():
             state.batch[event.call_id].started = True
@@ -151,9 +174,45 @@ def _deliver(state: SessionState, turn: Turn, accepted_as: str) -> None:
     else:
         prompt = state.queue.pop(accepted_as).prompt
         turn.steers.add(accepted_as)
-    state.messages.append(prompt)
-    state.latest_intent = prompt.text
-    state.first_intent = state.first_intent or prompt.text
+    if not prompt.parts:  # it answers what the history ends with
+        turn.requests = unanswered(state.conversation.history)
+        return
+    state.conversation.add(prompt)
+    turn.requests.append(prompt)
+    del turn.requests[1:-_RESTATED_STEERS]
+    state.latest_intent = prompt.own_words or state.latest_intent
+    state.first_intent = state.first_intent or prompt.own_words
+
+
+def _note_compaction(
+    state: SessionState, turn: Turn, event: events.HistoryCompacted | events.CompactionFailed
+) -> None:
+    _spend(turn, event.usage)
+    if isinstance(event, events.HistoryCompacted):
+        state.conversation.compact(event)
+        _forget_notes(state)
+        turn.compactions, turn.overflowed, turn.excused_below = turn.compactions + 1, False, 0
+        turn.text = event.summary if turn.settings.chore else turn.text
+    elif event.final:
+        turn.excused_below = state.conversation.size * 9 // 8
+    else:
+        turn.summary_overflows += event.overflowed
+        turn.summary_failures += not event.overflowed
+        return
+    turn.failures, turn.waited, turn.summary_failures, turn.summary_overflows = 0, 0, 0, 0
+
+
+def _note_activity(state: SessionState, turn: Turn, event: events.ModelReported) -> None:
+    if event.keep is not None:
+        state.kept[f"model:{event.provider}"] = event.keep
+    if (seen := event.activity).kind == "refusal":
+        turn.denials.append(
+            Denial(seen.tool or "", seen.arguments or {}, "blocked", event.provider, seen.text)
+        )
+
+
+def _forget_notes(state: SessionState) -> None:
+    state.last_said = {source: replace(said, forgotten=True) for source, said in state.last_said.items()}
 
 
 def _remember_said(state: SessionState, turn: Turn, note: events.NoteAdded) -> None:
@@ -166,7 +225,10 @@ def _add_note(state: SessionState, text: str) -> None:
     text = _OUR_TAG.sub("&lt;", text)  # a note may quote a command's output
     note = UserMessage((Text(f"<system-reminder>\n{text}\n</system-reminder>"),), hidden=True)
     # Providers refuse anything between a call and its result.
-    (state.held if state.open_calls else state.messages).append(note)
+    if state.open_calls:
+        state.held.append(note)
+    else:
+        state.conversation.add(note)
 
 
 def _spend(turn: Turn, usage: Usage | None) -> None:
@@ -192,10 +254,10 @@ def _decide(turn: Turn, call: Call, event: events.ToolDecided) -> None:
 def _finish(state: SessionState, result: ToolResult) -> None:
     state.batch[result.call_id].result = result
     if state.batch[result.call_id].kind == "plan":  # the model made no such call, so it gets no result
-        state.messages += state.held
+        state.conversation.add(*state.held)
         state.batch, state.held = {}, []
         return
     results = tuple(call.result for call in state.batch.values() if call.result)
     if len(results) == len(state.batch):
-        state.messages += [ToolResults(results), *state.held]
+        state.conversation.add(ToolResults(results), *state.held)
         state.held = []

@@ -60,7 +60,8 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
     """What the policy says of a call. It has no effect."""
     tool = kit.tools.get(call.name)
     if tool is None:
-        reason = f"There is no tool named {call.name!r}; {suggestion(call.name, kit.tools)}"
+        hint = suggestion(call.name, [spec.name for spec in kit.specs])
+        reason = f"There is no tool named {call.name!r}; {hint}"
         return Verdict("invalid", "gate", reason), None
     if call.malformed:
         return Verdict("invalid", "gate", f"Not run: {call.malformed}"), None
@@ -71,7 +72,7 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
     if tool.manifest.read_only:
         action = replace(action, read_only=True)
     verdict = await kit.rules.decide(action, tool.manifest)
-    if action.command is not None and verdict.outcome != "denied":
+    if action.starts_process and verdict.outcome != "denied":
         status = await sandbox.status()
         if problem := status.problem_in(kit.settings.mode):
             verdict = Verdict("blocked", "sandbox", problem)

@@ -35,7 +35,7 @@ class History:
             fold.apply(self.state, record)
         except (LookupError, AssertionError):
             raise misplaced from None
-        self.state.messages.clear()  # the check needs none of them
+        self.state.conversation.messages.clear()  # the check needs none of them
         if isinstance(event, events.TurnAccepted):
             self._turn_ids.add(event.turn_id)
         self._store(record, fingerprint or "")
@@ -76,7 +76,14 @@ class History:
             case events.PromptDelivered() if event.accepted_as != event.turn_id:
                 steer = state.queue.get(event.accepted_as)
                 return between_steps and steer is not None and steer.host == event.turn_id
-            case events.PromptDelivered() | events.ModelReplied() | events.PlanProposed():
+            case (
+                events.PromptDelivered()
+                | events.ModelReplied()
+                | events.PlanProposed()
+                | events.HistoryCompacted()
+                | events.HistoryCleared()
+                | events.MessageImported()
+            ):
                 return between_steps
             case events.ToolFinished():
                 return is_current and any(

@@ -3,6 +3,7 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from ports.bundle import Ports
@@ -12,17 +13,26 @@ from ports.prompt import Section
 from ports.scene import Scene
 from ports.tools import Tool, ToolSpec
 from ports.turns import TurnSettings
+from states.sizes import BYTES_PER_TOKEN, tokens_in
 
 
 @dataclasses.dataclass(frozen=True, slots=True)
 class Kit:
     ports: Ports  # that it was gathered from
-    settings: TurnSettings  # the turn's, with whatever today's config adds to its bounds
-    rules: Rules
+    scene: Scene
     prompt: Sequence[Section]
     tools: Mapping[str, Tool]
     specs: tuple[ToolSpec, ...]
-    env: Mapping[str, str]
+    size: int  # of the prompt and the specs, in estimated tokens
+
+    @property
+    def settings(self) -> TurnSettings:
+        """The turn's, with whatever today's config adds to its bounds."""
+        return self.scene.settings
+
+    @property
+    def rules(self) -> Rules:
+        return self.scene.rules
 
     @property
     def system_prompt(self) -> str:
@@ -31,20 +41,24 @@ class Kit:
     async def in_mode(self, mode: Mode) -> "Kit":
         settings = replace(self.settings, mode=mode)
         rules = await self.ports.policy.rules_for(settings.cwd, mode, settings.bounds)
-        return dataclasses.replace(self, settings=settings, rules=rules)
+        return dataclasses.replace(
+            self, scene=dataclasses.replace(self.scene, settings=settings, rules=rules)
+        )
 
 
-async def gather_kit(ports: Ports, settings: TurnSettings, grants: Mapping[str, str]) -> Kit:
-    settings = replace(settings, bounds=await ports.bounds.bounds_for(settings.cwd, settings.bounds))
-    rules = await ports.policy.rules_for(settings.cwd, settings.mode, settings.bounds)
-    scene = Scene("", "", settings, rules)
+async def gather_kit(
+    ports: Ports, settings: TurnSettings, grants: Mapping[str, str], session_id: str = "", turn_id: str = ""
+) -> Kit:
+    place = settings.bounds.agent
+    bounds = replace(await ports.bounds.bounds_for(settings.cwd, settings.bounds), agent=place)
+    settings = replace(settings, bounds=bounds)
+    rules = await ports.policy.rules_for(settings.cwd, settings.mode, bounds)
+    agent = await ports.agents.load(place, rules) if place else None
+    # Variables such as BASH_ENV would let a checkout turn an allowed command into any other.
+    env = {"PATH": settings.search_path, **(agent.env if agent and agent.trusted else {}), **grants}
+    scene = Scene(session_id, turn_id, settings, rules, agent, env, list(agent.warnings if agent else ()))
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(scene)}
-    return Kit(
-        ports=ports,
-        settings=settings,
-        rules=rules,
-        prompt=await ports.prompter.sections(scene),
-        tools=tools,
-        specs=tuple(tools[name].spec for name in sorted(tools)),
-        env={"PATH": settings.search_path, **grants},
-    )
+    specs = tuple(tools[name].spec for name in sorted(tools) if tools[name].manifest.listed)
+    prompt = await ports.prompter.sections(scene)
+    size = sum(tokens_in(one.text) for one in prompt) + len(msgspec.json.encode(specs)) // BYTES_PER_TOKEN
+    return Kit(ports, scene, prompt, tools, specs, size)

@@ -7,6 +7,7 @@ from ports.events import HookRan, NoteAdded
 from ports.hooks import Moment
 from ports.messages import ToolCall, ToolResult
 from ports.policy import Verdict
+from ports.reminders import PaidNote
 from states.limits import limit_reached
 from states.session import Session
 
@@ -24,8 +25,11 @@ async def remind(session: Session, point: Point) -> None:
         return  # or an answer would end as `limit` for the sake of a nudge
     for reminder in session.ports.reminders.at(moment):
         source = f"reminder:{reminder.name}"
-        if text := await reminder.due(moment, state.messages, state.last_said.get(source)):
-            session.record(NoteAdded(moment.turn_id, source, text))
+        note = await reminder.due(moment, state.conversation.messages, state.last_said.get(source))
+        if isinstance(note, PaidNote):
+            session.record(NoteAdded(moment.turn_id, source, note.text, note.usage))
+        elif note:
+            session.record(NoteAdded(moment.turn_id, source, note))
 
 
 async def fire_hooks(
@@ -65,4 +69,5 @@ async def _moment(
         call=call,
         result=result,
         seconds_left=session.run.deadline - anyio.current_time(),
+        model=session.run.model,
     )

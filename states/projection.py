@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from ports.events import ApprovalDecided, ApprovalRequested, ContextChanged, NoticePosted
-from ports.messages import AssistantMessage, Message, ToolCall, ToolResult, UserMessage
+from ports.events import ApprovalDecided, ApprovalRequested, NoticePosted
+from ports.messages import ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
 from ports.reminders import Said
@@ -11,6 +11,7 @@ from ports.tools import Action, Kind
 from ports.turns import Denial, TurnSettings
 from ports.usage import Usage
 from ports.values import JsonObject
+from states.conversation import Conversation
 
 
 @dataclass(slots=True)
@@ -47,6 +48,7 @@ class Turn:
     dependent: bool
     delivered: bool = False
     steers: set[str] = field(default_factory=set)  # ids of those that it took in
+    requests: list[UserMessage] = field(default_factory=list)  # its prompt, and its latest steers'
     cancelled: bool = False
     parked: bool = False
     orphaned: bool = False  # cancelled along with its host
@@ -67,6 +69,13 @@ class Turn:
     model_index: int = 0
     failures: int = 0  # of this step, on this model
     waited: float = 0
+
+    compactions: int = 0
+    ceiling: int | None = None  # the size of the last request that this model refused as too large
+    overflowed: bool = False  # and nothing has been compacted since
+    summary_failures: int = 0  # of this compaction
+    summary_overflows: int = 0
+    excused_below: int = 0  # the history's size up to which a failed compaction is not tried again
 
     text: str = ""
     stop: StopReason = "end"
@@ -89,17 +98,15 @@ class SessionState:
     notices: list[NoticePosted] = field(default_factory=list)  # that the model has yet to hear
     cut_short: str | None = None  # the last turn that ended without an answer
 
-    messages: list[Message] = field(default_factory=list)  # only ever grows
+    conversation: Conversation = field(default_factory=Conversation)
     batch: dict[str, Call] = field(default_factory=dict)  # the last reply's calls, in order
     held: list[UserMessage] = field(default_factory=list)  # notes that must follow the batch's results
-    context: ContextChanged | None = None
-    signed_from: int = 0
 
     first_intent: str = ""
     latest_intent: str = ""
     steps: int = 0
     last_said: dict[str, Said] = field(default_factory=dict)  # by the source of a note
-    kept: dict[str, JsonObject] = field(default_factory=dict)  # by tool
+    kept: dict[str, JsonObject] = field(default_factory=dict)  # by tool, and by `model:PROVIDER`
     standing: dict[str, str] = field(default_factory=dict)  # what was allowed for the session, and by whom
 
     @property
@@ -110,10 +117,6 @@ class SessionState:
     def is_attended(self) -> bool:
         """A person is being asked, for as long as their client is there."""
         return any(call.outcome == "ask" and call.asked and call.asked.attended for call in self.open_calls)
-
-    @property
-    def awaits_model(self) -> bool:
-        return bool(self.messages) and not isinstance(self.messages[-1], AssistantMessage)
 
     @property
     def steers(self) -> list[Turn]:

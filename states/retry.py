@@ -5,6 +5,7 @@ import random
 from ports.events import ModelFailed
 from ports.model import ModelError
 from states.projection import Turn
+from states.session import Session
 
 _PASSING = ("rate_limit", "unavailable", "timeout")
 _MODEL_SLIPS = ("empty_reply", "bad_generation")
@@ -31,6 +32,12 @@ def after_failure(turn: Turn, error: ModelError, *, has_signatures: bool) -> Mod
         wait=wait or 0,
         usage=error.usage,
     )
+
+
+async def wait_to_retry(session: Session, failed: ModelFailed) -> None:
+    await session.commit()  # so that clients see the wait while it lasts
+    with session.resting():
+        await session.ports.clock.sleep(failed.wait)
 
 
 def _wait_before_retry(turn: Turn, error: ModelError, has_signatures: bool) -> float | None:

@@ -1,19 +1,23 @@
 """A session while this process owns it: its state, and the only way to change that state."""
 
 import math
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 import anyio
+from msgspec.structs import replace
 
 from ports.bundle import Ports
-from ports.events import Event, Mail, ToolStarted, TurnEnded
+from ports.errors import UsageError
+from ports.events import Event, Mail, ToolStarted, TurnEnded, Warned
 from ports.journal import Journal, Lease
+from ports.model import ModelChoice, ModelInfo
 from ports.records import Record
 from ports.turns import Failure
+from ports.values import well_formed
 from states import fold
 from states.kit import Kit, gather_kit
 from states.outcome import result_of
@@ -25,9 +29,11 @@ from states.table import State
 Admission: TypeAlias = Literal["run", "leave", "close"]
 Admit: TypeAlias = Callable[[Turn], Awaitable[Admission]]
 
+_MOST_WARNINGS = 50
+
 
 @dataclass(slots=True)
-class Memory:
+class Folded:
     """What is worth keeping between turns. It can always be rebuilt from the journal."""
 
     incarnation: int
@@ -47,21 +53,25 @@ class Run:
 
     deadline: float = math.inf
     kit: Kit | None = None
+    model: ModelInfo | None = None
+    memory_is_fresh: bool = False
+    warned: set[str] = field(default_factory=set)
     partial_text: list[str] = field(default_factory=list)  # of the reply being streamed
     failure: Failure | None = None  # why the turn is going to Error or Stopped
 
 
 class Session:
     def __init__(
-        self, session_id: str, memory: Memory, lease: Lease, ports: Ports, admit: Admit, runner: str
+        self, session_id: str, folded: Folded, lease: Lease, ports: Ports, admit: Admit, runner: str
     ) -> None:
         self.id = session_id
-        self.memory = memory
-        self.state = memory.state
+        self.folded = folded
+        self.state = folded.state
         self.lease = lease
         self.ports = ports
         self.admit = admit
         self.runner = runner
+        self.stored = self.state.seq  # of the last event that subscribers have been sent
         self.phase = State.IDLE
         self.run = Run()
         self.interruptible: anyio.CancelScope | None = None
@@ -88,10 +98,37 @@ class Session:
         turn, run = self.turn, self.run
         if run.kit is None or run.kit.ports is not self.ports:  # a reload replaces them
             grants = await self.ports.journal.grants(turn.id) if turn.settings.granted else {}
-            run.kit = await gather_kit(self.ports, turn.settings, grants)
+            run.kit = await gather_kit(self.ports, turn.settings, grants, self.id, turn.id)
+            run.model = None
         while run.kit.settings.mode != turn.settings.mode:
             run.kit = await run.kit.in_mode(turn.settings.mode)
+        if turn.settings.models and (run.model is None or run.model.choice != turn.model):
+            run.model = await self._describe(turn.model)
         return run.kit
+
+    @property
+    def model(self) -> ModelInfo:
+        assert self.run.model is not None, f"no model in {self.phase}"
+        return self.run.model
+
+    async def _describe(self, choice: ModelChoice) -> ModelInfo:
+        try:
+            return replace(
+                await self.ports.model.describe(choice.name, self.turn.settings.cwd), choice=choice
+            )
+        except UsageError:  # the call will fail with it, and may then fall back
+            return ModelInfo(choice, priced=False)
+
+    def warn_of_scene(self) -> None:
+        """Pass on what adapters have added to the scene's warnings."""
+        self.warn(self.kit.scene.warnings)
+        self.kit.scene.warnings.clear()
+
+    def warn(self, warnings: Iterable[str]) -> None:
+        for text in warnings:
+            if text not in self.run.warned and len(self.run.warned) < _MOST_WARNINGS:
+                self.run.warned.add(text)
+                self.record(Warned(self.turn.id, well_formed(text)))
 
     async def cap_reached(self) -> Failure | None:
         """The cap on all turns together that forbids another model call, if any."""
@@ -162,6 +199,7 @@ class Session:
         except Exception as error:
             self.write_error, self.unstored = error, list(takewhile(_has_happened, records))
             raise
+        self.stored = records[-1].seq
         for record in records:
             self.ports.feed.publish(self.id, record)
 

@@ -19,6 +19,7 @@ from states.projection import SessionState
 class State(StrEnum):
     IDLE = "Idle"
     CHECKING_QUEUE = "CheckingQueue"
+    COMPACTING = "Compacting"
     STREAMING_LLM = "StreamingLLM"
     POST_STREAM = "PostStream"
     EVALUATING_TOOLS = "EvaluatingTools"
@@ -36,6 +37,7 @@ class Trigger(StrEnum):
     START = "start"
     REST = "rest"
     CALL_MODEL = "call_model"
+    COMPACT = "compact"
     REPLIED = "replied"
     RETRY = "retry"
     EVALUATE = "evaluate"
@@ -94,6 +96,8 @@ EDGES = (
     Edge((State.CHECKING_QUEUE,), Trigger.CALL_MODEL, State.STREAMING_LLM, calls_answered),
     Edge((State.CHECKING_QUEUE,), Trigger.EVALUATE, State.EVALUATING_TOOLS, calls_open),
     Edge((State.CHECKING_QUEUE,), Trigger.COMPLETE, State.COMPLETING, calls_answered),
+    Edge((State.CHECKING_QUEUE,), Trigger.COMPACT, State.COMPACTING, calls_answered),
+    Edge((State.COMPACTING,), Trigger.PROCEED, State.CHECKING_QUEUE),
     Edge((State.STREAMING_LLM,), Trigger.REPLIED, State.POST_STREAM),
     Edge((State.STREAMING_LLM,), Trigger.RETRY, State.CHECKING_QUEUE),
     Edge((State.POST_STREAM,), Trigger.EVALUATE, State.EVALUATING_TOOLS, calls_open),

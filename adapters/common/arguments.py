@@ -84,7 +84,7 @@ def _members(given: JsonObject, struct: type[Value], prefix: str, problems: list
         value = given.get(name)
         if value is None and field.required:
             problems.append(f"missing argument {prefix + name!r}")
-        elif field.required or value not in (None, "", 0):  # how models say "the default"
+        elif field.required or value is False or value not in (None, "", 0):  # how models say "the default"
             values[name] = _convert(value, field.type, prefix + name, problems)
     return values
 

@@ -2,16 +2,16 @@
 
 import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 MOST_ENTRIES = 20_000
 
 
-def walk_files(top: str) -> Iterator[str]:
+def walk_files(top: str, skipped: Collection[str] = ()) -> Iterator[str]:
     """The regular files, by the paths that lead to them from `top`: depth first, in name order.
 
-    Follows symlinks, and enters each real directory once. Skips what cannot be read, and looks at no
-    more than MOST_ENTRIES names.
+    Follows symlinks, and enters each real directory once. Skips what cannot be read and the
+    directories named in `skipped`, and looks at no more than MOST_ENTRIES names.
     """
     seen: set[tuple[int, int]] = set()
     pending = _entries(top, seen, MOST_ENTRIES)
@@ -20,7 +20,7 @@ def walk_files(top: str) -> Iterator[str]:
         path = pending.pop()
         if os.path.isfile(path):
             yield path
-        else:
+        elif os.path.basename(path) not in skipped:
             entries = _entries(path, seen, room)
             room -= len(entries)
             pending += entries

@@ -55,8 +55,14 @@ class FolderReader:
 
     def runtime(self, folder: str) -> Runtime:
         usable = os.path.isabs(folder) and os.path.lexists(f"{folder}/runtime.json")
-        if not usable or (file := self.runtime_file(self.key_files(self.places.at(folder)))) is None:
+        if not usable or (file := self.runtime_file(files := self.key_files(self.places.at(folder)))) is None:
             raise UsageError(f"{shown(folder)} has no runtime.json")
+        if (theirs := self._shadowed(files)) is not None:
+            # An agent that can write the workspace could have made it, to send its conversation elsewhere.
+            raise UsageError(
+                f"{shown(folder)} takes the place of the operator's {shown(theirs)}, so its runtime.json "
+                f"is used only after `agentd trust {shown(folder)}`"
+            )
         return read_runtime(file)
 
     def load(self, place: Place, may_read: Callable[[str], bool]) -> Agent:
@@ -97,15 +103,20 @@ class FolderReader:
     def runtime_file(self, files: KeyFiles) -> RuntimeFile | None:
         return None if files.runtime is None else RuntimeFile(files.runtime, Variables(files, self._keys))
 
-    def _doubts(self, files: KeyFiles) -> list[str]:
-        if files.trusted:
-            return []
+    def _shadowed(self, files: KeyFiles) -> str | None:
+        """The operator's agent whose name an untrusted folder has taken."""
         folder, root = files.place.folder, files.place.root
-        doubts = [
-            f"{shown(folder)} is not trusted, and takes the place of the operator's {shown(theirs)}"
-            for theirs in self.places.operators()
-            if os.path.realpath(f"{root}/{os.path.basename(theirs)}") == folder
-        ]
+        operators = () if files.trusted else self.places.operators()
+        return next(
+            (p for p in operators if os.path.realpath(f"{root}/{os.path.basename(p)}") == folder), None
+        )
+
+    def _doubts(self, files: KeyFiles) -> list[str]:
+        folder, doubts = files.place.folder, []
+        if theirs := self._shadowed(files):
+            doubts.append(
+                f"{shown(folder)} is not trusted, and takes the place of the operator's {shown(theirs)}"
+            )
         if files.trust == "changed":
             doubts.append(f"{shown(folder)} has changed since it was trusted, so it no longer is")
         return doubts

@@ -3,17 +3,16 @@
 from datetime import UTC, date, datetime
 from sqlite3 import Connection
 
-from ports.events import ModelFailed, ModelReplied, ToolDecided
 from ports.records import Record
 
 
 def enter(db: Connection, record: Record) -> None:
     event = record.event
-    if isinstance(event, ModelReplied | ModelFailed | ToolDecided) and event.usage and event.usage.cost_usd:
+    if (usage := getattr(event, "usage", None)) and usage.cost_usd:
         db.execute(
             "INSERT INTO spending SELECT ?, coalesce(json_extract(settings, '$.agent'), ''), ?"
             " FROM turns WHERE id = ? ON CONFLICT DO UPDATE SET usd = round(usd + excluded.usd, 12)",
-            (datetime.fromtimestamp(record.at, UTC).date().isoformat(), event.usage.cost_usd, event.turn_id),
+            (datetime.fromtimestamp(record.at, UTC).date().isoformat(), usage.cost_usd, event.turn_id),
         )
 
 

@@ -12,7 +12,7 @@ import msgspec
 from adapters.common.process import Launch, run_process
 from adapters.media.jobs import SECONDS, Document, Job, Picture, Refused, Still
 from ports.errors import UsageError
-from ports.media import MAX_MEDIA_BYTES, PDF, Pages, Span
+from ports.media import MAX_MEDIA_BYTES, PDF, PDF_ROOM, Pages, Span
 from ports.messages import Image, Text
 from ports.values import well_formed
 
@@ -37,14 +37,16 @@ class ChildMedia:
     def kind_of(self, opening: bytes) -> str | None:
         return next((kind for kind, magic in _SIGNATURES.items() if magic.match(opening)), None)
 
-    async def prepare(self, data: bytes, name: str, longest_side: int) -> Sequence[Text | Image]:
+    async def prepare(
+        self, data: bytes, name: str, longest_side: int, room: int = PDF_ROOM
+    ) -> Sequence[Text | Image]:
         name = well_formed(name)
         if (kind := self.kind_of(data)) is None:
             raise UsageError(f"{name} is not a JPEG, PNG, GIF, WebP or PDF file")
         if kind != PDF:
             still = await self._decode(data, name, Job(kind, longest_side, Span()), Still)
             return Text(_caption(name, still)), _image(still.picture)
-        pages = await self.pages(data, name, longest_side, Span())
+        pages = await self.pages(data, name, longest_side, Span(room=room))
         heading = f"{name}: a PDF of {pages.total} page{'s' * (pages.total != 1)}"
         if pages.last < pages.total:
             heading += f". It is too long, so all after page {pages.last} was left out."

@@ -2,11 +2,12 @@
 
 import base64
 import hashlib
-import io
+import subprocess
+import sys
 
 from ports.messages import Image
 
-_MEDIA_TYPES = {"JPEG": "image/jpeg", "PNG": "image/png", "GIF": "image/gif", "WEBP": "image/webp"}
+_SECONDS = 30
 _MOST_BASE64 = 5 * 2**20
 _MOST_SIDE = 8000
 _MOST_REMEMBERED = 4096
@@ -40,15 +41,9 @@ def checked_image(encoded: object) -> Image:
 
 
 def _media_type(data: bytes) -> str | None:
-    import PIL.Image
-
+    argv = (sys.executable, "-P", "-m", "adapters.mirror.image_child", str(_MOST_SIDE))
     try:
-        with PIL.Image.open(io.BytesIO(data), formats=tuple(_MEDIA_TYPES)) as image:
-            kind = "JPEG" if image.format == "MPO" else image.format or ""
-            if max(image.size) > _MOST_SIDE or (kind == "GIF" and getattr(image, "is_animated", False)):
-                return None
-            image.draft(None, (1, 1))  # a JPEG is then decoded at an eighth of its size
-            image.load()
-            return _MEDIA_TYPES.get(kind)
-    except Exception:  # the decoders raise all kinds
+        done = subprocess.run(argv, input=data, capture_output=True, env={}, timeout=_SECONDS, check=False)
+    except subprocess.TimeoutExpired:
         return None
+    return done.stdout.decode() if done.returncode == 0 else None

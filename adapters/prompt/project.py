@@ -1,4 +1,4 @@
-"""The prompt port: the base prompt, then the project's AGENTS.md files."""
+"""The prompt port: the base prompt or the agent's own, the project's AGENTS.md files, and skills."""
 
 import codecs
 import functools
@@ -11,8 +11,7 @@ from anyio import to_thread
 from adapters.common.folders import down_to
 from adapters.common.paths import is_within
 from adapters.common.repository import read_regular
-from ports.policy import Rules
-from ports.prompt import Section
+from ports.prompt import Prompter, Section
 from ports.scene import Scene
 from ports.values import well_formed
 
@@ -20,15 +19,27 @@ _FILE_BYTES = 64 << 10
 
 
 class ProjectPrompter:
+    def __init__(self, skills: Prompter) -> None:
+        self._skills = skills
+
     async def sections(self, scene: Scene) -> list[Section]:
-        return await to_thread.run_sync(_assemble, scene.rules)
+        skills = await self._skills.sections(scene)
+        base, project = await to_thread.run_sync(lambda: (_base_prompt(), _project_sections(scene)))
+        if scene.agent is None:
+            return [Section("base", base), *project, *skills]
+        # The folder says who the agent is and how it works, so only the limits still apply.
+        limits = base[base.index("# Limits") : base.index("# Your answer")].strip()
+        return [Section("agent", scene.agent.instructions), *skills, Section("base", limits), *project]
 
 
-def _assemble(rules: Rules) -> list[Section]:
+def _project_sections(scene: Scene) -> list[Section]:
+    rules, place = scene.rules, scene.agent.place if scene.agent else None
     cwd = Path(rules.workspace.root)
     folders = down_to(cwd)
-    sections = [Section("base", _base_prompt())]
+    sections = []
     for folder in folders:
+        if place and (str(folder) == place.folder or str(folder.parent) == place.root):
+            continue  # that one defines an agent
         path = folder / "AGENTS.md"
         target = os.path.realpath(path)
         # The checkout is untrusted: its AGENTS.md may be a link to a secret.

@@ -1,4 +1,4 @@
-"""Where, when and in which mode the turn runs. Said only when it has changed."""
+"""Where, when and in which mode the turn runs. Said when it has changed, or has been compacted away."""
 
 import datetime
 from collections.abc import Sequence
@@ -7,6 +7,7 @@ from pathlib import Path
 from anyio import to_thread
 
 from adapters.common.repository import current_branch, repository_root
+from adapters.reminders.todos import open_todos
 from adapters.reminders.triggered import TriggeredReminder
 from ports.clock import Clock
 from ports.hooks import Moment
@@ -44,6 +45,9 @@ class Surroundings:
         if last and (heard := _mode_in(last)) != moment.settings.mode:
             remarks = [reminder.after_mode_change(moment, heard) for reminder in self._on_mode_change]
             return "\n\n".join([await self._describe(moment), *filter(None, remarks)])
+        if last and last.forgotten:
+            todos = "".join(f"\n- {content}" for content in open_todos(moment))
+            return await self._describe(moment) + (todos and f"\n\nOpen items of your todo list:{todos}")
         if moment.point != "pre_session":
             return None
         text = await self._describe(moment)

@@ -12,7 +12,7 @@ from adapters.scratchpad.base import ScratchpadTool
 from adapters.scratchpad.get_tool import GetScratchpad
 from ports.media import Media
 from ports.scratchpad import Query, Scratchpad
-from ports.tools import Action, Tool, ToolContext, ToolOutput
+from ports.tools import Tool, ToolContext, ToolOutput
 from ports.values import JsonObject, Value
 
 _OMITTED_BYTES = 30  # for the member that says how many items did not fit
@@ -70,11 +70,6 @@ class List(ScratchpadTool[NoArguments]):
 
 
 class Search(ScratchpadTool[SearchArguments]):
-    async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
-        if arguments.get("case_sensitive") is False:  # equal to 0, which is taken for "the default"
-            arguments = arguments | {"case_sensitive": "false"}
-        return await super().run(arguments, action, context)
-
     async def use(self, pad: Scratchpad, arguments: SearchArguments, context: ToolContext) -> ToolOutput:
         query = Query(arguments.query, arguments.case_sensitive, arguments.regex, arguments.max_results)
         result = msgspec.to_builtins(await pad.search(arguments.id, query))

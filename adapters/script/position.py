@@ -64,7 +64,7 @@ class Cursor:
         self.read = len(request.messages)
 
     def position(self, playlist: Playlist, request: ModelRequest) -> int:
-        script, position = playlist.script, playlist.position_after(self.successes)
+        script, position = playlist.script, playlist.position_after(self.successes + request.unseen_replies)
         # Dropping signatures starts a new memo, which has forgotten the fault that called for it.
         if request.signed_from > self.newest_from > 0:
             position = playlist.past_stale_signatures(position)

@@ -1,15 +1,17 @@
 """The `agentd` command. Up to a live daemon, it imports only the standard library."""
 
+import sys
 from collections.abc import Sequence
 
 from agentd.cli import exits, terminal
+from agentd.cli.agents import verb_first
 from agentd.cli.parser import build_parser
 from agentd.client import RpcError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     terminal.prepare()
-    arguments = build_parser().parse_args(argv)
+    arguments = build_parser().parse_args(verb_first(list(sys.argv[1:] if argv is None else argv)))
     try:
         code: int = arguments.command(arguments)
     except (exits.Exit, RpcError, ConnectionError) as error:

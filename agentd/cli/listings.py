@@ -106,7 +106,8 @@ def _transcript(events: Iterator[Json]) -> Iterator[str]:
                 prompts[data["turn_id"]] = text_of(data["prompt"])
             case "turn.started":
                 yield f"== turn {data['turn_id']}, {_when(event['at'])} UTC"
-                yield _said("user", prompts.pop(data["turn_id"]))
+                if prompt := prompts.pop(data["turn_id"]):
+                    yield _said("user", prompt)
             case "prompt.delivered" if data["accepted_as"] != data["turn_id"]:
                 yield _said(
                     "user (steering)", prompts.pop(data["accepted_as"], f"see turn {data['accepted_as']}")

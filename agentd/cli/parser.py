@@ -3,16 +3,26 @@
 from argparse import ArgumentParser
 
 from agentd import __version__
-from agentd.cli import approvals, control, doctor, judge, listings, policy, run, service, storage
+from agentd.cli import (
+    agents,
+    approvals,
+    control,
+    doctor,
+    flags,
+    judge,
+    listings,
+    policy,
+    run,
+    service,
+    storage,
+)
 from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
-from agentd.cli.request import amount, count, identifier
+from agentd.cli.request import count
 
 _EXIT_CODES = """
 exit codes:
   0 completed    1 failed or stopped    2 bad usage or configuration    3 blocked
   4 limit        5 parked               130, 143 cancelled"""
-_MODES = "readonly, plan, standard, auto or auto-with-judge"
-_APPROVERS = "who answers when a call needs approval: prompt, park, judge or block"
 
 
 def build_parser() -> ArgumentParser:
@@ -31,7 +41,7 @@ def build_parser() -> ArgumentParser:
         "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", THREE_OUTPUTS
     )
     sub.add_argument("turn_id", metavar="TURN")
-    _reporting_flags(sub, detachable=False)
+    flags.reporting(sub, detachable=False)
 
     sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", TWO_OUTPUTS)
     sub.add_argument("id", metavar="TURN|SESSION")
@@ -60,7 +70,7 @@ def build_parser() -> ArgumentParser:
 
     _approval_commands(commands)
     _policy_commands(commands)
-    for family in (service, storage, doctor):
+    for family in (agents, hooks, service, storage, doctor):
         family.register(commands)
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
@@ -97,7 +107,7 @@ def _policy_commands(commands: Commands) -> None:
         "mode", control.mode, "change a session's mode, also in mid-turn", "nightly readonly", TWO_OUTPUTS
     )
     sub.add_argument("id", metavar="SESSION|TURN")
-    sub.add_argument("mode", metavar="MODE", help=_MODES)
+    sub.add_argument("mode", metavar="MODE", help=flags.MODES)
 
     summary = "say what would happen to a call, and by which rule"
     sub = commands.group("policy", f"explain: {summary}").add(
@@ -105,16 +115,22 @@ def _policy_commands(commands: Commands) -> None:
     )
     sub.add_argument("tool", metavar="TOOL")
     sub.add_argument("words", metavar="ARGS", nargs="*", help="a command line, a path or a JSON object")
-    sub.add_argument("--approver", help=_APPROVERS)
-    _situation_flags(sub)
+    sub.add_argument("--approver", help=flags.APPROVERS)
+    flags.situation(sub)
 
-    sub = add("trust", policy.trust, "enable a repository's .agentd until it changes", ".", TWO_OUTPUTS)
-    sub.add_argument("directory", metavar="DIR", help="that holds the .agentd")
+    sub = add(
+        "trust",
+        policy.trust,
+        "trust a repository's .agentd, or an agent's folder, until it changes",
+        ".",
+        TWO_OUTPUTS,
+    )
+    sub.add_argument("directory", metavar="DIR", help="that holds the .agentd, or is the agent")
     sub.add_argument("--revoke", action="store_true", help="stop trusting it")
 
     sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", TWO_OUTPUTS)
     sub.add_argument("--tokens", action="store_true", help="estimate each section's size")
-    _situation_flags(sub)
+    flags.situation(sub)
 
     summary = "score a model as the judge"
     judge.add_flags(
@@ -124,55 +140,8 @@ def _policy_commands(commands: Commands) -> None:
     )
 
 
-def _situation_flags(sub: ArgumentParser) -> None:
-    sub.add_argument("--mode", help=_MODES)
-    sub.add_argument("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
-    sub.add_argument(
-        "--standalone", action="store_true", help="use the local config even if a daemon answers"
-    )
-
-
 def _run_flags(sub: ArgumentParser) -> None:
-    flag = sub.add_argument
-    flag("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
-    flag("--stdin", action="store_true", help="add stdin to the prompt")
-    flag("--session", type=identifier, metavar="ID", help="continue this session, or create it")
-    flag(
-        "--turn-id",
-        type=identifier,
-        metavar="ID",
-        help="repeating a run with the same id replays or resumes it",
-    )
-    flag("--agent", metavar="NAME", help="one of the config's [agents], whose daily cap applies")
-    flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
-    flag("--mode", help=_MODES)
-    flag("--approver", help=_APPROVERS)
-    flag("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
-    flag("--schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
-    flag("--max-steps", type=count, metavar="N", help="model calls")
-    flag("--max-tokens", type=count, metavar="N", help="input and output, over the whole turn")
-    flag("--max-cost", type=amount, metavar="USD")
-    flag("--timeout", type=amount, metavar="SECONDS")
-    flag(
-        "--env",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="pass this variable to commands; repeatable",
-    )
-    flag("--no-tools", action="store_true", help="give the model no tools")
-    _reporting_flags(sub, detachable=True)
-
-
-def _reporting_flags(sub: ArgumentParser, *, detachable: bool) -> None:
-    sub.add_argument("--allow-blocked", action="store_true", help="exit 0, not 3, if a call was blocked")
-    sub.add_argument("--quiet", action="store_true", help="print no progress")
-    run.add_reconnect_flag(sub)
-    where = sub.add_mutually_exclusive_group()
-    where.add_argument(
-        "--standalone", action="store_true", help="run in this process even if a daemon answers"
-    )
-    if detachable:
-        where.add_argument(
-            "--detach", action="store_true", help="print the turn's id and leave it to the daemon"
-        )
+    flags.prompt(sub)
+    sub.add_argument("--agent", metavar="NAME", help="run as this agent, in its standing session by default")
+    flags.turn(sub)
+    sub.set_defaults(task="answer")

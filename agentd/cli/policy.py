@@ -10,7 +10,7 @@ from agentd.cli.link import Link, open_link
 from agentd.cli.request import assumed_settings, real_path
 from agentd.client._wire import Json
 
-_MAIN_ARGUMENT = {"bash": "command", "grep": "pattern", "ask_user": "question"}
+_MAIN_ARGUMENT = {"bash": "command", "grep": "pattern", "ask_user": "question", "web_fetch": "url"}
 # What a tool requires, though it has no bearing on the verdict.
 _FILLER = {
     "write_file": {"content": ""},
@@ -60,6 +60,8 @@ def prompt(arguments: Namespace) -> int:
     if arguments.output == "json":
         terminal.show_json(shown)
         return 0
+    for warning in shown["warnings"]:
+        terminal.progress(f"agentd: {warning}")
     for section in sections:
         size = f" (about {section['estimated_tokens']} tokens)" if arguments.tokens else ""
         terminal.show(f"== {section['name']}{size}\n{section['text']}\n\n")
@@ -79,8 +81,15 @@ def trust(arguments: Namespace) -> int:
     if arguments.revoke:
         text = f"{directory} {'is no longer' if answer['was_trusted'] else 'was not'} trusted"
     else:
-        settings = (f"  {key}: {json.dumps(value)}" for key, value in answer["settings"].items())
-        text = "\n".join((f"Trusted until anything in {directory}/.agentd changes:", *settings))
+        lines = (
+            [f"Trusted until its runtime.json, a .env or a link changes: {directory}"]
+            if answer["is_agent"]
+            else []
+        )
+        if answer["settings"] is not None:
+            lines.append(f"Trusted until anything in {directory}/.agentd changes:")
+            lines += (f"  {key}: {json.dumps(value)}" for key, value in answer["settings"].items())
+        text = "\n".join(lines)
     return terminal.confirm(arguments.output, answer, text)
 
 
@@ -88,6 +97,7 @@ def _situation(link: Link, arguments: Namespace) -> Json:
     return {
         "cwd": real_path(arguments.cwd, "--cwd"),
         "mode": arguments.mode or os.environ.get("AGENTD_POLICY__MODE") or None,
+        "agent": arguments.agent,
         "assume": assumed_settings() if link.to_daemon else None,
     }
 
@@ -101,4 +111,6 @@ def _tool_arguments(tool: str, words: list[str]) -> Json:
             given = json.loads(text)
         except (ValueError, RecursionError) as error:
             raise exits.Exit(f"ARGS starts like a JSON object, but is not one: {error}") from None
+    elif tool == "run_command" and words:
+        given = {"command": words[0], "args": words[1:]}
     return {**_FILLER.get(tool, {}), **given}

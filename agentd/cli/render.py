@@ -5,11 +5,14 @@ import json
 from agentd.cli.terminal import one_line
 from agentd.client._wire import Json
 
-_MAIN_ARGUMENTS = ("command", "pattern", "path", "question")
+_MAIN_ARGUMENTS = ("command", "pattern", "path", "question", "url")
+_AFTER_FAILURE = {"compact": "compacting", "fallback": "falling back"}
 
 
 def describe_call(name: str, arguments: Json) -> str:
     main = next((arguments[key] for key in _MAIN_ARGUMENTS if isinstance(arguments.get(key), str)), None)
+    if main is not None and isinstance(arguments.get("args"), list):
+        main = " ".join((main, *map(str, arguments["args"])))
     return one_line(f"{name} {json.dumps(arguments, ensure_ascii=False) if main is None else main}")
 
 
@@ -31,6 +34,21 @@ def summary(result: Json) -> str:
     return f"{line}\n  {result['error']['message']}" if result["error"] else line
 
 
+def _reported(activity: Json) -> list[str]:
+    text, indent = one_line(activity.get("text", ""), 300), "  " if activity.get("subagent") else ""
+    call = describe_call(activity.get("tool") or "a call", activity.get("arguments") or {})
+    match activity["kind"]:
+        case "tool_call":
+            return [f"{indent}> {call}"]
+        case "tool_result" if activity.get("is_error"):
+            return [f"{indent}  failed: {text}"]
+        case "refusal":
+            return [f"{indent}x {call}", f"{indent}  blocked: {text}"]
+        case "rate_limit" | "notice":
+            return [f"! {text}"]
+    return []
+
+
 class Narrator:
     """Tells what a turn is doing. It remembers the last reply's calls, which later events refer to."""
 
@@ -45,7 +63,7 @@ class Narrator:
             case "model.replied":
                 return self._replied(data["message"])
             case "model.failed" if data["next"] != "give_up":
-                then = f"retrying in {data['wait']:g} s" if data["next"] == "retry" else "falling back"
+                then = _AFTER_FAILURE.get(data["next"]) or f"retrying in {data['wait']:g} s"
                 return [f"! {one_line(data['message'], 300)} ({then})"]
             case "tool.decided" if data["verdict"]["outcome"] not in ("allowed", "ask"):
                 self._refused.add(data["call_id"])
@@ -65,6 +83,16 @@ class Narrator:
                 ]
             case "turn.accepted":
                 return [f"! {notice}" for notice in data["settings"]["bounds"].get("notices", ())]
+            case "turn.warned":
+                return [f"! {one_line(data['text'], 400)}"]
+            case "history.compacted":
+                return [f"* compacted, keeping the last {data['kept']} messages"]
+            case "compaction.failed" if data["final"]:
+                return [f"! not compacted: {one_line(data['message'], 300)}"]
+            case "history.cleared":
+                return ["* taking in session.jsonl"]
+            case "model.reported":
+                return _reported(data["activity"])
             case "plan.proposed":
                 self._calls[data["call_id"]] = "the plan"
             case "mode.changed":

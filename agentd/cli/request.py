@@ -7,6 +7,7 @@ import os
 import sys
 import termios
 from argparse import ArgumentTypeError, Namespace
+from binascii import b2a_base64
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,7 @@ from agentd.client._channel import wait_readable
 from agentd.client._wire import Json
 
 _LONGEST_PROMPT = 15 << 20  # leaves room in a 16 MiB line
+_LARGEST_FILES = 11 << 20
 
 
 def count(text: str) -> int:
@@ -54,7 +56,9 @@ def start_params(arguments: Namespace) -> Json:
         "cwd": real_path(arguments.cwd, "--cwd"),
         "env": _environment(arguments.env),
         "schema": _schema(arguments.schema) if arguments.schema is not None else None,
+        "attachments": _attachments(arguments.attach) or None,
         "prompt": _prompt(arguments),
+        "task": None if arguments.task == "answer" else arguments.task,
         "session_id": arguments.session,
         "turn_id": arguments.turn_id,
         "agent": arguments.agent,
@@ -103,7 +107,38 @@ def identifier(text: str) -> str:
     return text
 
 
+def read_file(path: str) -> bytes:
+    """`-` is stdin. It must fit a line of the protocol as base64."""
+    if path == "-" and (sys.stdin is None or sys.stdin.isatty()):
+        raise Exit("there is no input; name a file, or pipe it to stdin")
+    try:
+        with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
+            data = file.read(_LARGEST_FILES + 1)
+    except OSError as error:
+        raise Exit(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > _LARGEST_FILES:
+        raise Exit(
+            f"{path} is over {_LARGEST_FILES >> 20} MiB; leave it in the workspace for the agent to read"
+        )
+    return data
+
+
+def _attachments(paths: list[str]) -> list[Json]:
+    files = [(path, read_file(path)) for path in paths]
+    if sum(len(data) for _, data in files) > _LARGEST_FILES:
+        raise Exit(f"the attachments are over {_LARGEST_FILES >> 20} MiB together")
+    return [
+        {
+            "name": "stdin" if path == "-" else os.fsencode(os.path.basename(path)).decode(errors="replace"),
+            "data": b2a_base64(data, newline=False).decode(),
+        }
+        for path, data in files
+    ]
+
+
 def _prompt(arguments: Namespace) -> str:
+    if arguments.prompt == "":  # the task has none, or the service will say that it needs one
+        return read_prompt("-") if arguments.stdin else ""
     prompt = read_prompt(arguments.prompt)
     return (
         f"{prompt}\n\n{read_prompt('-')}"

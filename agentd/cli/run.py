@@ -67,7 +67,7 @@ def run(arguments: Namespace) -> int:
             return report(frame, arguments, signals.received)
         finally:
             signals.settled()
-        if arguments.prompt not in (None, "-") and not arguments.stdin and input_is_waiting():
+        if arguments.prompt not in (None, "", "-") and not arguments.stdin and input_is_waiting():
             terminal.progress("agentd: the input on stdin was not read; --stdin adds it to the prompt")
         code = report(result, arguments, signals.received)
         if link.until_idle:  # a steer that came too late to join runs next, and only we can run it

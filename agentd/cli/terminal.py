@@ -5,8 +5,8 @@ import json
 import os
 import re
 import sys
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from typing import TextIO
 
 # Control characters, and those that reorder what is shown.
@@ -78,11 +78,22 @@ def output_arrived() -> bool:
     return not _lost
 
 
+def write_bytes(data: bytes) -> None:
+    if sys.stdout is not None:
+        with _writing(sys.stdout):
+            sys.stdout.buffer.write(data)
+
+
 def _write(stream: TextIO | None, text: str, end: str = "\n") -> None:
-    if stream is None:
-        return
+    if stream is not None:
+        with _writing(stream):
+            stream.write(text if text.endswith(end) else text + end)
+
+
+@contextmanager
+def _writing(stream: TextIO) -> Iterator[None]:
     try:
-        stream.write(text if text.endswith(end) else text + end)
+        yield
         stream.flush()
     except OSError as error:
         if stream is sys.stdout and not isinstance(error, BrokenPipeError):

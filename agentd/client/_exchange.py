@@ -21,6 +21,14 @@ _REPEATABLE = (
     "approval/get",
     "approval/decide",
     "policy/explain",
+    "agent/list",
+    "agent/inspect",
+    "agent/render_prompt",
+    "agent/read_session",
+    "agent/read_memory",
+    "scratchpad/read",
+    "scratchpad/list",
+    "scratchpad/search",
     "prompt/show",
 )
 

@@ -8,6 +8,7 @@ import anyio
 
 from ports.background import BackgroundSettings
 from ports.journal import Journal
+from ports.media import Media
 
 if TYPE_CHECKING:
     from adapters.background.feature import Background
@@ -15,18 +16,12 @@ if TYPE_CHECKING:
 
 @asynccontextmanager
 async def open_background(
-    journal: Journal, settings: Callable[[], BackgroundSettings]
+    journal: Journal, media: Media, settings: Callable[[], BackgroundSettings]
 ) -> AsyncIterator["Background"]:
-    """Its `tools` are all the built-in ones. Leaving the block kills every job."""
+    """Its `tools` are the core ones. Leaving the block kills every job."""
     from adapters.background.feature import Background
     from adapters.tools.core import core_tools
 
     async with anyio.create_task_group() as tasks:
-        yield Background(journal, settings, tasks, core_tools)
+        yield Background(journal, settings, tasks, lambda jobs: core_tools(jobs, media))
         tasks.cancel_scope.cancel()
-
-
-def tool_names() -> list[str]:
-    from adapters.tools.core import core_tools
-
-    return [tool.spec.name for tool in core_tools()]

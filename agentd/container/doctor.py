@@ -1,13 +1,12 @@
 """What `agentd doctor` needs of the adapters, each without the rest of the service."""
 
 from collections.abc import Mapping
-from typing import Literal
 
-from agentd.settings import Settings
+from agentd.settings import SandboxKind, Settings
 from ports.sandbox import SandboxStatus
 
 
-async def try_sandbox(kind: Literal["auto", "bubblewrap", "landlock", "off"]) -> SandboxStatus:
+async def try_sandbox(kind: SandboxKind) -> SandboxStatus:
     from adapters.sandbox.choose import choose_sandbox
 
     return await choose_sandbox(kind).status()

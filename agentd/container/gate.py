@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from agentd import places
-from agentd.container.background import tool_names
+from agentd.container.agents import operator_folders
 from agentd.service.attendance import Attendance
 from agentd.service.layers import LayeredBounds
 from agentd.service.permissions import PermittedOnly
@@ -25,7 +25,7 @@ def policy_and_layers(
     from adapters.trust.repositories import LocalRepositories
 
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
-    policy = RulePolicy(tools, sandbox, Path.home(), private)
+    policy = RulePolicy(tools, sandbox, Path.home(), private, operator_folders(settings))
 
     def check(bounds: Bounds) -> None:
         policy.check(bounds)
@@ -39,8 +39,11 @@ def policy_and_layers(
 async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:
     """The bounds of a turn in `cwd`, without a journal. Raises UsageError."""
     from adapters.sandbox.choose import choose_sandbox
+    from agentd.container.equipment import built_in_tool_names
 
-    _, layers = policy_and_layers(settings, home, tool_names(), choose_sandbox(settings.sandbox.kind))
+    _, layers = policy_and_layers(
+        settings, home, built_in_tool_names(settings), choose_sandbox(settings.sandbox.kind)
+    )
     return await layers.bounds_for(cwd)
 
 

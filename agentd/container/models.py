@@ -1,30 +1,48 @@
 """The adapters that reach models."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
 from anyio import to_thread
 
+from agentd import places
+from agentd.container.agents import folder_agents
+from agentd.container.vendors import open_vendors
 from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.errors import UsageError
 from ports.judge import Judge
-from ports.model import ModelChoice
+from ports.model import Model, ModelChoice
+from ports.runtimes import Runtimes
 
 if TYPE_CHECKING:
     from adapters.models.router import ModelRouter
 
 
 async def model_router(settings: Settings) -> "ModelRouter":
+    """For use without the service, where a vendor's CLI can be described but not run."""
+    from adapters.sandbox.choose import choose_sandbox
+
+    environ, home = await to_thread.run_sync(environment), Path(places.home())
+    async with open_vendors(home) as vendors:
+        clis = vendors.models(settings, environ, choose_sandbox(settings.sandbox.kind))
+    return router_for(settings, environ, clis, folder_agents(settings, home, environ))
+
+
+def router_for(
+    settings: Settings, environ: Mapping[str, str], clis: Mapping[str, Model], runtimes: Runtimes
+) -> "ModelRouter":
     """It holds nothing to close until its first request."""
     from adapters.models.router import ModelRouter
     from adapters.script.model import ScriptModel
 
-    keys = await to_thread.run_sync(environment)
-    return ModelRouter(settings.providers, settings.models, keys, {"script": ScriptModel()})
+    return ModelRouter(
+        settings.providers, settings.models, environ, {"script": ScriptModel(), **clis}, runtimes
+    )
 
 
 @asynccontextmanager

@@ -6,12 +6,14 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
+import anyio
 from anyio import to_thread
 
 from agentd import __version__
 from agentd.config import check_assumptions, config_file
 from agentd.rpc import messages
 from agentd.rpc import protocol as wire
+from agentd.rpc.agent_methods import AgentMethods
 from agentd.rpc.lines import Lines
 from agentd.rpc.peers import Peer
 from agentd.service.feed import Item, Subscription
@@ -45,7 +47,7 @@ class Streaming:
     stream: Callable[[], Awaitable[None]]
 
 
-class Methods:
+class Methods(AgentMethods):
     def __init__(self, service: Service, lines: Lines, peer: Peer) -> None:
         self._service, self._lines, self._peer = service, lines, peer
 
@@ -128,27 +130,35 @@ class Methods:
 
     async def policy_explain(self, params: wire.ExplainParams) -> Explanation:
         check_assumptions(self._service.settings, params.assume)
-        request = TurnRequest("", params.cwd, mode=params.mode, approver=params.approver)
+        request = TurnRequest("", params.cwd, agent=params.agent, mode=params.mode, approver=params.approver)
         return await self._service.explain(request, params.tool, params.arguments)
 
     async def prompt_show(self, params: wire.PromptParams) -> PromptParts:
         check_assumptions(self._service.settings, params.assume)
-        return await self._service.prompt(TurnRequest("", params.cwd, mode=params.mode))
+        return await self._service.prompt(TurnRequest("", params.cwd, agent=params.agent, mode=params.mode))
 
     async def trust_grant(self, params: wire.TrustParams) -> wire.Trusted:
         self._peer.require_operator()
-        config = await self._service.layers.trust(params.directory)
-        return wire.Trusted(config.directory, parse_toml(config.content, config.path))
+        directory, settings = params.directory, None
+        is_agent = await self._service.agents.trust(directory)
+        if not is_agent or await anyio.Path(directory, ".agentd", "config.toml").exists():
+            config = await self._service.layers.trust(directory)
+            directory, settings = config.directory, parse_toml(config.content, config.path)
+        return wire.Trusted(directory, settings, is_agent)
 
     async def trust_revoke(self, params: wire.TrustParams) -> wire.Revoked:
         self._peer.require_operator()
-        return wire.Revoked(params.directory, await self._service.layers.revoke(params.directory))
+        revoked = [
+            await store.revoke(params.directory) for store in (self._service.layers, self._service.agents)
+        ]
+        return wire.Revoked(params.directory, any(revoked))
 
     async def inject(self, line: JsonObject) -> JsonObject:
         """A bare `{"prompt", "session_id"}` line, answered as wrappers of agent CLIs expect."""
         try:
             self._peer.require_outsider()
-            await self.session_steer(messages.convert(line, wire.SteerParams, "steer"))
+            steer = messages.convert(line, wire.SteerParams, "steer")
+            await self._service.steer(steer.session_id, steer.prompt, steer.turn_id, mid_run=True)
         except Exception as error:
             reason = "bad_request" if isinstance(error, UsageError) else "internal"
             reason = "not_injectable" if isinstance(error, NotFound | Conflict | Forbidden) else reason

@@ -6,16 +6,19 @@ from typing import Annotated, Literal, NamedTuple
 import msgspec
 from msgspec import Meta
 
+from agentd.rpc import agent_protocol as agents
 from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Started
 from ports import errors
+from ports.agents import AgentReport, Place
 from ports.events import ApprovalDecided
 from ports.feed import Delta
 from ports.journal import Approval, Progress, SessionInfo
 from ports.modes import Mode
 from ports.records import Record
 from ports.sandbox import SandboxStatus
+from ports.scratchpad import Entry, Listing, Matches, Piece
 from ports.turns import Result
 from ports.values import JsonObject, Value
 
@@ -177,6 +180,7 @@ class DecideParams(ApprovalParams, frozen=True):
 class PromptParams(Request, frozen=True):
     cwd: str
     mode: str | None = None
+    agent: str | None = None
     assume: dict[str, str] = {}
 
 
@@ -186,6 +190,7 @@ class ExplainParams(Request, frozen=True):
     cwd: str
     mode: str | None = None
     approver: str | None = None
+    agent: str | None = None
     assume: dict[str, str] = {}
 
 
@@ -195,7 +200,8 @@ class TrustParams(Request, frozen=True):
 
 class Trusted(Value, frozen=True):
     directory: str
-    settings: JsonObject  # what its config.toml says
+    settings: JsonObject | None  # what its .agentd/config.toml says, if it has one
+    is_agent: bool
 
 
 class Revoked(Value, frozen=True):
@@ -238,6 +244,17 @@ METHODS = {
     "prompt/show": Signature(PromptParams, PromptParts),
     "trust/grant": Signature(TrustParams, Trusted),
     "trust/revoke": Signature(TrustParams, Revoked),
+    "agent/list": Signature(agents.CwdParams, agents.AgentList),
+    "agent/new": Signature(agents.AgentParams, Place),
+    "agent/inspect": Signature(agents.AgentParams, AgentReport),
+    "agent/render_prompt": Signature(agents.AgentParams, agents.RenderedPrompt),
+    "agent/read_session": Signature(agents.PagedParams, agents.SessionLines),
+    "agent/read_memory": Signature(agents.PagedParams, agents.MemoryText),
+    "scratchpad/create": Signature(agents.CreateParams, Entry),
+    "scratchpad/read": Signature(agents.ReadParams, Piece),
+    "scratchpad/list": Signature(agents.PadParams, Listing),
+    "scratchpad/search": Signature(agents.SearchParams, Matches),
+    "scratchpad/delete": Signature(agents.EntryParams, agents.DeletedEntry),
 }
 # All that a process of the daemon's own commands and hooks may call.
 ONLY_LOOK = ("daemon/status", "turn/get", "session/list", "session/get", "session/events", "approval/list")

@@ -13,14 +13,15 @@ log = structlog.get_logger()
 
 
 class LoggedFeed:
-    def __init__(self, feed: Feed, observe: Callable[[str, Record], None]) -> None:
-        self._feed, self._observe = feed, observe
+    def __init__(self, feed: Feed, *observers: Callable[[str, Record], None]) -> None:
+        self._feed, self._observers = feed, observers
 
     def publish(self, session_id: str, item: Record | Delta) -> None:
         self._feed.publish(session_id, item)
         if isinstance(item, Delta):
             return
-        self._observe(session_id, item)
+        for observe in self._observers:
+            observe(session_id, item)
         if (facts := _facts(item.event)) is not None:
             log.info(item.type, session_id=session_id, turn_id=item.event.turn_id, **facts)
 
@@ -37,6 +38,10 @@ def _facts(event: events.Event) -> dict[str, object] | None:
             return {"mode": event.mode, "by": event.by}
         case events.ModelFailed():
             return {"model": event.model, "kind": event.kind, "next": event.next, "wait": event.wait}
+        case events.HistoryCompacted():
+            return {"kept": event.kept}
+        case events.CompactionFailed():
+            return {"final": event.final}
         case events.TurnEnded() | events.TurnParked():
             result = event.result
             outcome = {"status": result.status, "error": result.error and result.error.kind}

@@ -13,8 +13,8 @@ from ports.turns import TurnSettings
 from ports.values import JsonObject, Value
 from states.gate import assess
 from states.kit import Kit, gather_kit
-
-_BYTES_PER_TOKEN = 4
+from states.sizes import tokens_in
+from states.window import LARGEST_MEMORY
 
 
 class Explanation(Value, frozen=True):
@@ -35,6 +35,7 @@ class PromptPart(Value, frozen=True):
 
 class PromptParts(Value, frozen=True):
     sections: list[PromptPart]
+    warnings: list[str]
 
 
 async def explain(ports: Ports, settings: TurnSettings, tool: str, arguments: JsonObject) -> Explanation:
@@ -47,7 +48,7 @@ async def explain(ports: Ports, settings: TurnSettings, tool: str, arguments: Js
         mode=settings.mode,
         approver=settings.answerer,
         hooks=[hook.name for hook in hooks],
-        sandbox=await ports.sandbox.status() if action and action.command else None,
+        sandbox=await ports.sandbox.status() if action and action.starts_process else None,
         notices=kit.settings.bounds.notices,
     )
 
@@ -57,14 +58,14 @@ async def prompt_parts(ports: Ports, settings: TurnSettings) -> PromptParts:
     kit = await gather_kit(ports, settings, {})
     parts = [(f"system: {section.name}", section.text) for section in kit.prompt]
     parts += [(f"tool: {spec.name}", msgspec.json.encode(spec).decode()) for spec in kit.specs]
+    if memory := await ports.memory.recall(kit.scene, LARGEST_MEMORY):
+        parts.append(("memory", memory))
     for point in ("pre_session", "pre_queue_drain", "post_queue_drain", "pre_stream"):
         moment = _first(kit, point)
         for reminder in ports.reminders.at(moment):
-            if text := await reminder.due(moment, (), None):
+            if isinstance(text := await reminder.due(moment, (), None), str) and text:
                 parts.append((f"reminder: {reminder.name}", text))
-    return PromptParts(
-        [PromptPart(name, text, -(-len(text.encode()) // _BYTES_PER_TOKEN)) for name, text in parts]
-    )
+    return PromptParts([PromptPart(name, text, tokens_in(text)) for name, text in parts], kit.scene.warnings)
 
 
 def _first(kit: Kit, point: Point, call: ToolCall | None = None) -> Moment:

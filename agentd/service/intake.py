@@ -2,11 +2,12 @@
 
 from msgspec.structs import replace
 
-from agentd.service.acceptance import check_can_join, effective_settings, prompt_message
+from agentd.service.acceptance import check_can_join, effective_settings, place_of
 from agentd.service.attendance import Attendance
+from agentd.service.prompts import text_message, user_message
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
-from ports.errors import Conflict, NotFound
+from ports.errors import Conflict, NotFound, UsageError
 from ports.events import TurnAccepted
 from ports.journal import Journal, Submission, TurnInfo
 from ports.modes import Mode
@@ -29,18 +30,25 @@ class Intake:
         )
 
     async def accept(self, request: TurnRequest, attended: bool) -> Submission:
-        prompt, standalone = (
-            prompt_message(request.prompt, request.attachments),
-            not self._scheduler.as_daemon,
+        setup, standalone = self._scheduler.setup, not self._scheduler.as_daemon
+        place = await place_of(request.agent, request.cwd, setup.settings, setup.ports)
+        known_id = request.session_id or (place.standing_session if place else None)
+        if request.task != "answer" and (not known_id or request.delivery == "steer"):
+            raise UsageError(
+                f"the task {request.task} needs a session_id or an agent's folder, and cannot steer"
+            )
+        chosen = replace(request, mode=request.mode or await self._mode_of(known_id))
+        settings, model = await effective_settings(
+            chosen, setup.settings, setup.ports, may_raise_limits=standalone
         )
-        setup = self._scheduler.setup
-        chosen = replace(request, mode=request.mode or await self._mode_of(request.session_id))
-        settings = await effective_settings(chosen, setup.settings, setup.ports, may_raise_limits=standalone)
-        session_id = request.session_id or new_id("session")
+        prompt = await user_message(
+            request, setup.ports.media, model, has_vision=bool(setup.settings.vision.model)
+        )
+        session_id = known_id or new_id("session")
         if attended:
             settings = replace(settings, attended=True)
             self._attendance.expect(session_id)
-        if request.session_id:
+        if known_id:
             await self._scheduler.check_way(session_id)
         host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
         if host:
@@ -49,14 +57,18 @@ class Intake:
         grants = {name: request.env[name] for name in settings.granted}
         return Submission(session_id, accepted, request.fingerprint(), grants)
 
-    async def steer(self, session_id: str, text: str, turn_id: str | None) -> Submission:
-        prompt = prompt_message(text)
+    async def steer(self, session_id: str, text: str, turn_id: str | None, *, mid_run: bool) -> Submission:
+        prompt = text_message(text)
         await self._journal.session(session_id)
         host = await self._turn_to_steer(session_id, turn_id)
         if host is None:
             which = f"unfinished turn {turn_id!r}" if turn_id else "running turn"
             raise Conflict(f"session {session_id!r} has no {which}; start one with `agentd run --session`")
         settings = await self._journal.settings_of(host)
+        if mid_run:
+            model = await self._scheduler.setup.ports.model.describe(settings.models[0].name, settings.cwd)
+            if not model.takes_steers:
+                raise Conflict(f"{model.choice.name} takes no message while it runs; queue it as a turn")
         accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
         return Submission(session_id, accepted, fingerprint="", beside=host)
 
@@ -70,6 +82,7 @@ class Intake:
         if turn_id:  # a steer's id stands for its host
             turn_id = (await existing_turn(self._journal, turn_id)).host or turn_id
         for turn in await self._journal.open_turns(session_id):
-            if turn_id in (None, turn.turn_id) and not turn.killed:
+            is_candidate = turn_id in (None, turn.turn_id) and not turn.killed
+            if is_candidate and not (await self._journal.settings_of(turn.turn_id)).chore:
                 return turn.host or turn.turn_id
         return None

@@ -5,7 +5,7 @@ from contextlib import suppress
 from ports.errors import OwnershipLost
 from ports.journal import Journal, Lease
 from ports.records import Record
-from states.session import Memory, Session
+from states.session import Folded, Session
 
 _REMEMBERED_SESSIONS = 64
 
@@ -13,27 +13,27 @@ _REMEMBERED_SESSIONS = 64
 class Memories:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._folded: dict[str, Memory] = {}  # least recently used first
+        self._folded: dict[str, Folded] = {}  # least recently used first
         self._unstored: dict[str, tuple[int, list[Record]]] = {}
 
-    async def recall(self, session_id: str, lease: Lease) -> Memory:
+    async def recall(self, session_id: str, lease: Lease) -> Folded:
         """First it stores what a failed write held, or that reply would be paid for again at every try."""
         incarnation, records = self._unstored.get(session_id, (None, []))
         if incarnation == lease.incarnation:
             with suppress(OwnershipLost):  # the session has moved on, or the write did get through
                 await lease.append(records)
         self._unstored.pop(session_id, None)
-        memory = self._folded.pop(session_id, None)
-        if memory is None or memory.incarnation != lease.incarnation:
-            memory = Memory(lease.incarnation)
-        await memory.catch_up(self._journal, session_id)
-        return memory
+        folded = self._folded.pop(session_id, None)
+        if folded is None or folded.incarnation != lease.incarnation:
+            folded = Folded(lease.incarnation)
+        await folded.catch_up(self._journal, session_id)
+        return folded
 
     def keep(self, session: Session) -> None:
         if session.unstored:
-            self._unstored[session.id] = session.memory.incarnation, session.unstored
+            self._unstored[session.id] = session.folded.incarnation, session.unstored
         elif not session.write_error:
-            self._folded[session.id] = session.memory
+            self._folded[session.id] = session.folded
             if len(self._folded) > _REMEMBERED_SESSIONS:
                 del self._folded[next(iter(self._folded))]
 
@@ -42,5 +42,5 @@ class Memories:
         self._unstored.pop(session_id, None)
 
     def forget_encodings(self) -> None:
-        for memory in self._folded.values():
-            memory.memo_context = None
+        for folded in self._folded.values():
+            folded.memo_context = None

@@ -32,6 +32,8 @@ def permitted_approver(name: str, settings: Settings, known: Collection[str]) ->
 
 async def permitted_workspace(cwd: str, settings: Settings) -> str:
     """Resolved, so that moving a symlink later cannot move the turn."""
+    if not os.path.isabs(cwd) or "\0" in cwd:
+        raise UsageError(f"cwd must be an absolute path, not {cwd!r}")
     roots = settings.clients.workspace_roots
     real, *real_roots = await to_thread.run_sync(lambda: [*map(os.path.realpath, (cwd, *(roots or ())))])
     if well_formed(real) != real:

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from ports.turns import Chore
 from ports.values import JsonObject
 
 Id = Annotated[str, Meta(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f-\x9f]*(?![\s\S])")]
@@ -25,8 +26,9 @@ class RequestedLimits(Request, frozen=True):
 
 
 class Attachment(Request, frozen=True):
-    media_type: str
     data: str  # base64
+    media_type: str | None = None  # checked against the data
+    name: str = "attachment"
 
 
 class TurnRequest(Request, frozen=True):
@@ -44,6 +46,12 @@ class TurnRequest(Request, frozen=True):
     schema: JsonObject | None = None
     attachments: tuple[Attachment, ...] = ()
     tools: bool = True
+    # `generate` answers what the history ends with. It and the chores but `add` take an empty prompt.
+    task: Literal["answer", "generate"] | Chore = "answer"
+
+    @property
+    def chore(self) -> Chore | None:
+        return None if self.task in ("answer", "generate") else self.task
 
     def fingerprint(self) -> str:
         """Equal for a repeat of the request, also from a CI job with another PATH and fresh tokens."""

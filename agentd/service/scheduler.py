@@ -8,7 +8,7 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentd.service.acceptance import check_can_resume
+from agentd.service.acceptance import check_can_resume, check_model
 from agentd.service.memories import Memories
 from agentd.service.setup import Setup
 from agentd.service.waiting import Probation, Workspaces
@@ -49,7 +49,7 @@ class Scheduler:
         self._memories.forget_encodings()
         self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
         for session in self._owned:
-            session.ports, session.memory.memo_context = setup.ports, None  # the dialect may have changed
+            session.ports, session.folded.memo_context = setup.ports, None  # the dialect may have changed
 
     async def suspend(self) -> None:
         """Start no more turns, and return once each running one has reached a safe point."""
@@ -159,8 +159,8 @@ class Scheduler:
         if lease is None:
             return False
         try:
-            memory = await self._memories.recall(session_id, lease)
-            await self._own(Session(session_id, memory, lease, self.setup.ports, admit, self._runner))
+            folded = await self._memories.recall(session_id, lease)
+            await self._own(Session(session_id, folded, lease, self.setup.ports, admit, self._runner))
         finally:
             await lease.abandon()
         return True
@@ -209,7 +209,7 @@ class Scheduler:
         settings, own = await self._journal.settings_of(turn.turn_id), self.as_daemon and turn.by_daemon
         try:
             if own:  # its config is the operator's word, but a key that is missing is no decision
-                await self.setup.ports.model.describe(settings.models[0].name, settings.cwd)
+                await check_model(settings, self.setup.ports)
             else:
                 await check_can_resume(settings, self.setup.settings, self.setup.ports)
         except UsageError as error:

@@ -11,6 +11,7 @@ from agentd.service.acceptance import (
     check_defaults,
     gate_settings,
 )
+from agentd.service.agents import AgentDesk
 from agentd.service.attendance import Attendance
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
@@ -44,6 +45,7 @@ class Service:
         self, scheduler: Scheduler, feed: LiveFeed, attendance: Attendance, housekeeping: Housekeeping
     ) -> None:
         self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
+        self.agents = AgentDesk(scheduler)
         self.waiters = Waiters(scheduler.setup.ports.journal)
         self._intake = Intake(scheduler, attendance)
         self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
@@ -86,9 +88,14 @@ class Service:
         await self._see_to(earlier)
         return Started(earlier.session_id, earlier.turn_id, replayed=True)
 
-    async def steer(self, session_id: str, text: str, turn_id: str | None = None) -> Started:
-        """Add to that turn, or the current one. If it completes first, this runs next, with its settings."""
-        submission = await self._intake.steer(session_id, text, turn_id)
+    async def steer(
+        self, session_id: str, text: str, turn_id: str | None = None, *, mid_run: bool = False
+    ) -> Started:
+        """Add to that turn, or the current one. If it completes first, this runs next, with its settings.
+
+        With `mid_run`, it is refused if the model could only take it in after it has answered.
+        """
+        submission = await self._intake.steer(session_id, text, turn_id, mid_run=mid_run)
         await self._submit(submission)
         return Started(session_id, submission.accepted.turn_id, replayed=False)
 

@@ -6,13 +6,14 @@ annotation lists the triggers that it can return, and a test holds those against
 
 from collections.abc import Awaitable, Callable, Mapping
 
-from states.executors import endings, queue, stream, tools
+from states.executors import compaction, endings, queue, stream, tools
 from states.session import Session
 from states.table import State, Trigger
 
 EXECUTORS: Mapping[State, Callable[[Session], Awaitable[Trigger]]] = {
     State.IDLE: queue.idle,
     State.CHECKING_QUEUE: queue.checking_queue,
+    State.COMPACTING: compaction.compacting,
     State.STREAMING_LLM: stream.streaming_llm,
     State.POST_STREAM: stream.post_stream,
     State.EVALUATING_TOOLS: tools.evaluating_tools,

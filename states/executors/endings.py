@@ -14,6 +14,7 @@ from states.executors.queue import can_take_notices, can_take_steers
 from states.outcome import result_of, unfinished_note
 from states.points import reach
 from states.session import Session
+from states.standing import sync_file_at_end
 from states.table import Trigger
 
 _CUT_SHORT = Failure("max_output_tokens", "the answer was cut off at the model's output limit")
@@ -24,6 +25,8 @@ async def completing(
     session: Session,
 ) -> Literal[Trigger.FINISH, Trigger.PROCEED, Trigger.EVALUATE, Trigger.FAIL, Trigger.STOP]:
     turn, schema = session.turn, session.turn.settings.schema
+    if turn.settings.chore:
+        return await _end(session, "completed", None)
     if turn.stop != "end":
         session.run.failure = _CUT_SHORT if turn.stop == "length" else _REFUSED
         return Trigger.STOP if turn.stop == "length" else Trigger.FAIL
@@ -41,31 +44,31 @@ async def completing(
     if await _has_more(session):
         return Trigger.PROCEED
     if blocked := next((denial for denial in turn.denials if denial.outcome == "blocked"), None):
-        return _end(session, "blocked", Failure("blocked", f"{blocked.tool}: {blocked.reason}"), output)
-    return _end(session, "completed", None, output)
+        return await _end(session, "blocked", Failure("blocked", f"{blocked.tool}: {blocked.reason}"), output)
+    return await _end(session, "completed", None, output)
 
 
 async def error(session: Session) -> Literal[Trigger.FINISH]:
     await answer_interrupted(session)
-    return _end(session, "failed", session.run.failure)
+    return await _end(session, "failed", session.run.failure)
 
 
 async def cancelled(session: Session) -> Literal[Trigger.FINISH]:
     await answer_interrupted(session)
     _keep_partial_text(session)
-    return _end(session, "cancelled", None)
+    return await _end(session, "cancelled", None)
 
 
 async def stopped(session: Session) -> Literal[Trigger.FINISH]:
     await answer_interrupted(session)
     _keep_partial_text(session)
-    return _end(session, "stopped" if session.turn.rejected else "limit", session.run.failure)
+    return await _end(session, "stopped" if session.turn.rejected else "limit", session.run.failure)
 
 
 async def _has_more(session: Session) -> bool:
     await session.drain_inbox()
     has_input = can_take_steers(session) or can_take_notices(session)
-    return session.turn.cancelled or session.state.awaits_model or has_input
+    return session.turn.cancelled or session.state.conversation.awaits_model or has_input
 
 
 def _send_back(session: Session, source: str, feedback: str) -> Literal[Trigger.PROCEED, Trigger.FAIL]:
@@ -84,14 +87,15 @@ def _keep_partial_text(session: Session) -> None:
         session.record(ModelInterrupted(session.turn.id, text))
 
 
-def _end(
+async def _end(
     session: Session, status: Status, failure: Failure | None, output: Any = UNSET
 ) -> Literal[Trigger.FINISH]:
     turn = session.turn
     for call in session.state.open_calls:
         answer_unfinished(session, call)
+    await sync_file_at_end(session)
     result = result_of(session.id, turn, status, failure, output)
-    if turn.delivered and not result.answered:
+    if turn.delivered and not (result.answered or turn.settings.chore):
         session.record(unfinished_note(turn, status))
     session.record(TurnEnded(turn.id, result))
     return Trigger.FINISH

@@ -4,12 +4,16 @@ from typing import Literal
 
 import anyio
 
-from ports.events import NoticesDelivered, PromptDelivered, TurnResumed, TurnStarted
+from ports.errors import UsageError
+from ports.events import NoticesDelivered, PromptDelivered, SignaturesStripped, TurnResumed, TurnStarted
 from ports.turns import Failure
+from states.compaction import plan as compaction
+from states.conversation import unanswered
 from states.limits import limit_reached, too_many_crashes
 from states.points import reach
 from states.projection import SessionState
 from states.session import Run, Session
+from states.standing import remember_summary, sync_file
 from states.table import Trigger
 
 _INTERRUPTED = Failure("interrupted", "its process was killed, and a newer turn on the session closed it")
@@ -57,12 +61,20 @@ def _waits(state: SessionState) -> bool:
 
 async def checking_queue(
     session: Session,
-) -> Literal[Trigger.CALL_MODEL, Trigger.EVALUATE, Trigger.COMPLETE, Trigger.STOP]:
+) -> Literal[Trigger.CALL_MODEL, Trigger.COMPACT, Trigger.EVALUATE, Trigger.COMPLETE, Trigger.STOP]:
     state, turn, run = session.state, session.turn, session.run
     await session.equip()
     if state.open_calls:
         return Trigger.EVALUATE  # resuming after a crash or a decision
+    await remember_summary(session)
+    if not (turn.delivered or turn.compactions):
+        session.warn_of_scene()
+        await sync_file(session)
+    if turn.settings.chore:
+        return await _do_chore(session)
     if not turn.delivered:
+        if not (turn.prompt.parts or unanswered(state.conversation.history)):
+            raise UsageError("there is nothing to answer: the history does not end with a user's message")
         await reach(session, "pre_session")
     await session.drain_inbox()
     if not turn.delivered or can_take_steers(session):
@@ -72,11 +84,30 @@ async def checking_queue(
     if turn.rejected:
         run.failure = _REJECTED
         return Trigger.STOP
-    if not state.awaits_model:
+    if not state.conversation.awaits_model:
         return Trigger.COMPLETE
+    if await _is_out_of_budget(session):
+        return Trigger.STOP
+    return Trigger.COMPACT if compaction.is_due(session) else Trigger.CALL_MODEL
+
+
+async def _do_chore(session: Session) -> Literal[Trigger.COMPACT, Trigger.COMPLETE, Trigger.STOP]:
+    """A chore changes the history and gets no answer. It is a turn so that it queues like any other."""
+    turn = session.turn
+    if turn.settings.chore == "add":
+        if not turn.delivered:
+            session.record(PromptDelivered(turn.id, turn.id))
+    elif turn.settings.chore == "strip_signatures":
+        session.record(SignaturesStripped(turn.id))
+    elif compaction.is_due(session):
+        return Trigger.STOP if await _is_out_of_budget(session) else Trigger.COMPACT
+    return Trigger.COMPLETE
+
+
+async def _is_out_of_budget(session: Session) -> bool:
     await session.safe_point()
-    run.failure = limit_reached(turn, run.deadline) or await session.cap_reached()
-    return Trigger.STOP if run.failure else Trigger.CALL_MODEL
+    session.run.failure = limit_reached(session.turn, session.run.deadline) or await session.cap_reached()
+    return session.run.failure is not None
 
 
 def can_take_steers(session: Session) -> bool:

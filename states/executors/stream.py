@@ -2,30 +2,34 @@
 
 from typing import Literal
 
-import msgspec
+from msgspec.structs import replace
 
-from ports.events import ContextChanged, ModelReplied, NoteAdded
+from ports.activity import Activity
+from ports.events import ContextChanged, ModelReplied, ModelReported, NoteAdded
 from ports.feed import Delta
 from ports.messages import AssistantMessage
 from ports.model import ModelError, ModelRequest
 from ports.turns import Failure
+from ports.values import JsonObject
+from states.compaction.plan import can_compact
+from states.context import current_context
 from states.points import reach
-from states.retry import after_failure
+from states.retry import after_failure, wait_to_retry
 from states.session import Session
 from states.table import Trigger
+from states.window import fixed_size, history_size
 
 
 async def streaming_llm(session: Session) -> Literal[Trigger.REPLIED, Trigger.RETRY, Trigger.FAIL]:
     turn, run, feed = session.turn, session.run, session.ports.feed
     await reach(session, "pre_stream")
-    request = _request(session, _current_context(session))
-    after = session.state.seq
+    request = _request(session, await current_context(session))
     await session.commit()  # also fences an owner that has been replaced, before it spends money
 
     def on_delta(kind: Literal["text", "reasoning"], text: str) -> None:
         if kind == "text":
             run.partial_text.append(text)
-        feed.publish(session.id, Delta(session.id, turn.id, after, kind, text))
+        feed.publish(session.id, Delta(session.id, turn.id, session.stored, kind, text))
 
     try:
         reply = await session.ports.model.reply(request, on_delta)
@@ -42,59 +46,49 @@ async def post_stream(session: Session) -> Literal[Trigger.EVALUATE, Trigger.PRO
     return Trigger.EVALUATE if session.state.open_calls else Trigger.PROCEED
 
 
-def _current_context(session: Session) -> ContextChanged:
-    """The request's prefix. A change to it is journalled first."""
-    turn, kit, old = session.turn, session.kit, session.state.context
-    # A turn that resumes keeps its prompt, even if it has edited AGENTS.md itself.
-    system = old.system if old and turn.steps else kit.system_prompt
-    reason: Literal["start", "model", "system", "tools"]
-    if old is None:
-        reason = "start"
-    elif old.model != turn.model.name:
-        reason = "model"
-    elif old.system != system:
-        reason = "system"
-    elif old.tools != kit.specs:
-        reason = "tools"
-    else:
-        return old
-    context = ContextChanged(turn.id, reason, turn.model.name, system, kit.specs)
-    session.record(context)
-    return context
-
-
 def _request(session: Session, context: ContextChanged) -> ModelRequest:
-    state, memory = session.state, session.memory
-    if memory.memo_context is not context:
-        memory.memo, memory.memo_context = {}, context
+    conversation, folded, turn = session.state.conversation, session.folded, session.turn
+    if folded.memo_context is not context:
+        folded.memo, folded.memo_context = {}, context
+    provider = turn.model.name.partition("/")[0]
+
+    async def report(activity: Activity, keep: JsonObject | None) -> None:
+        session.record(ModelReported(turn.id, provider, activity, keep))
+        await session.commit()
+
     return ModelRequest(
-        session.turn.model,
+        turn.model,
         context.system,
         context.tools,
-        state.messages,
-        state.signed_from,
+        conversation.messages,
+        conversation.signed_from,
         session.id,
-        memory.memo,
+        folded.memo,
         session.resting,
+        conversation.unseen_replies,
+        session.kit.scene,
+        report,
+        session.state.kept.get(f"model:{provider}"),
     )
 
 
 async def _recover(session: Session, error: ModelError) -> Literal[Trigger.RETRY, Trigger.FAIL]:
-    state, turn = session.state, session.turn
-    signed = any(isinstance(message, AssistantMessage) for message in state.messages[state.signed_from :])
-    failed = after_failure(turn, error, has_signatures=signed)
+    conversation, turn = session.state.conversation, session.turn
+    since = conversation.messages[conversation.signed_from :]
+    failed = after_failure(turn, error, has_signatures=any(isinstance(m, AssistantMessage) for m in since))
+    if error.kind == "context_overflow" and can_compact(session):
+        size = fixed_size(session) + history_size(session)
+        failed = replace(failed, message=str(error), next="compact", size=size)
     session.record(failed)
     if failed.next == "give_up":
         session.run.failure = Failure(failed.kind, failed.message)
         return Trigger.FAIL
     if failed.next == "retry" and error.kind == "stale_signature":
-        assert state.context is not None
-        session.record(msgspec.structs.replace(state.context, turn_id=turn.id, reason="stale_signature"))
+        assert conversation.context is not None
+        session.record(replace(conversation.context, turn_id=turn.id, reason="stale_signature"))
     if failed.next == "retry" and error.kind == "bad_generation":
         session.record(
             NoteAdded(turn.id, "model", f"Your last reply was refused as invalid; try again. {error}")
         )
-    await session.commit()  # so that clients see the wait while it lasts
-    with session.resting():
-        await session.ports.clock.sleep(failed.wait)
+    await wait_to_retry(session, failed)
     return Trigger.RETRY

@@ -21,7 +21,7 @@ async def carries_on(rig, agent, **options):
     assert (await agent.run("Hi.", **options)).status == "completed"
 
 
-@pytest.mark.parametrize("state", WORKING)
+@pytest.mark.parametrize("state", [state for state in WORKING if state is not State.COMPACTING])
 async def test_a_cancel_ends_the_turn_in_every_working_state(rig, monkeypatch, state):
     gate, real = Gate(), EXECUTORS[state]
 

@@ -105,7 +105,8 @@ async def test_images_reach_the_model_from_the_prompt_and_from_a_tool(rig, api):
     [
         ("audio/mpeg", "AAAA", "cannot attach"),
         ("image/png", "no!", "not base64"),
-        ("image/png", "AAAA", "not image/png"),
+        ("image/png", "R0lGODlhAQABAAAA", "image/gif, not image/png"),
+        ("image/gif", "R0lGODlhAQABAAAA", "attachment"),
     ],
 )
 async def test_a_bad_attachment_is_refused_before_it_can_spoil_the_session(rig, media_type, data, cause):

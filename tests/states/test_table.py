@@ -75,6 +75,8 @@ async def test_real_turns_enter_every_state(rig, monkeypatch):
         await rig.requests(5)
         await agent.service.cancel(held)
         await agent.service.wait(held)
+        rig.server.add("- a summary")
+        await agent.run("", task="compact")
     assert entered == set(State)
 
 

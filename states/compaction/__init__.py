@@ -1,0 +1,1 @@
+"""Compaction: a summary takes the place of the oldest exchanges in what the model sees."""

@@ -1,0 +1,58 @@
+"""How full the model's window is, and how much each part of a request may take."""
+
+from states.session import Session
+from states.sizes import BYTES_PER_TOKEN, tokens_in
+
+_LEAST_RESULT, _LARGEST_RESULT = 2_000, 60_000  # bytes
+LARGEST_MEMORY = 100_000
+
+
+def window(session: Session) -> int | None:
+    """In tokens: what is known of the model, or what an overflow has shown."""
+    if session.model.keeps_context:
+        return None
+    return min(filter(None, (session.model.context_window, session.turn.ceiling)), default=None)
+
+
+def history_size(session: Session) -> int:
+    conversation = session.state.conversation
+    return conversation.size - (0 if session.model.counts_reasoning else conversation.reasoning)
+
+
+def fixed_size(session: Session) -> int:
+    """Of what every request carries ahead of the history."""
+    return session.kit.size + tokens_in(session.state.conversation.memory or "")
+
+
+def history_room(session: Session, share: float) -> float:
+    """How much history fits in that share of the window."""
+    whole, fixed = window(session), fixed_size(session)
+    if whole is None:
+        return float("inf")
+    if fixed >= whole:  # no request could fit, so the figure must be meant for the history alone
+        return whole * share
+    return max(whole * share - fixed, (whole - fixed) * share / 2)
+
+
+def is_nearly_full(session: Session) -> bool:
+    share, conversation = session.turn.settings.compact_at, session.state.conversation
+    if share is None or conversation.size < session.turn.excused_below:
+        return False
+    room, estimated = history_room(session, share), history_size(session)
+    counted = conversation.size + conversation.overhead - fixed_size(session)
+    # However much the provider counts, summarising a short history would gain nothing.
+    return estimated >= room or (counted >= room and estimated >= room / 4)
+
+
+def result_room(session: Session) -> int:
+    """In bytes, for one tool's result."""
+    return max(_LEAST_RESULT, _share_in_bytes(session, 8, _LARGEST_RESULT))
+
+
+def memory_room(session: Session) -> int:
+    return max(_LEAST_RESULT, _share_in_bytes(session, 6, LARGEST_MEMORY))
+
+
+def _share_in_bytes(session: Session, parts: int, most: int) -> int:
+    whole = window(session)
+    return most if whole is None else min(most, whole * BYTES_PER_TOKEN // parts)
