@@ -37,10 +37,10 @@ def _sync_names(names: dict[str, str]) -> dict[str, str]:
 
 class MemorySettings(Table):
     enabled: bool = True
-    max_bytes: int = Field(4 << 20, ge=4096, le=64 << 20)  # of one MEMORY.md
+    max_bytes: int = Field(default=4 << 20, ge=4096, le=64 << 20)  # of one MEMORY.md
     remote: Annotated[str, AfterValidator(_remote)] | None = None  # turns git sync on
     branch: Annotated[str, AfterValidator(_branch)] = "main"
-    sync_timeout: float = Field(10, gt=0)
+    sync_timeout: float = Field(default=10, gt=0)
     # For a project or a workspace whose path differs from one machine to the next.
     sync_names: Annotated[dict[str, str], AfterValidator(_sync_names)] = {}
 

@@ -9,6 +9,7 @@ from agentd.cli import (
     control,
     doctor,
     flags,
+    hooks,
     judge,
     listings,
     policy,

@@ -5,11 +5,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import anyio
-
-try:
-    from adapters.mirror.file import FileMirror
-except ImportError:
-    FileMirror = object
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
@@ -19,6 +14,7 @@ from adapters.hooks.configured import ConfiguredHooks
 from adapters.judge.model_judge import ModelJudge
 from adapters.media.vision import vision_reminders
 from adapters.memory.store import FileMemory
+from adapters.mirror.file import FileMirror
 from adapters.models.router import ModelRouter
 from adapters.prompt.project import ProjectPrompter
 from adapters.reminders.configured import ConfiguredReminders
