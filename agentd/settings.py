@@ -6,13 +6,18 @@ from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, Pos
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
 from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
+from agentd.http.settings import HttpSettings
 from ports.background import BackgroundSettings
+from ports.mcp import McpSettings
 from ports.media import VisionSettings
 from ports.memory import MemorySettings
 from ports.modes import Mode
+from ports.peers import A2aSettings
+from ports.plugins import CustomToolSettings, PluginSettings
 from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
 from ports.scratchpad import ScratchpadSettings
 from ports.tables import Table
+from ports.telemetry import TelemetrySettings
 from ports.vendors import VendorSettings
 from ports.web import WebSettings
 
@@ -80,13 +85,6 @@ class JournalSettings(Table):
     retention_days: PositiveFloat | None = None
 
 
-class HttpSettings(Table):
-    listen: str | None = None
-    token_env: str | None = None
-    auth: Literal["token", "none"] = "token"
-    ungranted_model: str | None = None
-
-
 class LogSettings(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -119,6 +117,11 @@ class Settings(BaseSettings):
     vision: VisionSettings = VisionSettings()
     web: WebSettings = WebSettings()
     vendors: dict[str, VendorSettings] = {}
+    mcp: McpSettings = McpSettings()
+    a2a: A2aSettings = A2aSettings()
+    tools: dict[str, CustomToolSettings] = {}
+    plugins: PluginSettings = PluginSettings()
+    telemetry: TelemetrySettings = TelemetrySettings()
     journal: JournalSettings = JournalSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()

@@ -1,6 +1,7 @@
 """Errors that cross ports. Each message names the cause and, where there is one, the fix."""
 
 import difflib
+import importlib.util
 from collections.abc import Iterable
 
 
@@ -49,3 +50,11 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(name, names, n=1):
         return f"did you mean {nearest[0]!r}?"
     return f"choose from {', '.join(names)}" if names else "there are none"
+
+
+def require_extra(module: str, extra: str, feature: str) -> None:
+    """Raises UsageError unless that top-level module is installed. It imports nothing."""
+    if importlib.util.find_spec(module) is None:
+        raise UsageError(
+            f"{feature} needs the extra {extra!r}; install agentd from its clone as '.[{extra}]'"
+        )

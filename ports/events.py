@@ -28,6 +28,7 @@ class TurnAccepted(_Event, frozen=True):
     settings: TurnSettings
     steers: str | None = None  # the turn that it joins, if that can still take it in
     dependent: bool = False  # it has only that turn's settings, so it ends if that turn is cut short
+    history: tuple[Message, ...] = ()  # in place of the session's. It is never the user's intent
 
 
 class CancelRequested(_Event, frozen=True):

@@ -22,6 +22,10 @@ class Scene:
     warnings: list[str] = field(default_factory=list)
 
     @property
+    def has_memory(self) -> bool:
+        return self.settings.capabilities is None or self.settings.capabilities.memory
+
+    @property
     def is_standing(self) -> bool:
         """Whether this is the session that the agent's session.jsonl mirrors."""
         return self.agent is not None and self.agent.place.standing_session == self.session_id

@@ -34,6 +34,8 @@ class Manifest(Value, frozen=True):
     # Its Action says all that matters, so an approval for the session need not bind to the arguments.
     described: bool = False
     listed: bool = True  # if not, its spec is not sent: it stands in at the gate for a model's own tool
+    # It finds or calls other tools, whose names its Actions carry. Those are what a client must have granted.
+    stands_for_others: bool = False
 
 
 class Action(Value, frozen=True, omit_defaults=True):
@@ -89,6 +91,8 @@ class ToolContext:
     answer: str = ""  # what the person who allowed the call said
     session_id: str = ""
     turn_id: str = ""
+    call_id: str = ""
+    traceparent: str | None = None  # for a request that the call makes. Commands have it in `env`
     scratchpad: Scratchpad | None = None
     room: int = DEFAULT_ROOM  # bytes of a result; the loop moves a longer one to the scratchpad
     window: int | None = None  # the model's, in tokens

@@ -5,8 +5,10 @@ from typing import Any, Literal, TypeAlias
 from msgspec import UNSET, UnsetType
 
 from ports.bounds import Bounds
+from ports.capabilities import Capabilities
 from ports.model import ModelChoice
 from ports.modes import Mode
+from ports.tracing import Trace
 from ports.usage import Usage
 from ports.values import JsonObject, Value
 
@@ -50,6 +52,8 @@ class TurnSettings(Value, frozen=True):
     attended: bool = False  # its client was attached to approve
     chore: Chore | None = None  # to do in place of answering
     compact_at: float | None = 0.8  # of the window. None: only after an overflow
+    capabilities: Capabilities | None = None
+    trace: Trace | None = None
 
     @property
     def answerer(self) -> str:

@@ -101,19 +101,23 @@ async def _context_for(session: Session, call: Call, on_output: Callable[[str], 
     kit, ports, action = session.kit, session.ports, call.action
     assert action is not None
     manifest = kit.tools[call.request.name].manifest
+    trace = kit.settings.trace
+    traceparent = trace.traceparent(session.turn.id, call.request.id) if trace else None
 
     async def permits(other: Action) -> bool:
         return (await kit.rules.decide(other, manifest)).outcome == "allowed"
 
     return ToolContext(
         await kit.rules.confine(action, call.opened) if action.starts_process else kit.rules.workspace,
-        kit.scene.env,
+        {**kit.scene.env, "TRACEPARENT": traceparent} if traceparent else kit.scene.env,
         ports.sandbox,
         kit.rules.may_read,
         on_output,
         answer=call.decision.message if call.decision else "",
         session_id=session.id,
         turn_id=session.turn.id,
+        call_id=call.request.id,
+        traceparent=traceparent,
         scratchpad=ports.scratchpads.of(session.id, kit.settings.bounds.agent),
         room=result_room(session),
         window=window(session),

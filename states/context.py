@@ -35,6 +35,8 @@ async def current_context(session: Session) -> ContextChanged:
 async def _memory(session: Session) -> str | None:
     """Read when a turn begins and after a compaction. At any other time it would cost the cached prefix."""
     conversation, run, scene = session.state.conversation, session.run, session.kit.scene
+    if not scene.has_memory:
+        return None
     if not conversation.rewritten and (run.memory_is_fresh or session.turn.steps):
         return conversation.memory
     text = await session.ports.memory.recall(scene, memory_room(session))

@@ -27,7 +27,9 @@ def apply(state: SessionState, record: Record) -> None:
     event = record.event
     match event:
         case events.TurnAccepted():
-            accepted = Turn(event.turn_id, event.prompt, event.settings, event.steers, event.dependent)
+            accepted = Turn(
+                event.turn_id, event.prompt, event.settings, event.steers, event.dependent, event.history
+            )
             state.queue[accepted.id] = accepted
             _cancel_orphans(state, [accepted])
         case events.CancelRequested():
@@ -44,6 +46,10 @@ def apply(state: SessionState, record: Record) -> None:
         case events.TurnStarted():
             state.turn = state.queue.pop(event.turn_id)
             state.turn.worked_at, state.turn.runner = record.at, event.runner
+            if state.turn.history:
+                state.conversation.rewrite(state.turn.history)
+                state.turn.history = ()
+                _forget_notes(state)
         case events.TurnEnded():
             if state.queue.pop(event.turn_id, None) is None:
                 state.turn = None

@@ -69,6 +69,9 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
         action = await tool.plan(call.arguments, kit.rules.workspace)
     except ToolError as error:
         return Verdict("invalid", "tool", str(error)), None
+    granted = kit.settings.capabilities
+    if granted and action.tool != call.name and not granted.grants_tool(action.tool):
+        return Verdict("denied", "capabilities", f"this turn was not granted {action.tool}"), action
     if tool.manifest.read_only:
         action = replace(action, read_only=True)
     verdict = await kit.rules.decide(action, tool.manifest)

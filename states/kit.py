@@ -7,6 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ports.bundle import Ports
+from ports.capabilities import Capabilities
 from ports.modes import Mode
 from ports.policy import Rules
 from ports.prompt import Section
@@ -51,14 +52,27 @@ async def gather_kit(
 ) -> Kit:
     place = settings.bounds.agent
     bounds = replace(await ports.bounds.bounds_for(settings.cwd, settings.bounds), agent=place)
+    if granted := settings.capabilities:
+        names = tuple(name for name in bounds.profile.env if name in granted.secrets)
+        bounds = replace(bounds, profile=replace(bounds.profile, env=names))
     settings = replace(settings, bounds=bounds)
     rules = await ports.policy.rules_for(settings.cwd, settings.mode, bounds)
     agent = await ports.agents.load(place, rules) if place else None
+    if agent and granted:
+        agent = replace(agent, env={name: agent.env[name] for name in agent.env if name in granted.secrets})
     # Variables such as BASH_ENV would let a checkout turn an allowed command into any other.
     env = {"PATH": settings.search_path, **(agent.env if agent and agent.trusted else {}), **grants}
     scene = Scene(session_id, turn_id, settings, rules, agent, env, list(agent.warnings if agent else ()))
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(scene)}
+    tools = {name: tool for name, tool in tools.items() if _is_granted(tool, granted)}
     specs = tuple(tools[name].spec for name in sorted(tools) if tools[name].manifest.listed)
     prompt = await ports.prompter.sections(scene)
     size = sum(tokens_in(one.text) for one in prompt) + len(msgspec.json.encode(specs)) // BYTES_PER_TOKEN
     return Kit(ports, scene, prompt, tools, specs, size)
+
+
+def _is_granted(tool: Tool, granted: Capabilities | None) -> bool:
+    """A tool that stands for others checks each of them itself."""
+    if granted and tool.spec.name == "memory":
+        return granted.memory
+    return granted is None or tool.manifest.stands_for_others or granted.grants_tool(tool.spec.name)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ports.events import ApprovalDecided, ApprovalRequested, NoticePosted
-from ports.messages import ToolCall, ToolResult, UserMessage
+from ports.messages import Message, ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
 from ports.reminders import Said
@@ -46,6 +46,7 @@ class Turn:
     settings: TurnSettings
     host: str | None  # the turn that it steers
     dependent: bool
+    history: tuple[Message, ...] = ()  # that it brings, until that is taken in
     delivered: bool = False
     steers: set[str] = field(default_factory=set)  # ids of those that it took in
     requests: list[UserMessage] = field(default_factory=list)  # its prompt, and its latest steers'

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
 
-from adapters.models.lazy import import_off_loop
+from adapters.common.lazy import import_off_loop
 from adapters.models.target import Target
 from adapters.models.tokens import Tokens
 from ports.errors import UsageError, suggestion

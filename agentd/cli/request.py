@@ -62,6 +62,7 @@ def start_params(arguments: Namespace) -> Json:
         "session_id": arguments.session,
         "turn_id": arguments.turn_id,
         "agent": arguments.agent,
+        "traceparent": os.environ.get("TRACEPARENT", "").encode(errors="replace").decode() or None,
         "limits": {name: value for name, value in limits.items() if value is not None},
         "tools": not arguments.no_tools,
     }

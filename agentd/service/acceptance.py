@@ -2,6 +2,7 @@
 
 import os
 import re
+import secrets
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from ports.agents import Place
 from ports.bundle import Ports
 from ports.errors import Conflict, UsageError, suggestion
 from ports.model import ModelInfo
+from ports.tracing import TRACEPARENT, Trace
 from ports.turns import Limits, Retry, TurnSettings
 
 _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
@@ -32,6 +34,8 @@ async def effective_settings(
             return effective, await ports.model.describe(name or settings.model or "", request.cwd)
         return effective, None
     models = await _models(name, request.cwd, settings, ports, priced=_needs_price(effective, ports))
+    if granted := request.capabilities:
+        models[1:] = [info for info in models[1:] if info.choice.name in granted.models]
     effective = replace(effective, models=tuple(dict.fromkeys(info.choice for info in models)))
     for info in models:
         _check_capable(info, effective, attachments=bool(request.attachments))
@@ -81,6 +85,8 @@ async def gate_settings(
         agent=request.agent,
         approval_expiry=settings.policy.approval_expiry,
         chore=request.chore,
+        capabilities=request.capabilities,
+        trace=_trace(request.traceparent, exported=settings.telemetry.exports),
         compact_at=settings.compaction.threshold if settings.compaction.automatic else None,
     )
     await ports.policy.rules_for(effective.cwd, mode, effective.bounds)  # refuses an unfit cwd
@@ -119,6 +125,8 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
         "cwd": own.cwd != host.cwd,
         "mode": steer.mode not in (None, host.mode),
         "schema": steer.schema not in (None, host.schema),
+        "capabilities": steer.capabilities not in (None, host.capabilities),
+        "history": bool(steer.history),
         "tools": host.use_tools and not steer.tools,
     }
     if different := [name for name, differs in differences.items() if differs]:
@@ -170,6 +178,13 @@ def _check_capable(model: ModelInfo, turn: TurnSettings, *, attachments: bool) -
             raise UsageError(f"{model.choice.name} cannot honour {feature.replace(':', ' ')}: {reason}")
     if turn.chore and model.keeps_context:
         raise UsageError(f"{model.choice.name} compacts its own conversation; choose another model for this")
+
+
+def _trace(traceparent: str | None, *, exported: bool) -> Trace | None:
+    if traceparent and re.match(TRACEPARENT, traceparent):
+        _, trace_id, parent, flags = traceparent.split("-")
+        return Trace(trace_id, parent, flags, exported)
+    return Trace(secrets.token_hex(16), exported=True) if exported else None
 
 
 def _needs_price(turn: TurnSettings, ports: Ports) -> bool:

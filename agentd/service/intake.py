@@ -4,6 +4,7 @@ from msgspec.structs import replace
 
 from agentd.service.acceptance import check_can_join, effective_settings, place_of
 from agentd.service.attendance import Attendance
+from agentd.service.histories import checked_history
 from agentd.service.prompts import text_message, user_message
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
@@ -44,6 +45,7 @@ class Intake:
         prompt = await user_message(
             request, setup.ports.media, model, has_vision=bool(setup.settings.vision.model)
         )
+        history = await checked_history(request.history, setup.ports.media)
         session_id = known_id or new_id("session")
         if attended:
             settings = replace(settings, attended=True)
@@ -53,7 +55,9 @@ class Intake:
         host = await self._turn_to_steer(session_id) if request.delivery == "steer" else None
         if host:
             check_can_join(request, settings, await self._journal.settings_of(host))
-        accepted = TurnAccepted(request.turn_id or new_id("turn"), prompt, settings, steers=host)
+        accepted = TurnAccepted(
+            request.turn_id or new_id("turn"), prompt, settings, steers=host, history=history
+        )
         grants = {name: request.env[name] for name in settings.granted}
         return Submission(session_id, accepted, request.fingerprint(), grants)
 

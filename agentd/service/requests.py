@@ -6,6 +6,8 @@ from typing import Annotated, Literal
 import msgspec
 from msgspec import Meta
 
+from ports.capabilities import Capabilities
+from ports.messages import Message
 from ports.turns import Chore
 from ports.values import JsonObject
 
@@ -46,6 +48,9 @@ class TurnRequest(Request, frozen=True):
     schema: JsonObject | None = None
     attachments: tuple[Attachment, ...] = ()
     tools: bool = True
+    capabilities: Capabilities | None = None
+    history: tuple[Message, ...] = ()  # to go on from, in place of the session's own
+    traceparent: str | None = None  # W3C; one that is not valid is ignored, as that standard asks
     # `generate` answers what the history ends with. It and the chores but `add` take an empty prompt.
     task: Literal["answer", "generate"] | Chore = "answer"
 
@@ -57,6 +62,6 @@ class TurnRequest(Request, frozen=True):
         """Equal for a repeat of the request, also from a CI job with another PATH and fresh tokens."""
         fields = {name: getattr(self, name) for name in TurnRequest.__struct_fields__}
         names = {name: "" for name in self.env if name != "PATH"}
-        fields.update(session_id=None, turn_id=None, env=names)
+        fields.update(session_id=None, turn_id=None, traceparent=None, env=names)
         essence = TurnRequest(**fields)  # encoded without defaults, so a new option keeps old fingerprints
         return hashlib.sha256(msgspec.json.encode(essence, order="sorted")).hexdigest()

@@ -15,6 +15,7 @@ from agentd.service.agents import AgentDesk
 from agentd.service.attendance import Attendance
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
+from agentd.service.histories import history_of
 from agentd.service.housekeeping import Housekeeping
 from agentd.service.intake import Intake, existing_turn
 from agentd.service.layers import LayeredBounds
@@ -27,9 +28,11 @@ from ports.errors import Conflict, StorageError, UsageError, root_cause
 from ports.events import ApprovalDecided, PromptDelivered
 from ports.feed import Delta
 from ports.journal import Approval, SessionInfo, Submission, TurnInfo
+from ports.messages import Message
 from ports.modes import Mode
 from ports.records import Record
 from ports.sandbox import SandboxStatus
+from ports.telemetry import Metrics
 from ports.turns import Result
 from ports.values import JsonObject, Value
 
@@ -58,6 +61,10 @@ class Service:
     @property
     def layers(self) -> LayeredBounds:
         return self._scheduler.setup.layers
+
+    @property
+    def metrics(self) -> Metrics | None:
+        return self._scheduler.setup.metrics
 
     @property
     def _ports(self) -> Ports:
@@ -204,6 +211,10 @@ class Service:
 
     async def events(self, session_id: str, after: int = 0, limit: int = 1000) -> list[Record]:
         return await self._journal.read(session_id, after, limit)
+
+    async def history(self, session_id: str) -> list[Message]:
+        """What a later request can bring as its `history`, here or to another daemon."""
+        return await history_of(self._journal, session_id)
 
     async def approvals(self, session_id: str | None = None) -> list[Approval]:
         await self.decisions.sweep()

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agentd.service.layers import LayeredBounds
 from agentd.settings import Settings
 from ports.bundle import Ports
+from ports.telemetry import Metrics
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,3 +13,4 @@ class Setup:
     settings: Settings
     ports: Ports
     layers: LayeredBounds
+    metrics: Metrics | None = None

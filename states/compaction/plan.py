@@ -50,7 +50,7 @@ class Plan:
         conversation, turn = session.state.conversation, session.turn
         kept = conversation.history[self.cut :]
         carried = ""
-        if not (standing := session.kit.scene.is_standing):
+        if not (standing := session.kit.scene.is_standing and session.kit.scene.has_memory):
             shown = clip_text(summary, self.words * _LONGEST_SHOWN)
             carried = f"{conversation.carried}\n\n{shown}".lstrip() if self.appends else shown
         restated = [request for request in _open_requests(session) if request not in kept]

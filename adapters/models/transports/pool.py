@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
-from adapters.models.lazy import import_off_loop
+from adapters.common.lazy import import_off_loop
 from adapters.models.provider import Provider
 from adapters.models.transports.base import Transport
 from adapters.models.transports.keep_alive import KeepAlive

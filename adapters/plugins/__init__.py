@@ -1,0 +1,1 @@
+"""Entry points, custom tools and bundles."""

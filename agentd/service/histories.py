@@ -1,0 +1,77 @@
+"""A session's history for a client to keep, and one that a client brings back."""
+
+import base64
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from ports.errors import UsageError
+from ports.journal import Journal
+from ports.media import DEFAULT_IMAGE_SIDE, Media
+from ports.messages import AssistantMessage, Image, Message, Text, ToolResult, ToolResults, UserMessage
+from ports.values import new_id
+from states.session import Folded
+
+_UNANSWERED = "Interrupted, outcome unknown: the history was taken before this call had a result."
+
+
+async def history_of(journal: Journal, session_id: str) -> list[Message]:
+    """What the model sees, less its memory, with a result for every call. Raises NotFound."""
+    folded = Folded(0)
+    await folded.catch_up(journal, session_id)
+    history, calls = folded.state.conversation.history, folded.state.batch.values()
+    if any(call.kind != "plan" for call in folded.state.open_calls):
+        results = (
+            c.result or ToolResult(c.request.id, c.request.name, _UNANSWERED, is_error=True) for c in calls
+        )
+        history.append(ToolResults(tuple(results)))
+    return history
+
+
+async def checked_history(history: Sequence[Message], media: Media) -> tuple[Message, ...]:
+    """One that a provider refused would fail every request. Signatures and origins are dropped."""
+    if history and not isinstance(history[0], UserMessage):
+        raise UsageError("history must start with a user's message")
+    checked: list[Message] = []
+    awaited: dict[str, str] = {}  # new ids, since providers refuse one that comes twice
+    for number, message in enumerate(history):
+        answered = [one.call_id for one in message.results] if isinstance(message, ToolResults) else []
+        if answered != list(awaited) or (isinstance(message, ToolResults) and not answered):
+            raise UsageError(f"history[{number}] does not answer the calls just before it, in their order")
+        match message:
+            case UserMessage():
+                parts = [await _part(part, media) for part in message.parts]
+                checked.append(UserMessage(tuple(parts), message.hidden))
+            case AssistantMessage():
+                awaited = {call.id: new_id("call") for call in message.calls}
+                if len(awaited) < len(message.calls):
+                    raise UsageError(f"history[{number}] has two calls with one id")
+                calls = (
+                    replace(call, id=awaited[call.id], wire_id="", native=None) for call in message.calls
+                )
+                checked.append(AssistantMessage((Text(message.text), *calls)))
+            case ToolResults():
+                results = []
+                for one in message.results:
+                    images = tuple([await _image(image, media) for image in one.images])
+                    results.append(replace(one, call_id=awaited[one.call_id], images=images))
+                checked.append(ToolResults(tuple(results)))
+                awaited = {}
+    if awaited:
+        raise UsageError("history ends with calls that have no results")
+    return tuple(checked)
+
+
+async def _part(part: Text | Image, media: Media) -> Text | Image:
+    return Text(part.text, quoted=True) if isinstance(part, Text) else await _image(part, media)
+
+
+async def _image(image: Image, media: Media) -> Image:
+    try:
+        data = base64.b64decode(image.data, validate=True)
+    except ValueError:
+        raise UsageError("an image in the history is not base64") from None
+    if not (media.kind_of(data[:2048]) or "").startswith("image/"):
+        raise UsageError("an image in the history is not a PNG, JPEG, GIF or WebP file")
+    parts = await media.prepare(data, "an image in the history", DEFAULT_IMAGE_SIDE)
+    return next(part for part in parts if isinstance(part, Image))
