@@ -4,6 +4,7 @@ from argparse import ArgumentParser, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 
 TWO_OUTPUTS, THREE_OUTPUTS = ("text", "json"), ("text", "json", "jsonl")
+TURN_OUTPUTS = (*THREE_OUTPUTS, "ag-ui")
 
 
 class Commands:
