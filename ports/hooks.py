@@ -8,6 +8,7 @@ from ports.bounds import Point
 from ports.messages import ToolCall, ToolResult
 from ports.model import ModelInfo, StopReason
 from ports.policy import Rules
+from ports.tools import Action
 from ports.turns import TurnSettings
 from ports.values import JsonObject, Value
 
@@ -28,6 +29,7 @@ class Moment(Value, frozen=True):
     result: ToolResult | None = None  # for hooks, at post_tool
     seconds_left: float = math.inf  # of the turn's time limit
     model: ModelInfo | None = None  # the one that the turn is using
+    action: Action | None = None  # the call's. Its `tool` is the real one, if the call stands for another
 
 
 class HookReport(Value, frozen=True):

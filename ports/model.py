@@ -49,7 +49,7 @@ class ModelInfo(Value, frozen=True):
     sees_images: bool = True
     image_side: int | None = None  # pixels, if it has a bound of its own
     takes_steers: bool = True  # if not, they wait until it has answered
-    # What a turn may not ask of it, each with the reason: "attachments", "max_cost", "mode:readonly" and so on.
+    # What a turn may not ask of it, each with the reason: "attachments", "mode:readonly" and so on.
     lacks: Mapping[str, str] = {}
 
 

@@ -28,7 +28,7 @@ async def decide(session: Session, call: Call) -> None:
     """Record the policy's verdict, unless a hook vetoes. A hook can never allow."""
     verdict, action = await assess(await session.equip(), session.ports.sandbox, call.request)
     if verdict.outcome in ("allowed", "ask"):
-        verdict = await fire_hooks(session, "pre_tool", call.request) or verdict
+        verdict = await fire_hooks(session, "pre_tool", call.request, action) or verdict
     session.record(ToolDecided(session.turn.id, call.request.id, verdict, action))
 
 

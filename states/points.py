@@ -8,6 +8,7 @@ from ports.hooks import Moment
 from ports.messages import ToolCall, ToolResult
 from ports.policy import Verdict
 from ports.reminders import PaidNote
+from ports.tools import Action
 from states.limits import limit_reached
 from states.session import Session
 
@@ -33,9 +34,13 @@ async def remind(session: Session, point: Point) -> None:
 
 
 async def fire_hooks(
-    session: Session, point: Point, call: ToolCall | None = None, result: ToolResult | None = None
+    session: Session,
+    point: Point,
+    call: ToolCall | None = None,
+    action: Action | None = None,
+    result: ToolResult | None = None,
 ) -> Verdict | None:
-    moment = await _moment(session, point, call, result)
+    moment = await _moment(session, point, call, action, result)
     for hook in session.ports.hooks.at(moment):
         await session.commit()  # a hook may have effects, and may look the session up
         if outcome := await hook.fire(moment):
@@ -51,7 +56,11 @@ async def fire_hooks(
 
 
 async def _moment(
-    session: Session, point: Point, call: ToolCall | None = None, result: ToolResult | None = None
+    session: Session,
+    point: Point,
+    call: ToolCall | None = None,
+    action: Action | None = None,
+    result: ToolResult | None = None,
 ) -> Moment:
     kit, state, turn = await session.equip(), session.state, session.turn
     return Moment(
@@ -70,4 +79,5 @@ async def _moment(
         result=result,
         seconds_left=session.run.deadline - anyio.current_time(),
         model=session.run.model,
+        action=action,
     )

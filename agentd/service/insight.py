@@ -41,7 +41,9 @@ class PromptParts(Value, frozen=True):
 async def explain(ports: Ports, settings: TurnSettings, tool: str, arguments: JsonObject) -> Explanation:
     kit, call = await gather_kit(ports, settings, {}), ToolCall("", tool, arguments)
     verdict, action = await assess(kit, ports.sandbox, call)
-    hooks = ports.hooks.at(_first(kit, "pre_tool", call)) if verdict.outcome in ("allowed", "ask") else ()
+    hooks = (
+        ports.hooks.at(_first(kit, "pre_tool", call, action)) if verdict.outcome in ("allowed", "ask") else ()
+    )
     return Explanation(
         verdict=verdict,
         action=action,
@@ -68,5 +70,5 @@ async def prompt_parts(ports: Ports, settings: TurnSettings) -> PromptParts:
     return PromptParts([PromptPart(name, text, tokens_in(text)) for name, text in parts], kit.scene.warnings)
 
 
-def _first(kit: Kit, point: Point, call: ToolCall | None = None) -> Moment:
-    return Moment(point, "", "", kit.settings, kit.rules, 0, 0, "", "end", False, {}, call)
+def _first(kit: Kit, point: Point, call: ToolCall | None = None, action: Action | None = None) -> Moment:
+    return Moment(point, "", "", kit.settings, kit.rules, 0, 0, "", "end", False, {}, call, action=action)

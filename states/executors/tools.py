@@ -66,7 +66,7 @@ async def post_tool_execution(session: Session) -> Literal[Trigger.PROCEED]:
     await remind(session, "post_tool")
     for call in session.state.batch.values():
         if call.started:
-            await fire_hooks(session, "post_tool", call.request, call.result)
+            await fire_hooks(session, "post_tool", call.request, call.action, call.result)
     return Trigger.PROCEED
 
 
