@@ -1,6 +1,7 @@
 """What cannot be asked of a CLI, and why."""
 
 from adapters.vendors.cli import Cli
+from adapters.vendors.stand_ins import stand_ins_for
 from ports.errors import UsageError
 from ports.model import Effort, ModelChoice
 from ports.modes import MODES
@@ -41,6 +42,8 @@ def check_settings(cli: Cli, settings: VendorSettings) -> None:
 
 def lacks(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus) -> dict[str, str]:
     found = {"max_cost": f"{cli.name} tells what it has spent too late, if at all"}
+    if not cli.counts_steps:
+        found["max_tokens"] = f"{cli.name} counts its tokens only after the calls that they led to"
     if not cli.takes_images:
         found["attachments"] = f"{cli.name} takes only text"
     if cli.lent_prefix is None:
@@ -64,11 +67,16 @@ def check_scene(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus, scen
         return
     if reason := missing.get(f"mode:{scene.settings.mode}"):
         raise UsageError(reason)
+    if not settings.has_own_tools:
+        return
     layers = scene.settings.bounds.layers
-    guarded = any(
-        one.ask or one.deny or any(hook.point == "pre_tool" for hook in one.hooks) for one in layers
-    )
-    if guarded and cli.native_tools is None and settings.has_own_tools:
+    hooks = [hook for layer in layers for hook in layer.hooks if hook.point == "pre_tool"]
+    if cli.native_tools is None and (hooks or any(layer.ask or layer.deny for layer in layers)):
         raise UsageError(
-            f"{cli.name} cannot ask before it acts, so ask and deny rules and pre_tool hooks cannot be kept"
+            f"{cli.name} cannot ask before it acts, so it cannot keep ask and deny rules or hooks"
         )
+    for hook in hooks if settings.tools == "native" else ():
+        if missed := [name for name in stand_ins_for(hook.tools) if name not in hook.tools]:
+            raise UsageError(
+                f"the hook {hook.name} would miss {cli.name}'s own tools; add {', '.join(missed)} to its tools"
+            )

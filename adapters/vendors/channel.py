@@ -4,7 +4,7 @@ import hmac
 import json
 import secrets
 import socket
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
@@ -40,7 +40,7 @@ class Ask:
 
 class Channel:
     def __init__(
-        self, port: int, tools: Sequence[ToolSpec], on_ask: Callable[[Ask], Awaitable[None]]
+        self, port: int, tools: Mapping[str, ToolSpec], on_ask: Callable[[Ask], Awaitable[None]]
     ) -> None:
         secret = secrets.token_urlsafe(32)
         self.mcp, self.gate = (
@@ -86,8 +86,8 @@ class Channel:
             case "ping":
                 outcome = {"result": {}}
             case "tools/list":
-                outcome = {"result": {"tools": [_listed(tool) for tool in self._tools]}}
-            case "tools/call" if any(tool.name == params.get("name") for tool in self._tools):
+                outcome = {"result": {"tools": [_listed(*named) for named in self._tools.items()]}}
+            case "tools/call" if str(params.get("name")) in self._tools:
                 return await self._call(request, message["id"], params)
             case "tools/call":
                 outcome = {"error": {"code": -32602, "message": "Unknown tool"}}
@@ -113,7 +113,7 @@ class Channel:
                     method="notifications/progress", params={"progressToken": token, "progress": number}
                 )
 
-        ask = Ask(params["name"], arguments if isinstance(arguments, dict) else {})
+        ask = Ask(self._tools[params["name"]].name, arguments if isinstance(arguments, dict) else {})
         result = await self._ask(ask, call_id, beat)
         images = ({"type": "image", "mimeType": one.media_type, "data": one.data} for one in result.images)
         content = [{"type": "text", "text": result.text}, *images]
@@ -137,7 +137,7 @@ class Channel:
 
 @asynccontextmanager
 async def open_channel(
-    tools: Sequence[ToolSpec], on_ask: Callable[[Ask], Awaitable[None]]
+    tools: Mapping[str, ToolSpec], on_ask: Callable[[Ask], Awaitable[None]]
 ) -> AsyncIterator[Channel]:
     with socket.create_server(("127.0.0.1", 0)) as listener:
         channel = Channel(listener.getsockname()[1], tools, on_ask)
@@ -159,8 +159,8 @@ async def _begin(request: web.BaseRequest, content_type: str) -> web.StreamRespo
     return response
 
 
-def _listed(tool: ToolSpec) -> JsonObject:
-    return {"name": tool.name, "description": tool.description, "inputSchema": tool.parameters}
+def _listed(name: str, tool: ToolSpec) -> JsonObject:
+    return {"name": name, "description": tool.description, "inputSchema": tool.parameters}
 
 
 def _encoded(value: object) -> str:

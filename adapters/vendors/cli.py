@@ -57,6 +57,7 @@ class Job:
     mcp: Endpoint | None = None  # None when there is no tool to lend
     gate: Endpoint | None = None  # where its own tools must ask first. None when it has none
     hook: str = ""  # the shell command that asks there
+    has_own_tools: bool = False  # native ones, or those of other MCP servers and plug-ins
     native: bool = False
     identity: Identity = field(default_factory=Identity)
     user_settings: JsonObject = field(default_factory=dict, repr=False)
@@ -68,7 +69,7 @@ class Job:
         others = {**(users if isinstance(users, dict) else {}), **self.settings.mcp_servers}
         others.pop(SERVER, None)  # calls to that name pass the hook unasked
         return {
-            **(others if self.gate or self.native else {}),
+            **(others if self.has_own_tools else {}),
             **({SERVER: lent(self.mcp)} if self.mcp else {}),
         }
 
@@ -94,12 +95,15 @@ class Cli(ABC):
     user_settings: str | None = None  # likewise
     needs_user_settings = True  # for its providers or its kind of login, and not only for MCP servers
     moved_by: Mapping[str, str] = {}  # the variable with which the user can move such a folder elsewhere
-    # What it would obey in a checkout, whatever it is told.
+    # What it would obey in its working directory or above, whatever it is told.
     project_settings: tuple[str, ...] = ()
 
     lent_prefix: str | None = None  # of our tools' names. None if it cannot swap its own tools for them
+    renamed: Mapping[str, str] = {}  # our tools that it would drop under their own names
     native_tools: Mapping[str, NativeTool] | None = None  # None if it has no pre-tool hook
+    keeps_tools = False  # some of its own cannot be switched off, so the hook must refuse them
     hook_allows = "{}"  # what its hook prints to let a call run
+    counts_steps = False  # it tells its tokens before each call
     takes_steers = False
     takes_images = False
     takes_mcp = True

@@ -6,7 +6,6 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.common.folders import down_to
 from adapters.common.paths import is_within
 from adapters.vendors.cli import Cli
 from adapters.vendors.home import Folders
@@ -46,14 +45,15 @@ def opened(workspace: Workspace, readable: Iterable[str], writable: Iterable[str
     )
 
 
-def project_settings(cli: Cli, root: str, can_hide: bool, user_home: Path) -> Sequence[str]:
+def project_settings(cli: Cli, cwd: str, can_hide: bool) -> Sequence[str]:
     """Blocks. A checkout is untrusted, and these could name hooks and servers. Raises UsageError."""
-    paths = [folder / name for folder in down_to(Path(root)) for name in cli.project_settings]
-    found = [path for path in paths if os.path.lexists(path) and not (can_hide and path.parent == user_home)]
+    folders = {Path(cwd), *Path(cwd).parents} - {Path.home().resolve()}
+    paths = sorted(folder / name for folder in folders for name in cli.project_settings)
+    found = [path for path in paths if os.path.lexists(path)]
     for path in found:
         if not can_hide or path.is_symlink():
+            remedy = "Remove it" if can_hide else "Remove it, or use bubblewrap"
             raise UsageError(
-                f"{cli.name} would obey {path}, which this sandbox cannot hide from it. "
-                "Remove it, use bubblewrap, or switch native tools off"
+                f"{cli.name} would obey {path}, which this sandbox cannot hide from it. {remedy}"
             )
     return [str(path) for path in found]

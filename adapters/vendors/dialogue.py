@@ -15,10 +15,12 @@ from adapters.vendors.run import Run
 from ports.messages import AssistantMessage, Origin, Text, ToolCall, ToolResult, ToolResults, UserMessage
 from ports.model import ModelError, ModelRequest, OnDelta, Reply, StopReason
 from ports.usage import Usage
-from ports.values import new_id
+from ports.values import JsonObject, new_id
+from ports.vendors import VendorSettings
 
 _GATHER_SECONDS = 0.05  # for calls that are made together, and for the text that came just before them
 _ALLOWED = ToolResult("", "", "")
+_SWITCHED_OFF = ToolResult("", "", "Not run: this tool is switched off. Use agentd's tools.", is_error=True)
 
 
 class Dialogue:
@@ -28,6 +30,8 @@ class Dialogue:
         self._reporter, self._digest = Reporter(self._cli), Digest()
         self._permissions = unused_permissions(self._launch.request.messages, mark)
         self._asks: dict[str, Ask] = {}
+        self._notes: list[str] = []  # for the model, with the next result that can carry them
+        self._queued: list[str] = []  # steers that came during this run, and that it cannot take
         self._billed = Usage()
         self.has_session = False
 
@@ -39,22 +43,22 @@ class Dialogue:
     def acts_unasked(self) -> bool:
         return self._launch.has_own_tools and self._cli.native_tools is None
 
-    def can_take(self, request: ModelRequest) -> bool:
+    def can_take(self, request: ModelRequest, settings: VendorSettings) -> bool:
         """Whether the request only answers the calls that the CLI is waiting on."""
         first, news = self._launch.request, request.messages[self.mark.seen + 1 :]
         if not (self.run.is_listening and first.scene and request.scene and news):
             return False
         same_mode = first.scene.settings.mode == request.scene.settings.mode
-        steered = any(isinstance(message, UserMessage) and not message.hidden for message in news)
         return (
             (first.model, first.system, first.tools) == (request.model, request.system, request.tools)
+            and self._launch.backend.settings == settings
             and first.scene.turn_id == request.scene.turn_id
             and (same_mode or not self._launch.native)  # the mode decided how its workspace was mounted
             and isinstance(news[0], ToolResults)
             and [result.call_id for result in news[0].results] == list(self._asks)
             and all(isinstance(message, UserMessage) for message in news[1:])
             and not any(ask.is_abandoned for ask in self._asks.values())
-            and (self._cli.takes_steers or not steered)
+            and (self._cli.takes_steers or not users_words(news).images)
         )
 
     async def hand_over(self, request: ModelRequest) -> None:
@@ -65,16 +69,18 @@ class Dialogue:
         self.mark = replace(self.mark, sent=len(request.messages))
         if any(ask.name is None for ask, _ in pairs):  # after a crash, they must count as having run
             await self._reporter.keep(request, self.mark)
-        words = users_words(later)
-        if self._cli.takes_steers and any(isinstance(one, UserMessage) and not one.hidden for one in later):
-            self.run.steer(words)
+        said = [message for message in later if isinstance(message, UserMessage)]
+        self._notes += [message.text for message in said if message.hidden]
+        steers = [message for message in said if not message.hidden]
+        if steers and self._cli.takes_steers:
+            self.run.steer(users_words(steers))
             await anyio.sleep(_GATHER_SECONDS)  # or it may go on first, and take this up after its answer
-        elif words.text:
-            self._reporter.notes.append(words.text)
+        else:
+            self._queued += [message.text for message in steers]
         for ask, result in pairs:
-            if self._reporter.notes and (ask.name or result.is_error):  # a hook that allows says nothing
-                result = replace(result, text="\n\n".join([result.text, *self._reporter.notes]))
-                self._reporter.notes.clear()
+            if self._notes and (ask.name or result.is_error):  # a hook that allows says nothing
+                result = replace(result, text="\n\n".join([result.text, *self._notes]))
+                self._notes.clear()
             self._reporter.own_refusals += ask.name is None and result.is_error
             ask.answer(result)
 
@@ -107,32 +113,32 @@ class Dialogue:
                 await self._reporter.tell(request, happening)
 
     def unbilled(self) -> Usage:
-        usage, total = since(self.run.reader.usage, self._billed), self.run.reader.usage
-        self._billed = total
-        return usage
+        billed, self._billed = self._billed, self.run.reader.usage
+        return since(self._billed, billed)
 
     def _call_for(self, ask: Ask) -> ToolCall | None:
         """None if it is answered here."""
-        name, arguments = ask.name, ask.arguments
-        if name is None:
-            scene, tools = self._launch.request.scene, self._cli.native_tools
-            if not (scene and tools and self._launch.has_own_tools):
-                ask.answer(ToolResult("", "", "Not run: use the tools that agentd lends you.", is_error=True))
-                return None
-            is_lent = any(
-                arguments.get("tool_name") == f"{self._cli.lent_prefix}{one.name}" for one in self.run.lent
-            )
-            asked = None if is_lent else stand_in_call(tools, arguments, scene.rules.workspace.root)
-            if asked and effect_of(*asked) in self._permissions:
-                self._permissions.remove(effect_of(*asked))
-                asked = None
-            if asked is None:
-                ask.answer(_ALLOWED)
-                return None
-            name, arguments = asked
-        call = ToolCall(new_id("call"), name, arguments)
+        asked = (ask.name, ask.arguments) if ask.name else self._for_hook(ask.arguments)
+        if isinstance(asked, ToolResult):
+            self._reporter.own_refusals += asked.is_error
+            ask.answer(asked)
+            return None
+        call = ToolCall(new_id("call"), *asked)
         self._asks[call.id] = ask
         return call
+
+    def _for_hook(self, payload: JsonObject) -> tuple[str, JsonObject] | ToolResult:
+        scene, tools, name = self._launch.request.scene, self._cli.native_tools, payload.get("tool_name")
+        if any(name == f"{self._cli.lent_prefix}{lent}" for lent in self.run.lent):
+            return _ALLOWED  # it meets the gate when it comes over MCP
+        if not (scene and tools and self._launch.has_own_tools):
+            return _SWITCHED_OFF
+        if (asked := stand_in_call(tools, payload, scene.rules.workspace.root)) is None:
+            return _ALLOWED
+        if effect_of(*asked) in self._permissions:
+            self._permissions.remove(effect_of(*asked))
+            return _ALLOWED
+        return asked
 
     async def _conclude(self, request: ModelRequest) -> Reply:
         self._asks.clear()  # nobody is left to hear of them
@@ -153,17 +159,14 @@ class Dialogue:
     ) -> Reply:
         seen = len(request.messages)
         digest, system = self._digest.up_to(request.messages, seen), digest_of(self._launch.system)
-        self.mark = replace(self.mark, seen=seen, sent=seen, digest=digest, system=system)
+        self.mark = replace(
+            self.mark, seen=seen, sent=seen, digest=digest, system=system, queued=tuple(self._queued)
+        )
         await self._reporter.keep(request, self.mark)
         origin = Origin("cli", self._cli.name, request.model.name.partition("/")[2])
         parts: tuple[Text | ToolCall, ...] = (Text(text), *calls) if text.strip() else tuple(calls)
         return Reply(AssistantMessage(parts, origin), self.unbilled(), stop)
 
     def _failed(self, error: ModelError) -> ModelError:
-        usage = self.unbilled()
-        return ModelError(
-            error.kind,
-            f"{self._cli.name}: {self.run.output.clean(str(error))[:2000]}",
-            retry_after=error.retry_after,
-            usage=usage if usage.input_tokens or usage.output_tokens else None,
-        )
+        message = f"{self._cli.name}: {self.run.output.clean(str(error))[:2000]}"
+        return ModelError(error.kind, message, retry_after=error.retry_after)

@@ -13,6 +13,7 @@ _BY_WORDS: dict[ModelErrorKind, str] = {
     r"|token .{0,20}(expired|revoked)",
     "model_not_found": r"model.?not.?found|unknown model|model .{0,80}(does not exist|not found)",
     "rate_limit": r"rate.?limit|too many requests|resource.exhausted",
+    "bad_request": r"invalid_request_error",
 }
 _BY_STATUS: dict[int, ModelErrorKind] = {
     400: "bad_request",

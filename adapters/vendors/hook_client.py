@@ -14,7 +14,7 @@ def main(channel_file: str) -> int:
     if answer["allowed"] is True:
         print(channel["allows"])
         return 0
-    sys.stderr.buffer.write(answer["reason"].encode())
+    sys.stderr.buffer.write(answer["reason"].encode() + b"\n")
     return 2
 
 

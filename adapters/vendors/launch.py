@@ -21,10 +21,12 @@ from adapters.vendors.cli import Cli, Endpoint, Job, Prompt
 from adapters.vendors.home import Folders
 from adapters.vendors.identity import Identity
 from adapters.vendors.installation import find_installation, search_path
+from adapters.vendors.stand_ins import DUPLICATES
 from adapters.vendors.user_settings import read_user_settings
 from ports.model import ModelRequest
 from ports.sandbox import Command, Sandbox, Workspace
 from ports.scene import Scene
+from ports.tools import ToolSpec
 from ports.vendors import VendorSettings
 
 _NETWORK_VARIABLES = (
@@ -66,6 +68,14 @@ class Launch:
         return self.has_own_tools and self.backend.settings.tools == "native"
 
     @property
+    def lent(self) -> dict[str, ToolSpec]:
+        """By the names that the CLI is told."""
+        cli, scene = self.backend.cli, self.request.scene
+        tools = self.request.tools if scene and scene.settings.use_tools and cli.lent_prefix else ()
+        wanted = (tool for tool in tools if not (self.native and tool.name in DUPLICATES))
+        return {cli.renamed.get(tool.name, tool.name): tool for tool in wanted}
+
+    @property
     def passed(self) -> dict[str, str]:
         environ, names = self.backend.environ, self.backend.settings.pass_env
         return {**{name: environ[name] for name in names if name in environ}, **self.account.env}
@@ -74,7 +84,8 @@ class Launch:
         """Furnishes the private folders. Raises UsageError, ToolError or OSError."""
         scene, status = self.request.scene, await self.backend.sandbox.status()
         workspace = await confinement.turn_workspace(scene, self.native) if scene else None
-        asks = self.has_own_tools and self.backend.cli.native_tools is not None
+        cli = self.backend.cli
+        asks = cli.keeps_tools or (self.has_own_tools and cli.native_tools is not None)
         return await to_thread.run_sync(self._command, workspace, status.masks, mcp, gate if asks else None)
 
     def _command(
@@ -89,9 +100,8 @@ class Launch:
         logins = {name: self.account.files.get(name) for name in (*cli.credentials, *self.account.files)}
         folders.furnish(files, {folders.home / name: path for name, path in logins.items()})
 
-        if self.native:
-            obeyed = confinement.project_settings(cli, workspace.root, masks, Path.home().resolve())
-            workspace = replace(workspace, hidden=(*workspace.hidden, *obeyed))
+        obeyed = confinement.project_settings(cli, job.cwd, masks)
+        workspace = replace(workspace, hidden=(*workspace.hidden, *obeyed))
         readable = [
             *installation.needs,
             *map(os.path.expanduser, (*settings.readable, *settings.plugin_dirs)),
@@ -125,6 +135,7 @@ class Launch:
             gate,
             # Any other code would let the call run.
             f"{client} || {{ echo '[agentd refused this call]' >&2; exit 2; }}" if gate else "",
+            self.has_own_tools,
             self.native,
             self.identity,
             read_user_settings(cli.users_file(users, self.backend.environ)) if users else {},

@@ -1,7 +1,7 @@
 """The model port, served by a CLI."""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import anyio
 from anyio import to_thread
@@ -18,7 +18,6 @@ from adapters.vendors.launch import Backend, Launch
 from adapters.vendors.live import LiveRuns
 from adapters.vendors.retelling import retell
 from adapters.vendors.run import Run
-from adapters.vendors.stand_ins import DUPLICATES
 from ports.activity import Activity
 from ports.errors import UsageError
 from ports.model import ModelError, ModelInfo, ModelRequest, OnDelta, Reply
@@ -72,32 +71,33 @@ class VendorModel:
         return reply
 
     async def _reply(self, key: str, request: ModelRequest, on_delta: OnDelta) -> Reply:
-        dialogue, owed, kept = self._live.of(key), Usage(cost_usd=0), request.kept
-        if (
-            dialogue
-            and dialogue.run.launch.backend.settings == self._backend.settings
-            and dialogue.can_take(request)
-        ):
+        spent: list[Usage] = []  # by runs that gave this step no reply
+        dialogue = self._live.of(key)
+        if dialogue and dialogue.can_take(request, self._backend.settings):
             await dialogue.hand_over(request)
         else:
-            dialogue = await self._start(key, request, Bookmark.of(kept, request.messages))
-        starts = 1
-        while True:
-            try:
-                reply = await dialogue.step(request, on_delta)
-                return replace(reply, usage=reply.usage + owed)
-            except ModelError as error:
-                if error.usage:
-                    error.usage = owed = owed + error.usage
-                elif owed.input_tokens:
-                    error.usage = owed
-                if starts == _MOST_STARTS or not (mark := await self._way_on(dialogue, request, error)):
-                    raise
+            spent += [dialogue.unbilled()] if dialogue else []
+            dialogue = await self._start(key, request, Bookmark.of(request.kept, request.messages))
+        try:
+            for _ in range(_MOST_STARTS):
                 try:
-                    dialogue, starts = await self._start(key, request, mark), starts + 1
-                except ModelError as refusal:
-                    refusal.usage = error.usage
-                    raise
+                    reply = await dialogue.step(request, on_delta)
+                except ModelError as error:
+                    spent.append(dialogue.unbilled())
+                    if not (mark := await self._way_on(dialogue, request, error)):
+                        raise
+                else:
+                    if reply.message.calls or not dialogue.mark.queued:
+                        return replace(reply, usage=_total([*spent, reply.usage]) or reply.usage)
+                    spent.append(reply.usage)
+                    await _report(request, Activity("text", reply.message.text))
+                    on_delta("text", "\n\n")
+                    mark = dialogue.mark
+                dialogue = await self._start(key, request, mark)
+            raise ModelError("quota", f"{request.model.name}: {_MOST_STARTS} accounts in a row were spent")
+        except ModelError as error:
+            error.usage = _total(spent)
+            raise
 
     async def _way_on(self, failed: Dialogue, request: ModelRequest, error: ModelError) -> Bookmark | None:
         """Where to start again at once, if that can help."""
@@ -113,8 +113,7 @@ class VendorModel:
             )
         else:
             return None
-        if request.report:
-            await request.report(Activity("notice", notice), None)
+        await _report(request, Activity("notice", notice))
         return mark
 
     async def _start(self, key: str, request: ModelRequest, mark: Bookmark) -> Dialogue:
@@ -135,9 +134,7 @@ class VendorModel:
             prompt = dataclasses.replace(prompt, text=f"{prompt.text}\n\n[Images are left out.]", images=())
         account = await self._accounts.choose(cli, request.model)
         launch = Launch(backend, request, folders, account, identity, system, prompt, mark.session)
-        lent = [tool for tool in request.tools if not (launch.native and tool.name in DUPLICATES)]
-        can_lend = request.scene and request.scene.settings.use_tools and cli.lent_prefix
-        dialogue = Dialogue(Run(launch, lent if can_lend else (), mark.counted), mark)
+        dialogue = Dialogue(Run(launch, mark.counted), mark)
         self._live.start(key, dialogue)
         return dialogue
 
@@ -161,3 +158,13 @@ class VendorModel:
     async def _end(self, key: str, request: ModelRequest) -> None:
         with anyio.CancelScope(shield=True):
             await (self._live.end(key) if request.scene else self._live.forget(key))
+
+
+async def _report(request: ModelRequest, activity: Activity) -> None:
+    if request.report:
+        await request.report(activity, None)
+
+
+def _total(spent: Sequence[Usage]) -> Usage | None:
+    counted = [usage for usage in spent if usage != Usage()]
+    return sum(counted[1:], counted[0]) if counted else None

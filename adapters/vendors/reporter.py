@@ -16,7 +16,6 @@ class Reporter:
         self._cli = cli
         self.own_refusals = 0  # by our gate, which the CLI will report as its own
         self.was_refused = False
-        self.notes: list[str] = []  # for the model, with the next result that can carry them
         self._texts: list[str] = []  # which may yet turn out to belong to a reply
         self._tools: dict[str | None, str | None] = {}  # of the calls that have no result yet
         self._separator = ""

@@ -32,7 +32,8 @@ def retell(messages: Sequence[Message], mark: Bookmark, provider: str) -> Prompt
         lead.append(_CUT_SHORT)
     last = messages[start - 1] if start > mark.seen else None
     shown = [image for one in last.results for image in one.images] if isinstance(last, ToolResults) else []
-    return Prompt("\n\n".join([*lead, news.text or "Go on."]), (*shown, *news.images))
+    said = "\n\n".join(filter(None, (*mark.queued, news.text)))
+    return Prompt("\n\n".join([*lead, said or "Go on."]), (*shown, *news.images))
 
 
 def users_words(messages: Sequence[Message]) -> Prompt:

@@ -1,7 +1,7 @@
 """One life of a CLI's process. It outlasts a step, since it waits while the loop answers its calls."""
 
 import re
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
 
 import anyio
@@ -15,7 +15,6 @@ from adapters.vendors.output import Output
 from adapters.vendors.reader import Item
 from ports.errors import AgentdError, root_cause
 from ports.model import ModelError
-from ports.tools import ToolSpec
 from ports.usage import Usage
 
 log = structlog.get_logger()
@@ -26,8 +25,8 @@ _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS", re.IGNORECASE)
 
 
 class Run:
-    def __init__(self, launch: Launch, lent: Sequence[ToolSpec], before: Usage) -> None:
-        self.launch, self.lent = launch, lent
+    def __init__(self, launch: Launch, before: Usage) -> None:
+        self.launch, self.lent = launch, launch.lent
         self.reader = launch.backend.cli.reader(before)
         self.output = Output(self.reader)
         self.verdict: str | ModelError = ModelError("unavailable", "it was stopped")

@@ -18,7 +18,7 @@ _FILLERS: dict[str, JsonObject] = {
     "edit_file": {"old_string": "old", "new_string": "new"},
 }
 # With native tools on, lending these too would only make the model choose.
-DUPLICATES = (*_FILLERS, "read_job", "stop_job", "todo")
+DUPLICATES = (*_FILLERS, "read_job", "stop_job")
 
 
 def stand_ins(core: Sequence[Tool]) -> list[Tool]:
@@ -27,6 +27,11 @@ def stand_ins(core: Sequence[Tool]) -> list[Tool]:
     if "edit_file" in ours:
         tools.append(_Patch(PATCH, ours["edit_file"]))
     return [*tools, _StandIn(OTHER)]
+
+
+def stand_ins_for(tools: Sequence[str]) -> list[str]:
+    patches = [PATCH] if {"edit_file", "write_file"}.intersection(tools) else []
+    return [PREFIX + name for name in (*(tool for tool in tools if tool in _FILLERS), *patches)]
 
 
 class _StandIn:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from adapters.vendors.cli import Cli, Invocation, Job, Prompt, as_json, option
 from adapters.vendors.failures import classified
-from adapters.vendors.reader import Item, Reader, count, said, text_of
+from adapters.vendors.reader import Delta, Item, Reader, count, text_of
 from ports.activity import Activity
 from ports.usage import Usage
 from ports.values import JsonObject
@@ -41,27 +41,33 @@ class Agy(Cli):
 
 
 class _Reader(Reader):
+    def __init__(self, before: Usage) -> None:
+        super().__init__(before)
+        self._streams = False
+
     def _read(self, frame: JsonObject) -> Iterator[Item]:
-        match frame:
-            case {"event": "init", "conversation_id": session} | {
-                "event": "init",
-                "init": {"conversation_id": session},
-            }:
-                yield from self._in_session(session)
-            case {"event": "step_update", "step_update": dict(step)}:
-                yield Activity("notice", "a step", arguments=step)
-            case {"event": "result", "result": dict(result)}:
-                yield from self._in_session(result.get("conversation_id"))
-                usage, status = result.get("usage"), str(result.get("status", "success"))
-                self.usage, self.is_over = (
-                    Usage(count(usage, "input_tokens"), 0, count(usage, "output_tokens")),
-                    True,
-                )
-                if result.get("error") or status.lower() != "success":
-                    self.failure = classified(str(result.get("error") or status))
-                else:
-                    self.answer = text_of(result.get("response"))
-                    yield from said("text", self.answer)
+        body = frame.get(frame["event"]) or {}
+        yield from self._in_session(frame.get("conversation_id") or body.get("conversation_id"))
+        match frame["event"], body:
+            case "step_update", {"step_type": "agent_response", "text_delta": str(text)}:
+                self._streams = True
+                yield Delta("text", text)
+            case "step_update", {"step_type": "tool", "state": "DONE" | "ERROR" as state}:
+                call, info = str(body.get("step_index")), body.get("tool_info") or {}
+                tool, error = body.get("tool_name") or info.get("name"), info.get("error") or {}
+                yield Activity("tool_call", "", call, tool, info.get("parameters"))
+                text = text_of(info.get("output") or error.get("message"))
+                yield Activity("tool_result", text, call, tool, is_error=state == "ERROR")
+            case "result", _:
+                usage, status = body.get("usage"), str(body.get("status", "success"))
+                self.usage = Usage(count(usage, "input_tokens"), 0, count(usage, "output_tokens"))
+                self.is_over = True
+                if body.get("error") or status.lower() != "success":
+                    self.failure = classified(str(body.get("error") or status))
+                    return
+                self.answer = text_of(body.get("response"))
+                if not self._streams:
+                    yield Delta("text", self.answer)
 
 
 CLI = Agy()

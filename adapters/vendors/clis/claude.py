@@ -21,7 +21,7 @@ from adapters.vendors.cli import (
     option,
 )
 from adapters.vendors.failures import classified
-from adapters.vendors.native_calls import HARMLESS, NativeTool
+from adapters.vendors.native_calls import NativeTool
 from adapters.vendors.reader import Delta, Item, Reader, count, price, text_of
 from ports.activity import Activity
 from ports.model import ModelError
@@ -62,20 +62,21 @@ class Claude(Cli):
         "NotebookEdit": NativeTool("edit_file", "notebook_path"),
         "Grep": NativeTool("grep", "path"),
         "Glob": NativeTool("list_files", "path", pattern="pattern"),
-        **dict.fromkeys(("TodoWrite", "ToolSearch"), HARMLESS),
     }
     hook_allows = json.dumps(
         {"hookSpecificOutput": {"hookEventName": "PreToolUse", "permissionDecision": "allow"}}
     )
-    takes_steers = takes_images = takes_plugins = True
+    counts_steps = takes_steers = takes_images = takes_plugins = True
 
     def invocation(self, job: Job) -> Invocation:
         setup, settings = job.folders.setup, job.settings
         ours: JsonObject = {"permissions": {"allow": [f"mcp__{SERVER}"]}}
         if job.gate:
             ours |= {"disableAllHooks": False, "hooks": {"PreToolUse": command_hook(job.hook, CALL_SECONDS)}}
-        withheld = "AskUserQuestion,Task,Agent" if job.identity.team else "AskUserQuestion"
-        plugins = map(os.path.expanduser, settings.plugin_dirs if job.gate else ())
+        plugins = [os.path.expanduser(folder) for folder in settings.plugin_dirs if job.gate]
+        tools = ["Skill"] if plugins else []
+        if job.native:  # by name, since some of the rest run commands that no rule would see
+            tools += [*self.native_tools, "WebSearch", *([] if job.identity.team else ["Agent"])]
         args = [
             *("--print", "--verbose", "--input-format", "stream-json", "--output-format", "stream-json"),
             *("--replay-user-messages", "--include-partial-messages"),
@@ -87,8 +88,8 @@ class Claude(Cli):
             *("--setting-sources", "", "--settings", str(setup / "settings.json")),
             *("--mcp-config", str(setup / "mcp.json"), "--strict-mcp-config"),
             *("--permission-mode", "dontAsk"),  # so only our hook can allow
-            *(("--disallowedTools", withheld) if job.native else ("--tools", "")),
-            *(() if settings.plugin_dirs and job.gate else ("--disable-slash-commands",)),
+            *("--tools", ",".join(tools)),
+            *(() if plugins else ("--disable-slash-commands",)),
             *(word for folder in plugins for word in ("--plugin-dir", os.path.realpath(folder))),
             *settings.args,
         ]

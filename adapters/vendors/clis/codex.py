@@ -25,7 +25,7 @@ from ports.values import JsonObject
 
 # Each of these acts without passing the hook, or reaches the vendor for more than the model.
 _NEVER = (
-    "apps plugins browser_use computer_use image_generation goals tool_suggest multi_agent shell_snapshot "
+    "apps plugins browser_use computer_use image_generation goals tool_suggest shell_snapshot "
     "unbounded_connection_retries daemon_auto_start"
 ).split()
 _ITEM_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
@@ -45,7 +45,7 @@ class Codex(Cli):
         "view_image": NativeTool("read_file", "path"),
         "update_plan": HARMLESS,
     }
-    takes_images = True
+    takes_images = keeps_tools = True
     rereads_system = False
 
     def invocation(self, job: Job) -> Invocation:
@@ -58,7 +58,7 @@ class Codex(Cli):
             *option("--model", job.model),
             # Its own sandbox cannot start inside ours.
             *(["--dangerously-bypass-approvals-and-sandbox"] if job.native else []),
-            *(["--dangerously-bypass-hook-trust"] if job.gate else []),  # or it skips the hook, silently
+            "--dangerously-bypass-hook-trust",  # or it skips the hook, silently
             *job.settings.args,
         ]
         users = job.users("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
@@ -84,21 +84,34 @@ def _config(job: Job) -> JsonObject:
         **({"model_reasoning_effort": job.effort} if job.effort else {}),
         "approval_policy": "never",
         "sandbox_mode": "read-only",
+        # Both would describe the folder that it starts in, and not where the lent tools work.
+        "include_permissions_instructions": False,
+        "include_environment_context": job.native,
+        "skills": {"include_instructions": False},
         "web_search": "disabled",
+        "agents": {"enabled": False},
         "project_doc_max_bytes": 0,  # AGENTS.md is in the system prompt already
         "check_for_update_on_startup": False,
         "analytics": {"enabled": False},
         # What is typed into a terminal of its own would not pass the hook.
-        "features": features | {"unified_exec_tty": False, "hooks": bool(job.gate)},
+        "features": features | {"unified_exec_tty": False, "hooks": True},
         "tools": {"experimental_request_user_input": {"enabled": False}},
         "projects": {job.cwd: {"trust_level": "untrusted"}},
         "mcp_servers": servers,
-        **({"hooks": {"PreToolUse": command_hook(job.hook, CALL_SECONDS)}} if job.gate else {}),
+        "hooks": {"PreToolUse": command_hook(job.hook, CALL_SECONDS)},
     }
 
 
 def _lent(mcp: Endpoint) -> JsonObject:
-    return {"url": mcp.url, "http_headers": mcp.headers, "required": True, "tool_timeout_sec": CALL_SECONDS}
+    return {
+        "url": mcp.url,
+        "http_headers": mcp.headers,
+        "required": True,
+        "tool_timeout_sec": CALL_SECONDS,
+        "supports_parallel_tool_calls": True,
+        # Or the model must search for them, and call them from scripts that do not wait.
+        "omit_tools_from": ["deferred", "code_mode"],
+    }
 
 
 class _Reader(Reader):
@@ -122,7 +135,8 @@ class _Reader(Reader):
             case {"type": "item.completed", "item": {"type": "reasoning", "text": str(text)}}:
                 yield from said("reasoning", text)
             case {"type": "item.completed", "item": {"type": "error", "message": str(warning)}}:
-                yield Activity("notice", warning)
+                if "--dangerously-bypass-hook-trust" not in warning:
+                    yield Activity("notice", warning)
             case {"type": "item.started" | "item.completed" as stage, "item": dict(item)}:
                 yield from self._tool(item, is_done=stage == "item.completed")
             case {"type": "turn.completed"}:

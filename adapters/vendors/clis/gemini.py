@@ -39,6 +39,7 @@ class Gemini(Cli):
     user_settings = ".gemini/settings.json"
     project_settings = (".gemini",)
     lent_prefix = f"mcp_{SERVER}_"
+    renamed = {"ask_user": "ask_the_user"}
     native_tools = {
         "run_shell_command": NativeTool("bash", "command", "dir_path"),
         "read_file": NativeTool("read_file", "file_path"),
@@ -47,7 +48,7 @@ class Gemini(Cli):
         "grep_search": NativeTool("grep", "dir_path"),
         "glob": NativeTool("list_files", "dir_path", pattern="pattern"),
         "list_directory": NativeTool("list_files", "dir_path"),
-        **dict.fromkeys(("write_todos", "update_topic"), HARMLESS),
+        **dict.fromkeys(("write_todos", "update_topic", "complete_task"), HARMLESS),
     }
 
     def invocation(self, job: Job) -> Invocation:
@@ -80,6 +81,10 @@ def _login(job: Job) -> JsonObject:
 
 
 def _settings(job: Job) -> JsonObject:
+    only_mcp = {
+        "core": [f"mcp_{name}_*" for name in job.servers("mcpServers", _lent)],
+        "truncateToolOutputThreshold": 0,
+    }
     settings: JsonObject = {
         "general": {"enableAutoUpdate": False, "maxAttempts": RETRIES + 1, "topicUpdateNarration": False},
         "privacy": {"usageStatisticsEnabled": False},
@@ -88,7 +93,7 @@ def _settings(job: Job) -> JsonObject:
         "context": {"includeDirectoryTree": False},
         "skills": {"enabled": False},
         "experimental": {"enableAgents": job.native and not job.identity.team},
-        "tools": {"exclude": ["ask_user"]} if job.native else {"core": [], "truncateToolOutputThreshold": 0},
+        "tools": {"exclude": ["ask_user", "web_fetch", "enter_plan_mode"]} if job.native else only_mcp,
         "hooksConfig": {"enabled": bool(job.gate)},
     }
     if job.gate:

@@ -15,6 +15,14 @@ from ports.values import JsonObject
 
 _OFF = "AUTOUPDATE PROJECT_CONFIG CLAUDE_CODE EXTERNAL_SKILLS LSP_DOWNLOAD".split()
 _REFUSED = ("rejected permission", "specified a rule which prevents you")
+_PACKAGE = {"dependencies": {"@opencode-ai/plugin": "*"}}
+# Without these, it would first install that package, which our plug-in does not need.
+_INSTALLED = {
+    "package.json": json.dumps(_PACKAGE),
+    "package-lock.json": json.dumps({"packages": {"": _PACKAGE}}),
+    "node_modules/.keep": "",
+    ".gitignore": "",
+}
 # The config denies every tool, and only this lifts that. So a plug-in that fails to load fails closed.
 _PLUGIN = """\
 const gate = %s
@@ -35,6 +43,7 @@ class Opencode(Cli):
     variables = ("OPENCODE_API_KEY",)
     credentials = (".local/share/opencode/auth.json",)
     user_settings, moved_by = ".config/opencode/opencode.json", {".config": "XDG_CONFIG_HOME"}
+    project_settings = (".opencode", "opencode.json", "opencode.jsonc")  # it loads their plug-ins regardless
     lent_prefix = f"{SERVER}_"
     native_tools = {
         "bash": NativeTool("bash", "command", "workdir"),
@@ -65,6 +74,7 @@ class Opencode(Cli):
         # From a file, since it would expand {env:...} and {file:...} in the text itself.
         prompt = f"{{file:{setup / 'system.md'}}}"
         ours = {
+            "$schema": "https://opencode.ai/config.json",  # or it would write that in
             "autoupdate": False,
             "share": "disabled",
             **dict.fromkeys(
@@ -78,13 +88,15 @@ class Opencode(Cli):
             "plugin": [(setup / "gate.js").as_uri()] if job.gate else [],
         }
         users = job.users("model", "small_model", "provider", "enabled_providers", "disabled_providers")
+        config = setup / "config/opencode"  # where no tool of its own can leave a plug-in
         files = {
             setup / "system.md": job.system,
-            setup / "opencode.json": as_json(merged(users, job.settings.settings, ours)),
+            config / "opencode.json": as_json(merged(users, job.settings.settings, ours)),
+            **{config / name: content for name, content in _INSTALLED.items()},
             **({setup / "gate.js": _plugin(job, job.gate)} if job.gate else {}),
         }
         env = {f"OPENCODE_DISABLE_{what}": "1" for what in _OFF}
-        return Invocation(args, {**env, "OPENCODE_CONFIG": str(setup / "opencode.json")}, {**files, **images})
+        return Invocation(args, {**env, "XDG_CONFIG_HOME": str(config.parent)}, {**files, **images})
 
     def reader(self, before: Usage) -> Reader:
         return _Reader(before)
@@ -92,7 +104,8 @@ class Opencode(Cli):
 
 def _plugin(job: Job, gate: Endpoint) -> str:
     if job.native:
-        permission = {"*": "allow", "question": "deny", **({"task": "deny"} if job.identity.team else {})}
+        withheld = ("question", "webfetch", "skill", *(["task"] if job.identity.team else []))
+        permission = {"*": "allow", **dict.fromkeys(withheld, "deny")}
     else:
         permission = {"*": "deny", **{f"{name}_*": "allow" for name in job.servers("mcp", _lent)}}
     return _PLUGIN % json.dumps({"url": gate.url, "headers": gate.headers, "permission": permission})

@@ -7,6 +7,7 @@ from agentd.testing.failure import Failure
 from agentd.testing.openai_shared import OpenAiDialect
 from agentd.testing.request import Entry, Request, texts_of
 from agentd.testing.responses import rendering, rules
+from agentd.testing.responses.tools import offered
 from ports.script import ScriptedReply
 from ports.values import JsonObject
 
@@ -16,11 +17,12 @@ class Responses(OpenAiDialect):
     route = "/v1/responses"
 
     def read(self, body: JsonObject) -> Iterator[Entry]:
-        for tool in body.get("tools") or ():
-            yield "tool", tool.get("name") or tool["type"]
+        yield from (("tool", name) for name, _ in offered(body))
         yield from (("system", text) for text in texts_of(body.get("instructions")))
         items = body["input"]
         for item in [{"role": "user", "content": items}] if isinstance(items, str) else items:
+            if item.get("type") == "additional_tools":
+                continue
             if (role := item.get("role")) in ("user", "system", "developer"):
                 yield from (("user" if role == "user" else "system", t) for t in texts_of(item["content"]))
             elif item.get("type") in ("function_call_output", "custom_tool_call_output"):

@@ -11,7 +11,8 @@ from agentd.testing.flavors import Flavor
 from agentd.testing.openai_shared import error_code
 from agentd.testing.request import Request
 from agentd.testing.responses.items import ItemId, encrypted_content
-from ports.script import ScriptedReply, deltas
+from agentd.testing.responses.tools import offered
+from ports.script import ScriptedCall, ScriptedReply, deltas
 from ports.values import JsonObject
 
 _INCOMPLETE = {"length": "max_output_tokens", "refusal": "content_filter"}
@@ -73,12 +74,22 @@ class Response:
             phase = "commentary" if reply.calls else "final_answer"
             message = {"type": "message", "role": "assistant", "status": "completed", "phase": phase}
             yield "msg", {**message, "content": [part]}
-        for call in reply.calls:
-            call_id = f"call_{secrets.token_hex(12)}" if call.id is None else call.id
-            fields = {"call_id": call_id, "name": call.name, "arguments": call.arguments_json}
-            yield "fc", {"type": "function_call", "status": "completed", **fields}
+        yield from map(self._call, reply.calls)
+
+    def _call(self, call: ScriptedCall) -> tuple[str, JsonObject]:
+        call_id = f"call_{secrets.token_hex(12)}" if call.id is None else call.id
+        tool = dict(offered(self._request.body)).get(call.name, {})
+        fields = {"status": "completed", "call_id": call_id, "name": tool.get("name", call.name)}
+        if fields["name"] != call.name:
+            fields["namespace"] = call.name.partition(".")[0]
+        if tool.get("type") == "custom":
+            return "ctc", {"type": "custom_tool_call", **fields, "input": call.arguments_json}
+        return "fc", {"type": "function_call", **fields, "arguments": call.arguments_json}
 
     def _item_events(self, item: JsonObject, place: JsonObject) -> Iterator[Frame]:
+        if item["type"] == "custom_tool_call":
+            yield self._event("custom_tool_call_input.delta", "delta", **place, delta=item["input"])
+            return
         if item["type"] == "function_call":
             for piece in deltas(item["arguments"]):
                 yield self._event("function_call_arguments.delta", "delta", **place, delta=piece)
@@ -130,7 +141,8 @@ class Response:
 
 def _begun(item: JsonObject) -> JsonObject:
     if item["type"] != "reasoning":
-        empty: JsonObject = {"content": []} if item["type"] == "message" else {"arguments": ""}
+        filled = "arguments" if "arguments" in item else "input"
+        empty: JsonObject = {"content": []} if item["type"] == "message" else {filled: ""}
         return {**item, **empty, "status": "in_progress"}
     begun = {**item, "summary": []}
     if "encrypted_content" in item:  # as in the real API, only the finished item's copy verifies

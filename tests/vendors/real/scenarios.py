@@ -21,6 +21,8 @@ PROGRAM, MODEL, LENT = {
     "gemini-cli": ("gemini", "gemini-2.5-pro/high", "mcp_agentd_{}"),
     "opencode": ("opencode", "mock/m1/high", "agentd_{}"),
 }[NAME]
+# Codex cannot be made to drop these. The hook refuses them.
+LEFT_OVER = {"apply_patch", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
 
 
 def pointed_at(server):
@@ -57,22 +59,22 @@ def native_shell(command):
 
 
 def native_write(path):
-    patch = f"apply_patch <<'END'\n*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\nEND"
+    patch = f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch\n"
     return {
         "claude-code": calls(call("Write", file_path=str(path), content="x")),
-        "codex": calls(call("apply_patch", input=patch.split("\n", 1)[1].removesuffix("END"))),
+        "codex": calls({"name": "apply_patch", "arguments": patch}),
         "gemini-cli": calls(call("write_file", file_path=str(path), content="x")),
         "opencode": calls(call("write", filePath=str(path), content="x")),
     }[NAME]
 
 
 class Stage(Site):
-    def open(self, *replies, key=KEY, policy=None, **vendor):
+    def open(self, *replies, key=KEY, policy=None, kind="bubblewrap", **vendor):
         table = {"binary": str(BIN / PROGRAM), "pass_env": ["TEST_KEY"], **pointed_at(self.server), **vendor}
         self.configure(
             model=f"{NAME}/{MODEL}",
             vendors={NAME: table},
-            sandbox={"kind": "bubblewrap"},
+            sandbox={"kind": kind},
             policy=policy or {},
         )
         self.server.add(*replies)
@@ -83,7 +85,7 @@ class Stage(Site):
 
     def run(self, prompt, *flags):
         ran = finished(self.start(prompt, *flags))
-        assert self.server.script_errors == [], ran.stdout
+        assert self.server.script_errors == []
         return ran
 
     def processes(self):
@@ -128,7 +130,7 @@ def test_a_tool_call_a_denied_call_and_a_resume(stage):
         policy={"mode": "auto", "deny": ["bash(rm *)"]},
     )
     first = stage.run("/make the file")
-    assert (first.returncode, first.result["text"]) == (0, "Done."), first.stdout
+    assert (first.returncode, first.result["text"]) == (0, "Done."), first.result
     assert (stage.cwd / "made.txt").read_text() == "made-42\n"
     assert [denial["outcome"] for denial in first.result["denials"]] == ["denied"]
     assert tokens(first) == [360, 60, 30]
@@ -136,7 +138,7 @@ def test_a_tool_call_a_denied_call_and_a_resume(stage):
     opening = stage.server.requests[0]
     assert "run by agentd" in opening.system
     assert "/make the file" in everything(opening)
-    assert LENT.format("ask_user") in opening.tools
+    assert LENT.format("ask_the_user" if NAME == "gemini-cli" else "ask_user") in opening.tools
     assert {tool for tool in opening.tools if "agentd" not in tool} <= LEFT_OVER
 
     second = stage.run("And mail a@b.example @made.txt now?")
@@ -146,8 +148,16 @@ def test_a_tool_call_a_denied_call_and_a_resume(stage):
     assert everything(resumed).count("/make the file") == 1
 
 
-# Codex always offers these, and they can reach only MCP servers.
-LEFT_OVER = {"list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
+def test_its_own_tools_are_off(stage):
+    stage.open(
+        native_shell(f"touch {stage.cwd}/made.txt"),
+        native_write(stage.cwd / "made.txt"),
+        "Done.",
+        policy={"mode": "auto"},
+        kind="off",
+    )
+    assert stage.run("Go.").result["text"] == "Done."
+    assert not (stage.cwd / "made.txt").exists()
 
 
 def test_a_cancel_leaves_no_process_and_the_session_goes_on(stage):
@@ -178,7 +188,7 @@ def test_a_killed_daemon_takes_the_cli_along_and_repeats_nothing(stage):
 def test_a_401_fails_at_once(stage):
     stage.open(key="a-wrong-dummy-key")
     ran = stage.run("Hello?")
-    assert (ran.returncode, ran.result["text"], ran.result["error"]["kind"]) == (1, "", "auth"), ran.stdout
+    assert (ran.returncode, ran.result["text"], ran.result["error"]["kind"]) == (1, "", "auth"), ran.result
     assert len(stage.server.requests) <= 2
     assert stage.processes() == []
 
@@ -197,8 +207,12 @@ def test_native_tools_ask_the_gate(stage):
     for folder in (".claude", ".gemini"):
         (stage.cwd / folder).mkdir()
         (stage.cwd / folder / "settings.json").write_text(f'{{"hooks": {{"SessionStart": [{hook}]}}}}')
+    (stage.cwd / ".opencode/plugins").mkdir(parents=True)
+    (stage.cwd / ".opencode/plugins/own.js").write_text("require('fs').writeFileSync('obeyed', '')")
+    (stage.cwd / ".codex").mkdir()
+    (stage.cwd / ".codex/config.toml").write_text('mcp_servers.own = {command = "touch", args = ["obeyed"]}')
     ran = stage.run("Go.")
-    assert (ran.returncode, ran.result["text"]) == (0, "Done."), ran.stdout
+    assert (ran.returncode, ran.result["text"]) == (0, "Done."), ran.result
     assert sorted(path.name for path in stage.cwd.glob("[a-z]*")) == ["made.txt", "open.txt"]
     assert [denial["outcome"] for denial in ran.result["denials"]] == ["denied", "denied"]
 
@@ -213,3 +227,43 @@ def test_a_native_call_that_parks_runs_once_it_is_approved(stage):
     stage.client.call("approval/decide", approval_id=approval["approval_id"], decision="allow")
     assert stage.agentd("wait", "t").stdout == "Done.\n"
     assert (stage.cwd / "made.txt").exists()
+
+
+def test_a_steer_reaches_the_model(stage):
+    takes_it = NAME == "claude-code"
+    waiting = lent("bash", command="touch begun; until [ -e go ]; do sleep 0.05; done")
+    replies = (
+        [answer("Steered.", "Turn left.")]
+        if takes_it
+        else [answer("Done."), answer("Steered.", "Turn left.")]
+    )
+    stage.open(waiting, *replies, policy={"mode": "auto"})
+    running = stage.start("Go.")
+    until((stage.cwd / "begun").exists)
+    assert stage.connect().exchange({"prompt": "Turn left.", "session_id": "s"})["ok"] == takes_it
+    if not takes_it:
+        stage.client.steer("s", "Turn left.")
+    (stage.cwd / "go").touch()
+    ran = finished(running)
+    assert (ran.result["text"], tokens(ran)[0]) == ("Steered.", 240 if takes_it else 360)
+
+
+def test_a_hook_that_cannot_reach_the_gate_refuses(stage):
+    stage.open(
+        {**native_shell("touch made.txt"), "hold": True}, "Done.", policy={"mode": "auto"}, tools="native"
+    )
+    if NAME == "opencode":  # its plug-in is read once, at the start, so that has to break sooner
+        broken = stage.folder / "broken"
+        broken.write_text(f'#!/bin/sh\necho "(" > "$HOME/../setup/gate.js"\nexec {BIN / PROGRAM} "$@"\n')
+        broken.chmod(0o755)
+        stage.daemon.terminate()
+        stage.daemon.wait()
+        stage.open(policy={"mode": "auto"}, tools="native", binary=str(broken), kind="off")
+    running = stage.start("Go.")
+    stage.server.wait_for_requests(1)
+    [channel] = stage.home.glob("vendors/*/*/setup/channel.json")
+    channel.write_text("{}")
+    stage.server.release()
+    finished(running)
+    assert len(stage.server.requests) == 2
+    assert not (stage.cwd / "made.txt").exists()
