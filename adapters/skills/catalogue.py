@@ -1,7 +1,7 @@
 """Finding a turn's skills. This blocks."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 from adapters.common.text_files import shown
@@ -25,10 +25,10 @@ class Catalogue:
     warnings: list[str] = field(default_factory=list)
 
 
-def scan(agent: Agent | None, rules: Rules) -> Catalogue:
+def scan(agent: Agent | None, rules: Rules, extra_folders: Iterable[str] = ()) -> Catalogue:
     found, room = Catalogue(), ALWAYS_BYTES
     warnings, names = found.warnings, set()
-    for count, (path, source) in enumerate(_skill_files(agent, rules, warnings)):
+    for count, (path, source) in enumerate(_skill_files(sources(agent, rules, extra_folders), warnings)):
         if count == MAX_SKILLS:
             warnings.insert(
                 0, f"{shown(path)} and the skills after it were left out: {MAX_SKILLS} is the most"
@@ -55,9 +55,9 @@ def scan(agent: Agent | None, rules: Rules) -> Catalogue:
     return found
 
 
-def _skill_files(agent: Agent | None, rules: Rules, warnings: list[str]) -> Iterator[tuple[str, Source]]:
+def _skill_files(places: Iterable[Source], warnings: list[str]) -> Iterator[tuple[str, Source]]:
     walked = set()
-    for source in sources(agent, rules):
+    for source in places:
         try:
             real = source.resolve(source.top)
         except UsageError as error:

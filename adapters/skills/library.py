@@ -1,6 +1,6 @@
 """Skills, as a part of the system prompt and as a toolbox."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from weakref import WeakKeyDictionary
 
 from anyio import to_thread
@@ -13,7 +13,9 @@ from ports.tools import Tool
 
 
 class Skills:
-    def __init__(self) -> None:
+    def __init__(self, extra_folders: Iterable[str] = ()) -> None:
+        """`extra_folders` are the operator's. It is iterated at each scan, in a worker thread."""
+        self._extra_folders = extra_folders
         self._scanned: WeakKeyDictionary[Scene, Catalogue] = WeakKeyDictionary()
 
     async def sections(self, scene: Scene) -> Sequence[Section]:
@@ -30,7 +32,7 @@ class Skills:
 
     async def _catalogue(self, scene: Scene) -> Catalogue:
         if scene not in self._scanned:
-            found = await to_thread.run_sync(scan, scene.agent, scene.rules)
+            found = await to_thread.run_sync(scan, scene.agent, scene.rules, self._extra_folders)
             if self._scanned.setdefault(scene, found) is found:
                 scene.warnings.extend(found.warnings)
         return self._scanned[scene]

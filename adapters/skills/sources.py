@@ -1,7 +1,7 @@
 """Where a turn's skills come from, and which files there may be shown. This blocks."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -24,7 +24,7 @@ class Source:
     resolve: Callable[[str], str]  # gives a real path that may be read, or raises UsageError
 
 
-def sources(agent: Agent | None, rules: Rules) -> list[Source]:
+def sources(agent: Agent | None, rules: Rules, extra_folders: Iterable[str] = ()) -> list[Source]:
     """Those that exist, in order of precedence."""
     found = []
     if agent:
@@ -33,6 +33,7 @@ def sources(agent: Agent | None, rules: Rules) -> list[Source]:
     folders = down_to(Path(rules.workspace.root))
     in_checkout = partial(_in_checkout, str(folders[0]), rules)
     found += [Source(str(at / name), in_checkout) for at in reversed(folders) for name in _PROJECT_FOLDERS]
+    found += [Source(top, partial(_in_extra, top)) for top in extra_folders]
     return [source for source in found if os.path.isdir(source.top)]
 
 
@@ -58,6 +59,13 @@ def _in_checkout(top: str, rules: Rules, path: str) -> str:
     if _PRIVATE.intersection(names) or names[-1].startswith(".env"):
         raise UsageError(f"{shown(path)} is, or leads to, a private file")
     return _readable(rules, path, real)
+
+
+def _in_extra(top: str, path: str) -> str:
+    """These may lie where file tools cannot see, so nothing beyond them is shown."""
+    if not is_within(real := os.path.realpath(path), os.path.realpath(top)):
+        raise UsageError(f"{shown(path)} leads outside {shown(top)}")
+    return real
 
 
 def _readable(rules: Rules, path: str, real: str) -> str:
