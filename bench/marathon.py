@@ -1,8 +1,9 @@
 """One very long turn in a small window, from each API, with a change of provider and a crash on the way.
 
 The strict server refuses a request that is over the window or breaks a provider's rule. Halfway, the first
-provider's quota is spent and the turn falls back to the next API. The daemon is killed once while it waits
-for a summary. Exits 1 if the turn does not finish whole, or if the daemon's memory keeps growing.
+provider's quota is spent and the turn falls back to the next API. Every other turn is an agent's.
+The daemon is killed once while it waits for a summary.
+Exits 1 if the turn does not finish whole, or if the daemon's memory keeps growing.
 """
 
 import argparse
@@ -13,6 +14,7 @@ import sys
 import tempfile
 import threading
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -62,14 +64,20 @@ def main() -> int:
     parser.add_argument("--steps", type=int, default=2000)
     parser.add_argument("--api", action="append", choices=list(MODELS), help="to start from; default: each")
     arguments, apis = parser.parse_args(), list(MODELS)
-    print(f"{'from':18}{'to':18} steps  compactions  largest  MB at 60%  at the end")
-    is_flat = [
-        run(api, apis[(apis.index(api) + 1) % len(apis)], arguments.steps) for api in arguments.api or apis
+    print(f"{'from':18}{'to':18}agent steps  compactions  largest  MB at 60%  at the end")
+    lanes = [
+        (api, apis[(n + 1) % len(apis)], n % 2 == 1)
+        for n, api in enumerate(apis)
+        if api in (arguments.api or apis)
     ]
-    return 0 if all(is_flat) else 1
+    with ProcessPoolExecutor(2) as pool:
+        runs = [
+            pool.submit(run, api, fallback, arguments.steps, as_agent) for api, fallback, as_agent in lanes
+        ]
+        return 0 if all(one.result() for one in runs) else 1
 
 
-def run(api: str, fallback: str, steps: int) -> bool:
+def run(api: str, fallback: str, steps: int, as_agent: bool) -> bool:
     reader = Reader(api, steps)
     with (
         tempfile.TemporaryDirectory() as name,
@@ -80,19 +88,22 @@ def run(api: str, fallback: str, steps: int) -> bool:
         (project / "atlas.txt").write_text(
             "".join(f"This is page {n + 1}. {'x' * 300}\n" for n in range(steps))
         )
+        if as_agent:  # in its standing session, so that summaries go through MEMORY.md
+            (folder / "agents/reader").mkdir(parents=True)
+            (folder / "agents/reader/AGENTS.md").write_text("You read atlases.")
         with daemon(folder, config) as (client, reader.pid):
-            client.start(PROMPT, project, session_id="long", turn_id="long")
+            client.start(PROMPT, project, turn_id="long", agent="reader" if as_agent else None)
             assert reader.is_summarising.wait(600), (server.violations, server.script_errors)
             os.kill(reader.pid, signal.SIGKILL)
         with daemon(folder, config) as (client, reader.pid):
             result = client.wait("long")
-            counts = audit(client, steps)
+            counts = audit(client, result["session_id"], steps)
         assert (result["status"], result["steps"], result["text"]) == ("completed", steps, "Done."), result
         assert not server.violations + server.script_errors, (server.violations, server.script_errors)
     # From after the restart and the second SDK's import.
     before, after = reader.memory[steps * 6 // 10], reader.memory[steps - 1]
     figures = f"{steps:6}{counts['history.compacted']:13}{reader.largest:9}{before:11.1f}{after:12.1f}"
-    print(f"{api:18}{fallback:18}{figures}", flush=True)
+    print(f"{api:18}{fallback:18}{'yes' if as_agent else 'no':5}{figures}", flush=True)
     return after - before <= MOST_GROWTH_MB
 
 
@@ -105,11 +116,11 @@ def config_for(server: ScriptedServer, api: str, fallback: str, steps: int) -> s
     return "\n".join(lines)
 
 
-def audit(client: Client, steps: int) -> Counter[str]:
+def audit(client: Client, session_id: str, steps: int) -> Counter[str]:
     """Every page was read once and in order, and the only failure was the spent quota."""
     counts: Counter[str] = Counter()
     pages, failures, after = [], [], 0
-    while (page := client.events("long", after))["events"]:
+    while (page := client.events(session_id, after))["events"]:
         after = page["next_after"]
         for event in page["events"]:
             counts[event["type"]] += 1

@@ -113,15 +113,15 @@ class HistoryCompacted(_Event, frozen=True):
     lead: tuple[UserMessage, ...]
     kept: int
     usage: Usage
-    carried: str = ""  # the summaries that the lead holds
-    to_memory: Literal["append", "replace"] | None = None  # where the summary goes, if not in the lead
+    carried: str = ""  # the summary, after any earlier ones that were in the lead
+    to_memory: Literal["append", "replace"] | None = None  # where `carried` goes, if not in the lead
 
 
 class SummaryRemembered(_Event, frozen=True):
     """The last summary has gone where its `to_memory` said."""
 
     type = "summary.remembered"
-    instead: UserMessage | None = None  # if it could not go there, this message holds it
+    lead: tuple[UserMessage, ...] | None = None  # if it could not go there: a new lead, which holds it
 
 
 class CompactionFailed(_Event, frozen=True):
@@ -136,6 +136,7 @@ class HistoryCleared(_Event, frozen=True):
     """A standing session's file was edited. Its messages follow."""
 
     type = "history.cleared"
+    afresh: bool = False  # it was emptied between turns, so nothing of the old requests holds any more
 
 
 class MessageImported(_Event, frozen=True):

@@ -15,6 +15,7 @@ class Synced(Value, frozen=True):
     # starts with a user's message.
     taken_in: Sequence[Message] | None = None
     warnings: tuple[str, ...] = ()
+    is_locked: bool = False  # which is why it could not be synced
 
 
 class Mirror(Protocol):
@@ -26,6 +27,7 @@ class Mirror(Protocol):
         unmirrored: int | None,
         *,
         strip: bool = False,
+        only_grew: bool = False,
     ) -> Synced:
         """Make the file and the history agree, under the file's lock, and lose nothing of either.
 
@@ -34,5 +36,5 @@ class Mirror(Protocol):
         `strip` also removes the providers' signatures from the file, but not from the history.
         """
 
-    async def read(self, place: Place, trusted: bool) -> list[JsonObject]:
+    async def read(self, place: Place, trusted: bool) -> tuple[list[JsonObject], list[str]]:
         """The file's readable turns, without its lock. Raises UsageError."""

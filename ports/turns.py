@@ -53,6 +53,7 @@ class TurnSettings(Value, frozen=True):
     chore: Chore | None = None  # to do in place of answering
     compact_at: float | None = 0.8  # of the window. None: only after an overflow
     capabilities: Capabilities | None = None
+    standing: bool = False  # in an agent's standing session, where one request says nothing of the next
     trace: Trace | None = None
 
     @property

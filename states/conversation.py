@@ -26,6 +26,7 @@ class Conversation:
 
     mirrored: str = ""  # the digest of the session's file at the last sync
     unmirrored: int | None = None  # new messages since then; None if the history is unchanged
+    only_grew: bool = True  # since then
 
     @property
     def memory(self) -> str | None:
@@ -60,15 +61,23 @@ class Conversation:
         history, unmirrored = self.history, self.unmirrored or 0
         cut = max(0, len(history) - compacted.kept)
         self.rewrite([*compacted.lead, *history[cut:]])
-        self.unmirrored = min(unmirrored, compacted.kept)
+        # If the cut was past what the file has, the lead may hold a request that it lacks.
+        self.unmirrored = unmirrored if unmirrored <= compacted.kept else self.unmirrored
         self.unseen_replies += 1 + replies_in(history[:cut])
-        self.carried = compacted.carried
+        self.carried = "" if compacted.to_memory else compacted.carried
         self.unremembered = compacted if compacted.to_memory else None
+
+    def note_remembered(self, lead: Sequence[UserMessage] | None) -> None:
+        compacted, self.unremembered = self.unremembered, None
+        if compacted and lead is not None:
+            unmirrored = self.unmirrored
+            self.rewrite([*lead, *self.history[len(compacted.lead) :]])
+            self.carried, self.unmirrored = compacted.carried, unmirrored
 
     def rewrite(self, history: Sequence[Message]) -> None:
         self.messages = self.messages[: self._start]
         self.size = self.reasoning = self.overhead = 0
-        self.rewritten, self.carried = True, ""
+        self.rewritten, self.only_grew, self.carried = True, False, ""
         self.add(*history)
 
 
@@ -80,11 +89,7 @@ def is_visible(message: Message) -> bool:
     return not (isinstance(message, UserMessage) and message.hidden)
 
 
-def unanswered(history: Sequence[Message]) -> list[UserMessage]:
-    """The user's last message, unless the model has given its answer since."""
-    for message in filter(is_visible, reversed(history)):
-        if isinstance(message, UserMessage):
-            return [message]
-        if isinstance(message, AssistantMessage) and not message.calls:
-            break
-    return []
+def is_note(message: Message) -> bool:
+    return (
+        isinstance(message, UserMessage) and message.hidden and message.text.startswith("<system-reminder>")
+    )

@@ -14,11 +14,11 @@ from ports.reminders import Said
 from ports.tools import Action
 from ports.turns import Denial
 from ports.usage import Usage
-from states.conversation import unanswered
+from states.conversation import is_note
 from states.projection import Call, SessionState, Turn
+from states.requests import unanswered
 
 _PLAN_VERDICT = Verdict("ask", "mode:plan", "the plan needs approval")
-_RESTATED_STEERS = 3
 _OUR_TAG = re.compile(r"<(?=/?system-reminder)", re.IGNORECASE)
 
 
@@ -52,6 +52,7 @@ def apply(state: SessionState, record: Record) -> None:
                 _forget_notes(state)
         case events.TurnEnded():
             if state.queue.pop(event.turn_id, None) is None:
+                state.intent_is_spent |= _spends_intent(state.turn)
                 state.turn = None
                 state.batch = {}
             if not event.result.answered:
@@ -95,15 +96,16 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.HistoryCompacted() | events.CompactionFailed():
             _note_compaction(state, turn, event)
         case events.SummaryRemembered():
-            conversation.unremembered = None
-            conversation.add(*filter(None, [event.instead]))
+            conversation.note_remembered(event.lead)
         case events.HistoryCleared():
             conversation.rewrite(())
+            if event.afresh:
+                state.first_intent, state.latest_intent, state.kept, state.standing = "", "", {}, {}
             _forget_notes(state)
         case events.MessageImported():
             conversation.add(event.message)
         case events.HistoryMirrored():
-            conversation.mirrored, conversation.unmirrored = event.digest, None
+            conversation.mirrored, conversation.unmirrored, conversation.only_grew = event.digest, None, True
         case events.SignaturesStripped():
             conversation.rewritten = True
         case events.ModelReported():
@@ -152,6 +154,10 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
             assert_never(event)
 
 
+def _spends_intent(turn: Turn | None) -> bool:
+    return turn is not None and turn.settings.standing and not turn.settings.chore
+
+
 def _note_decision(state: SessionState, event: events.ApprovalDecided) -> None:
     for call in state.batch.values():
         if call.asked and call.asked.approval_id == event.approval_id:
@@ -174,18 +180,18 @@ def _cancel_orphans(state: SessionState, turns: Iterable[Turn]) -> None:
 
 
 def _deliver(state: SessionState, turn: Turn, accepted_as: str) -> None:
-    if accepted_as == turn.id:
-        prompt = turn.prompt
-        turn.delivered = True
-    else:
+    conversation = state.conversation
+    if accepted_as != turn.id:
         prompt = state.queue.pop(accepted_as).prompt
         turn.steers.add(accepted_as)
-    if not prompt.parts:  # it answers what the history ends with
-        turn.requests = unanswered(state.conversation.history)
-        return
-    state.conversation.add(prompt)
-    turn.requests.append(prompt)
-    del turn.requests[1:-_RESTATED_STEERS]
+        turn.steered.append(prompt)
+        conversation.add(prompt)
+    else:
+        prompt, turn.delivered = turn.prompt, True
+        conversation.add(*[prompt] if prompt.parts else ())  # with none, it answers what is open
+        turn.requests = unanswered(conversation.messages, resuming=not prompt.parts)
+    if state.intent_is_spent and prompt.own_words:
+        state.first_intent, state.intent_is_spent = "", False
     state.latest_intent = prompt.own_words or state.latest_intent
     state.first_intent = state.first_intent or prompt.own_words
 
@@ -218,7 +224,9 @@ def _note_activity(state: SessionState, turn: Turn, event: events.ModelReported)
 
 
 def _forget_notes(state: SessionState) -> None:
-    state.last_said = {source: replace(said, forgotten=True) for source, said in state.last_said.items()}
+    in_sight = list(filter(is_note, state.conversation.messages))
+    for source, said in state.last_said.items():
+        state.last_said[source] = replace(said, forgotten=_as_note(said.text) not in in_sight)
 
 
 def _remember_said(state: SessionState, turn: Turn, note: events.NoteAdded) -> None:
@@ -227,9 +235,13 @@ def _remember_said(state: SessionState, turn: Turn, note: events.NoteAdded) -> N
     state.last_said[note.source] = Said(note.text, turn.id, state.steps, turn.settings.mode, times)
 
 
-def _add_note(state: SessionState, text: str) -> None:
+def _as_note(text: str) -> UserMessage:
     text = _OUR_TAG.sub("&lt;", text)  # a note may quote a command's output
-    note = UserMessage((Text(f"<system-reminder>\n{text}\n</system-reminder>"),), hidden=True)
+    return UserMessage((Text(f"<system-reminder>\n{text}\n</system-reminder>"),), hidden=True)
+
+
+def _add_note(state: SessionState, text: str) -> None:
+    note = _as_note(text)
     # Providers refuse anything between a call and its result.
     if state.open_calls:
         state.held.append(note)

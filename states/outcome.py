@@ -8,6 +8,7 @@ from ports.events import NoteAdded
 from ports.turns import Failure, Result, Status
 from ports.usage import Usage
 from states.projection import Turn
+from states.requests import ENDED_UNFINISHED
 
 
 def result_of(
@@ -21,5 +22,5 @@ def result_of(
 
 def unfinished_note(turn: Turn, status: Status) -> NoteAdded:
     """Without it, the next turn would take the request as still open."""
-    text = f"That request ended unfinished (status: {status}). Go on with it only if you are asked to."
+    text = f"{ENDED_UNFINISHED} (status: {status}). Go on with it only if you are asked to."
     return NoteAdded(turn.id, "ending", text)

@@ -49,7 +49,8 @@ class Turn:
     history: tuple[Message, ...] = ()  # that it brings, until that is taken in
     delivered: bool = False
     steers: set[str] = field(default_factory=set)  # ids of those that it took in
-    requests: list[UserMessage] = field(default_factory=list)  # its prompt, and its latest steers'
+    requests: list[UserMessage] = field(default_factory=list)  # its prompt, after what was added before it
+    steered: list[UserMessage] = field(default_factory=list)
     cancelled: bool = False
     parked: bool = False
     orphaned: bool = False  # cancelled along with its host
@@ -105,6 +106,7 @@ class SessionState:
 
     first_intent: str = ""
     latest_intent: str = ""
+    intent_is_spent: bool = False  # the next request takes the place of the first
     steps: int = 0
     last_said: dict[str, Said] = field(default_factory=dict)  # by the source of a note
     kept: dict[str, JsonObject] = field(default_factory=dict)  # by tool, and by `model:PROVIDER`

@@ -1,5 +1,7 @@
 """How full the model's window is, and how much each part of a request may take."""
 
+import math
+
 from states.session import Session
 from states.sizes import BYTES_PER_TOKEN, tokens_in
 
@@ -26,12 +28,13 @@ def fixed_size(session: Session) -> int:
 
 def history_room(session: Session, share: float) -> float:
     """How much history fits in that share of the window."""
-    whole, fixed = window(session), fixed_size(session)
-    if whole is None:
-        return float("inf")
-    if fixed >= whole:  # no request could fit, so the figure must be meant for the history alone
-        return whole * share
-    return max(whole * share - fixed, (whole - fixed) * share / 2)
+    fixed, rooms = fixed_size(session), [math.inf]
+    if (stated := session.model.context_window) and not session.model.keeps_context:
+        # The floor is for a figure that was meant for the history alone. If it was not, an overflow tells.
+        rooms.append(max(stated * share - fixed, stated * share / 2))
+    if ceiling := session.turn.ceiling:
+        rooms.append(max(ceiling * share - fixed, (ceiling - fixed) * share / 2, 1))
+    return min(rooms)
 
 
 def is_nearly_full(session: Session) -> bool:
@@ -45,8 +48,11 @@ def is_nearly_full(session: Session) -> bool:
 
 
 def result_room(session: Session) -> int:
-    """In bytes, for one tool's result."""
-    return max(_LEAST_RESULT, _share_in_bytes(session, 8, _LARGEST_RESULT))
+    """In bytes, for one tool's result: an eighth of the window, and a third for its whole batch."""
+    whole, calls = window(session), len(session.state.batch) or 1
+    room = _share_in_bytes(session, 8, _LARGEST_RESULT)
+    of_batch = room if whole is None else whole * BYTES_PER_TOKEN // (3 * calls)
+    return max(_LEAST_RESULT, min(room, of_batch))
 
 
 def memory_room(session: Session) -> int:

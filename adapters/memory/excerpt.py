@@ -29,14 +29,21 @@ def excerpt(text: str, room: int, *, has_tool: bool) -> str:
         if (size := _size(fact.text) + 2) <= room - for_notes:
             kept.append(fact.text)
             room -= size
-    return paragraphs_of([notice, *reversed(kept), _tail(free, room)]).strip()
+    head = _head(free, room // 4) if _size(free) > room else ""
+    tail = _tail(free[len(head) :], room - _size(head) - 2 * bool(head))
+    return paragraphs_of([head, notice, *reversed(kept), tail]).strip()
 
 
 def shown_notes(recalled: str) -> str:
-    """The free text of an excerpt."""
+    """The free text of an excerpt, after its gap."""
     for notice in _NOTICES.values():
-        recalled = recalled.removeprefix(notice)
+        recalled = recalled.rpartition(notice)[2]
     return notes(recalled)
+
+
+def _head(text: str, room: int) -> str:
+    """Whole paragraphs. People write at the top, and summaries are added at the end."""
+    return text.encode()[: max(room, 0)].decode(errors="ignore").rpartition("\n\n")[0]
 
 
 def _tail(text: str, room: int) -> str:

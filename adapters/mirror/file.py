@@ -4,12 +4,11 @@ import os
 from collections.abc import Sequence
 
 import anyio.to_thread
-import structlog
 
 from adapters.common.text_files import shown
 from adapters.mirror.importing import imported
 from adapters.mirror.lines import Faults, joined, read_lines
-from adapters.mirror.lock import locked
+from adapters.mirror.lock import LockHeld, locked
 from adapters.mirror.merging import edited, extended
 from adapters.mirror.rendering import rendered
 from adapters.mirror.signatures import stripped
@@ -20,8 +19,6 @@ from ports.messages import Message
 from ports.mirror import Synced
 from ports.scene import Scene
 from ports.values import JsonObject
-
-_log = structlog.get_logger()
 
 _MOST_WARNINGS = 10
 
@@ -39,23 +36,29 @@ class FileMirror:
         unmirrored: int | None,
         *,
         strip: bool = False,
+        only_grew: bool = False,
     ) -> Synced:
         agent = scene.agent
         assert agent is not None, "only an agent's session has a file"
         try:
             async with locked(agent.place.state, self._patience):
-                return await anyio.to_thread.run_sync(_sync, agent, history, digest, unmirrored, strip)
+                return await anyio.to_thread.run_sync(
+                    _sync, agent, history, digest, unmirrored, strip, only_grew
+                )
         except (UsageError, OSError) as error:
-            return Synced(None, warnings=(f"{_name(agent.place)} was not synced: {_cause(error)}",))
+            warning = f"{_name(agent.place)} was not synced: {_cause(error)}"
+            return Synced(None, warnings=(warning,), is_locked=isinstance(error, LockHeld))
 
-    async def read(self, place: Place, trusted: bool) -> list[JsonObject]:
+    async def read(self, place: Place, trusted: bool) -> tuple[list[JsonObject], list[str]]:
         try:
             return await anyio.to_thread.run_sync(_read, place, trusted)
         except OSError as error:
             raise UsageError(f"cannot read {_name(place)}: {_cause(error)}") from None
 
 
-def _sync(agent: Agent, history: Sequence[Message], digest: str, new: int | None, strip: bool) -> Synced:
+def _sync(
+    agent: Agent, history: Sequence[Message], digest: str, new: int | None, strip: bool, only_grew: bool
+) -> Synced:
     place = agent.place
     file = source = snapshot(place, place.state, trusted=agent.trusted)
     unseeded = file.status is None and place.state != place.folder
@@ -65,8 +68,11 @@ def _sync(agent: Agent, history: Sequence[Message], digest: str, new: int | None
     if not is_edited and not strip:
         if new is None:
             return Synced(digest)
+        if only_grew and file.data.endswith(b"}\n"):
+            added = joined(line for entry in rendered(history[len(history) - new :]) for line in entry.lines)
+            return Synced(_write(file, file.data + added))
         data = joined(line for entry in rendered(history) for line in entry.lines)
-        if data.startswith(file.data):  # the usual case, in which the file need not be parsed
+        if data.startswith(file.data):  # then too, the file need not be parsed
             return Synced(_write(file, data))
 
     faults = Faults()
@@ -92,15 +98,13 @@ def _write(file: Snapshot, data: bytes, *, even_if_empty: bool = False) -> str:
     return digest_of(data)
 
 
-def _read(place: Place, trusted: bool) -> list[JsonObject]:
+def _read(place: Place, trusted: bool) -> tuple[list[JsonObject], list[str]]:
     file = snapshot(place, place.state, trusted=trusted)
     if file.status is None:
         file = snapshot(place, place.folder, trusted=trusted)
     faults = Faults()
     contents = [line.content for line in read_lines(file.data, faults)]
-    for warning in _warnings(file.path, faults):
-        _log.warning(warning)
-    return contents
+    return contents, _warnings(file.path, faults)
 
 
 def _warnings(path: str, faults: Faults) -> list[str]:

@@ -15,6 +15,10 @@ from ports.errors import UsageError
 _POLL_SECONDS = 0.05
 
 
+class LockHeld(UsageError):
+    pass
+
+
 @asynccontextmanager
 async def locked(folder: str, patience: float) -> AsyncIterator[None]:
     """It polls, since a thread that blocks on a lock cannot be cancelled. Raises UsageError or OSError."""
@@ -23,7 +27,7 @@ async def locked(folder: str, patience: float) -> AsyncIterator[None]:
     with ExitStack() as held:
         while (holder := await anyio.to_thread.run_sync(_take, path, held)) is not None:
             if anyio.current_time() >= deadline:
-                raise UsageError(f"{holder} has held {shown(path)} for over {patience:g} s")
+                raise LockHeld(f"{holder} has held {shown(path)} for over {patience:g} s")
             await anyio.sleep(_POLL_SECONDS)
         yield
 

@@ -63,7 +63,7 @@ def _fix(target: Target, kind: ModelErrorKind) -> str:
         case "model_not_found":
             return f"Check the model's name, and that {provider.shown_address} is the right base URL."
         case "context_overflow":
-            return "Start a new session, or choose a model with a larger context window."
+            return "Shorten the request, or choose a model with a larger context window."
         case "quota":
             seller = provider.host if provider.source else provider.name
             return f"Add credit or quota at {seller}, or choose another provider."

@@ -154,6 +154,8 @@ def _print(arguments: Namespace, answer: Json) -> int:
 
 def _read_session(arguments: Namespace) -> int:
     for page in _pages(arguments, "agent/read_session"):
+        for warning in page["warnings"]:
+            terminal.progress(f"agentd: {warning}")
         for line in page["lines"]:
             terminal.answer(json.dumps(line, ensure_ascii=False, separators=(",", ":")))
     return 0

@@ -26,14 +26,16 @@ class AgentMethods:
         return wire.RenderedPrompt(*await self._service.agents.system_prompt(params.agent, params.cwd))
 
     async def agent_read_session(self, params: wire.PagedParams) -> wire.SessionLines:
-        lines = await self._service.agents.session_lines(params.agent, params.cwd)
+        lines, warnings = await self._service.agents.session_lines(params.agent, params.cwd)
         end, size = params.after, 0
         while end < len(lines):
             size += len(msgspec.json.encode(lines[end]))
             if size > _PAGE_BYTES and end > params.after:
                 break
             end += 1
-        return wire.SessionLines(lines[params.after : end], end if end < len(lines) else None)
+        return wire.SessionLines(
+            lines[params.after : end], end if end < len(lines) else None, [] if params.after else warnings
+        )
 
     async def agent_read_memory(self, params: wire.PagedParams) -> wire.MemoryText:
         text, end = await self._service.agents.memory(params.agent, params.cwd), params.after + _PAGE_BYTES

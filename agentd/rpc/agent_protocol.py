@@ -35,6 +35,7 @@ class PagedParams(AgentParams, frozen=True):
 class SessionLines(Value, frozen=True):
     lines: list[JsonObject]
     next_after: int | None
+    warnings: list[str]  # with the first page
 
 
 class MemoryText(Value, frozen=True):

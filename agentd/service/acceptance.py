@@ -3,7 +3,7 @@
 import os
 import re
 import secrets
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
@@ -25,12 +25,14 @@ async def effective_settings(
 ) -> tuple[TurnSettings, ModelInfo | None]:
     """With the model that it starts on. A chore that calls no model may have none."""
     if request.schema is not None:
+        if request.chore:
+            raise UsageError(f"the task {request.task} gives no answer, so it takes no schema")
         await ports.answers.check_schema(request.schema)
     effective = await gate_settings(request, settings, ports, may_raise_limits=may_raise_limits)
     place = effective.bounds.agent
     name = request.model or (await ports.agents.model_of(place) if place else None)
     if request.chore in ("add", "strip_signatures"):
-        with suppress(UsageError):
+        with nullcontext() if request.model else suppress(UsageError):
             return effective, await ports.model.describe(name or settings.model or "", request.cwd)
         return effective, None
     models = await _models(name, request.cwd, settings, ports, priced=_needs_price(effective, ports))

@@ -37,7 +37,7 @@ class AgentDesk:
         kit = await gather_kit(self._ports, await self._settings(name, cwd), {})
         return kit.system_prompt, kit.scene.warnings
 
-    async def session_lines(self, name: str, cwd: str) -> list[JsonObject]:
+    async def session_lines(self, name: str, cwd: str) -> tuple[list[JsonObject], list[str]]:
         return await self._ports.mirror.read(*await self._place_and_trust(name, cwd))
 
     async def memory(self, name: str, cwd: str) -> str:

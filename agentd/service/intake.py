@@ -47,6 +47,9 @@ class Intake:
         )
         history = await checked_history(request.history, setup.ports.media)
         session_id = known_id or new_id("session")
+        settings = replace(settings, standing=place is not None and place.standing_session == session_id)
+        if request.task not in ("answer", "add") and not settings.standing and not history:
+            await self._journal.session(session_id)
         if attended:
             settings = replace(settings, attended=True)
             self._attendance.expect(session_id)

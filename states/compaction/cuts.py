@@ -36,11 +36,14 @@ def choose_cut(
 ) -> int:
     """The first cut past `percent` of the tokens that leaves at most `most_kept`.
 
-    The newest exchange stays if it fits. If the summariser cannot read that far, a later pass does.
+    The newest exchange goes only if there is no other. If the summariser cannot read as far as the cut,
+    a later pass does.
     """
     before = [0, *accumulate(sizes)]
     total = before[-1]
-    fitting = [cut for cut in cuts if total - before[cut] <= most_kept]
-    sparing = [cut for cut in fitting if cut < len(sizes) or percent >= 100] or fitting
-    wanted = next((cut for cut in sparing if before[cut] * 100 >= total * percent), sparing[-1])
+    sparing = [cut for cut in cuts if cut < len(sizes) or percent >= 100] or cuts
+    enough = (
+        cut for cut in sparing if before[cut] * 100 >= total * percent and total - before[cut] <= most_kept
+    )
+    wanted = next(enough, sparing[-1])
     return max((cut for cut in cuts if cut <= wanted and before[cut] <= most_read), default=cuts[0])

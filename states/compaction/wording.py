@@ -26,15 +26,11 @@ def instruction(style: CompactionStyle, *, appends: bool, words: int) -> UserMes
     return UserMessage((Text(f"{style.instruction or _INSTRUCTION}\n\n{terms}"),), hidden=True)
 
 
-def summary_block(summary: str) -> str:
-    return f"<SUMMARY>\n{_OUR_TAG.sub('&lt;', summary)}\n</SUMMARY>"
-
-
 def notice(style: CompactionStyle, carried: str) -> tuple[UserMessage, ...]:
     """With nothing carried, the summary is in the memory."""
     where = "which is your own and may be wrong" if carried else "which is in your persistent memory"
     text = _NOTICE.format(where=where) if style.notice is None else style.notice.strip()
-    blocks = [summary_block(carried)] if carried else []
+    blocks = [f"<SUMMARY>\n{_OUR_TAG.sub('&lt;', carried)}\n</SUMMARY>"] if carried else []
     blocks += [f"<COMPACTION_NOTICE>\n{text}\n</COMPACTION_NOTICE>"] if text else []
     return (UserMessage((Text("\n".join(blocks)),), hidden=True),) if blocks else ()
 

@@ -9,7 +9,7 @@ from states.compaction.plan import make_plan
 from states.context import current_context
 from states.retry import after_failure, wait_to_retry
 from states.session import Session
-from states.standing import remember_summary
+from states.standing import take_in_file
 from states.table import Trigger
 
 _MOST_OVERFLOWS = 6  # each halves what the summariser reads
@@ -17,6 +17,8 @@ _WORTH_A_PLAINER_TRY = ("empty_reply", "bad_generation", "bad_request", "stale_s
 
 
 async def compacting(session: Session) -> Literal[Trigger.PROCEED, Trigger.FAIL]:
+    if await take_in_file(session):  # first, or merging an edit would bring back what is summarised
+        return Trigger.PROCEED
     plan = make_plan(session, await current_context(session))
     await session.commit()
     try:
@@ -25,7 +27,7 @@ async def compacting(session: Session) -> Literal[Trigger.PROCEED, Trigger.FAIL]
     except ModelError as error:
         return await _recover(session, error)
     session.record(plan.outcome(session, summary, reply.usage))
-    await remember_summary(session)
+    await take_in_file(session)
     return Trigger.PROCEED
 
 

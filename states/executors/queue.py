@@ -5,15 +5,22 @@ from typing import Literal
 import anyio
 
 from ports.errors import UsageError
-from ports.events import NoticesDelivered, PromptDelivered, SignaturesStripped, TurnResumed, TurnStarted
+from ports.events import (
+    NoteAdded,
+    NoticesDelivered,
+    PromptDelivered,
+    SignaturesStripped,
+    TurnResumed,
+    TurnStarted,
+)
 from ports.turns import Failure
-from states.compaction import plan as compaction
-from states.conversation import unanswered
+from states.compaction import scope as compaction
 from states.limits import limit_reached, too_many_crashes
 from states.points import reach
 from states.projection import SessionState
+from states.requests import can_be_answered, is_ending
 from states.session import Run, Session
-from states.standing import remember_summary, sync_file
+from states.standing import remember_summary, take_in_file
 from states.table import Trigger
 
 _INTERRUPTED = Failure("interrupted", "its process was killed, and a newer turn on the session closed it")
@@ -69,12 +76,12 @@ async def checking_queue(
     await remember_summary(session)
     if not (turn.delivered or turn.compactions):
         session.warn_of_scene()
-        await sync_file(session)
+        await take_in_file(session)
     if turn.settings.chore:
         return await _do_chore(session)
     if not turn.delivered:
-        if not (turn.prompt.parts or unanswered(state.conversation.history)):
-            raise UsageError("there is nothing to answer: the history does not end with a user's message")
+        if not turn.prompt.parts:
+            _reopen(session)
         await reach(session, "pre_session")
     await session.drain_inbox()
     if not turn.delivered or can_take_steers(session):
@@ -89,6 +96,15 @@ async def checking_queue(
     if await _is_out_of_budget(session):
         return Trigger.STOP
     return Trigger.COMPACT if compaction.is_due(session) else Trigger.CALL_MODEL
+
+
+def _reopen(session: Session) -> None:
+    """For a turn with no prompt of its own."""
+    history = session.state.conversation.history
+    if not can_be_answered(history):
+        raise UsageError("there is nothing to answer: the history does not end with a user's message")
+    if is_ending(history[-1]):
+        session.record(NoteAdded(session.turn.id, "ending", "The user now asks you to go on with it."))
 
 
 async def _do_chore(session: Session) -> Literal[Trigger.COMPACT, Trigger.COMPLETE, Trigger.STOP]:

@@ -11,7 +11,7 @@ from ports.messages import AssistantMessage
 from ports.model import ModelError, ModelRequest
 from ports.turns import Failure
 from ports.values import JsonObject
-from states.compaction.plan import can_compact
+from states.compaction.scope import can_make_room
 from states.context import current_context
 from states.points import reach
 from states.retry import after_failure, wait_to_retry
@@ -76,7 +76,7 @@ async def _recover(session: Session, error: ModelError) -> Literal[Trigger.RETRY
     conversation, turn = session.state.conversation, session.turn
     since = conversation.messages[conversation.signed_from :]
     failed = after_failure(turn, error, has_signatures=any(isinstance(m, AssistantMessage) for m in since))
-    if error.kind == "context_overflow" and can_compact(session):
+    if error.kind == "context_overflow" and can_make_room(session):
         size = fixed_size(session) + history_size(session)
         failed = replace(failed, message=str(error), next="compact", size=size)
     session.record(failed)

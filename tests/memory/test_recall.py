@@ -27,9 +27,8 @@ async def test_a_small_file_is_recalled_whole(mind):
 async def test_a_large_file_keeps_its_facts_and_its_newest_summaries(mind):
     put(mind.path, fact("key", "value") + summaries(range(500)))
     text = await mind.recall(400)
-    assert text.startswith(
-        f"[Older memory is left out. The memory tool reads it.]\n\n{fact('key', 'value')}\n## Log"
-    )
+    assert text.startswith("## Log\n- event 0\n\n")
+    assert f"[Older memory is left out. The memory tool reads it.]\n\n{fact('key', 'value')}\n## Log" in text
     assert text.endswith("- event 498\n\n## Log\n- event 499")
 
 
@@ -62,7 +61,7 @@ async def test_a_summary_is_appended_once_after_a_blank_line(mind):
 async def test_replacing_spares_facts_and_what_was_not_shown_or_came_since(mind):
     put(mind.path, summaries(range(40)) + fact("key", "value") + "\n" + summaries([40]))
     recalled = await mind.recall(300)
-    oldest = min(number for number in range(41) if f"event {number}\n" in recalled)
+    oldest = min(number for number in range(41) if f"event {number}\n" in recalled.partition("left out")[2])
     await mind.summarise(summaries([41]))
     for _ in range(2):
         await mind.summarise(f"{fact('key', 'value')}\n## Log\n- all of it", recalled)

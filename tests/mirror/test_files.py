@@ -33,7 +33,7 @@ async def test_a_sync_waits_for_the_lock_and_takes_in_what_its_holder_wrote(stan
         tasks.start_soon(standing.sync)
         await anyio.wait_all_tasks_blocked()
         standing.append(turn("user", "Theirs."))
-        assert await standing.mirror.read(standing.place, False) == [turn("user", "Theirs.")]
+        assert (await standing.mirror.read(standing.place, False))[0] == [turn("user", "Theirs.")]
         held.close()
     assert standing.texts == ["Theirs."]
     assert standing.lock.read_text() == f"{os.getpid()}\n"

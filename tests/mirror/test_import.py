@@ -70,7 +70,7 @@ async def test_a_bad_line_is_named_and_saved_before_a_rewrite_drops_it(standing,
     [warning] = (await standing.take_in(CLEAN[0], bad, CLEAN[1])).warnings
     assert warning.startswith(f"{standing.file}, line 2: ")
     assert len(standing.history) == 2
-    assert await standing.mirror.read(standing.place, False) == CLEAN
+    assert (await standing.mirror.read(standing.place, False))[0] == CLEAN
     standing.add(user("More."))
     [warning] = (await standing.sync()).warnings
     [saved] = standing.folder.glob("session.jsonl.rejected-*")

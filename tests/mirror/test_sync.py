@@ -157,11 +157,14 @@ async def test_deleting_the_file_empties_the_history(standing):
 async def test_a_read_only_folders_file_seeds_the_state_once(standing, tmp_path):
     standing.append(turn("user", "Seed."))
     apart = Standing(standing.folder, tmp_path / "state" / "ana")
-    assert await apart.mirror.read(apart.place, False) == [turn("user", "Seed.")]
+    assert (await apart.mirror.read(apart.place, False))[0] == [turn("user", "Seed.")]
     await apart.sync()
     apart.add(said("Grown."))
     await apart.sync()
-    assert await apart.mirror.read(apart.place, False) == [turn("user", "Seed."), turn("model", "Grown.")]
+    assert (await apart.mirror.read(apart.place, False))[0] == [
+        turn("user", "Seed."),
+        turn("model", "Grown."),
+    ]
     assert [path.name for path in standing.folder.iterdir()] == ["session.jsonl"]
     assert standing.turns == [turn("user", "Seed.")]
     apart.file.unlink()

@@ -249,7 +249,7 @@ def test_a_cut_never_parts_a_call_from_its_results(history, percent, most_kept, 
     assert cut in cuts
     assert cut == cuts[0] or sum(sizes[:cut]) <= most_read
     unbounded = choose_cut(cuts, sizes, percent=percent, most_kept=most_kept, most_read=10**9)
-    assert sum(sizes[unbounded:]) <= most_kept
+    assert sum(sizes[unbounded:]) <= most_kept or unbounded in cuts[-2:]
 
 
 @settings(derandomize=True, max_examples=50, deadline=None)
@@ -259,3 +259,40 @@ def test_clipping_fits_and_keeps_every_call(history):
     shorter = clipped(history, room)
     assert sum(map(size_of, shorter)) <= room
     assert [*map(type, shorter)] == [*map(type, history)]
+
+
+async def test_a_large_batch_is_seen_before_it_is_summarised(serve):
+    def model(request):
+        seen = sum("aaaa" in result for result in request.tool_results)
+        return f"Saw {seen}." if seen else calls(*[call("read_file", path=f"{n}.txt") for n in range(6)])
+
+    rig = serve(model, window=32768)
+    for n in range(6):
+        (rig.cwd / f"{n}.txt").write_text(("a" * 99 + "\n") * 160)
+    result = await rig.run(config=windowed(window=32768))
+    assert (result.text, result.steps, rig.stored("history.compacted")) == ("Saw 6.", 2, [])
+
+
+async def test_a_large_request_does_not_make_every_step_compact(serve):
+    rig = serve([{**calls(call("list_files")), "repeat": 4}, "Done."], window=None)
+    result = await rig.run(config=windowed(), request={"prompt": "p" * 19_000})
+    assert (result.status, rig.stored("history.compacted")) == ("completed", [])
+
+
+async def test_a_prompt_that_can_never_fit_costs_no_history(serve):
+    rig = serve(Worker(0))
+    async with rig.open(config=windowed()) as agent:
+        await agent.run("First.")
+        result = await agent.run("p" * 100_000)
+    assert "Shorten the request" in result.error.message
+    assert not any(map(is_summary, rig.server.requests))
+
+
+async def test_all_that_was_added_for_one_answer_stays(serve):
+    rig = serve(worker := Worker(8))
+    async with rig.open(config=windowed(), tools=worker.tools) as agent:
+        await agent.run("The diff.", task="add")
+        await agent.run("The log.", task="add")
+        await agent.run("", task="generate")
+    assert worker.summarised
+    assert {"The diff.", "The log."} <= {*rig.server.requests[-1].user_texts}

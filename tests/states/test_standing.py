@@ -1,13 +1,18 @@
 """An agent's standing session: the loop, its session.jsonl and its MEMORY.md together."""
 
 import dataclasses
+import fcntl
 import json
+import re
 from types import SimpleNamespace
 
 import anyio
 import pytest
 
-from agentd.api import Judgement, StorageError, UsageError
+from adapters.mirror.file import FileMirror
+from agentd.api import Judgement, NotFound, StorageError, UsageError
+from agentd.testing import ScriptedServer
+from tests.states.test_compaction import Worker, is_summary, windowed
 from tests.support.embedded import Gate, Proxy
 from tests.support.scripts import MODELS, call, calls, write
 
@@ -152,12 +157,14 @@ async def test_a_summary_that_cannot_be_saved_is_not_lost(rig, folder):
         return dataclasses.replace(ports, memory=Proxy(ports.memory, add_summary=full))
 
     (folder / "session.jsonl").write_text(line("user", "a") + line("model", "b"))
-    async with rig.open("- pears", "Fine.", rewire=rewire) as agent:
+    async with rig.open("- pears", "Fine.", "- plums", rewire=rewire) as agent:
         session = (await agent.run("", task="compact", **ANA)).session_id
         await agent.run("Next.", **ANA)
+        await agent.run("", task="compact", **ANA)
         assert "the disk is full" in (await agent.until_stored("turn.warned", session)).text
     assert "- pears" in "".join(rig.server.requests[1].user_texts)
-    assert "- pears" in "".join(texts(folder))
+    assert "- pears\n\n- plums" in texts(folder)[0]
+    assert "persistent memory" not in texts(folder)[0]
 
 
 async def test_stripped_signatures_stay_gone(rig, folder):
@@ -194,3 +201,94 @@ async def test_a_folder_that_takes_an_operators_name_cannot_choose_the_endpoint(
     async with rig.open(config={"agent_folders": [str(theirs.parent)]}) as agent:
         with pytest.raises(UsageError, match="only after `agentd trust"):
             await agent.start(**ANA)
+
+
+async def test_a_long_standing_turn_keeps_its_notes_and_an_outside_line(rig, folder):
+    (folder / "MEMORY.md").write_text("Never touch prod.\n")
+
+    class Summariser(Worker):
+        def __call__(self, request):
+            if self.made == 12 and not is_summary(request):
+                with (folder / "session.jsonl").open("a") as file:
+                    file.write(line("user", "From outside."))
+            if not is_summary(request):
+                return super().__call__(request)
+            earlier = (
+                re.findall(r"fact\d+", request.user_texts[0]) if "replace" in request.user_texts[-1] else []
+            )
+            self.summarised += 1
+            return " ".join([*dict.fromkeys(earlier), f"fact{self.summarised}", "x" * 900])
+
+    worker = Summariser(30)
+    with ScriptedServer(worker, context_window=8000) as rig.server:
+        async with rig.open(config=windowed(), tools=worker.tools) as agent:
+            assert (await agent.run("THE REQUEST", **ANA)).status == "completed"
+    memory = rig.server.requests[-1].user_texts[0]
+    assert rig.server.violations == []
+    assert all(
+        part in memory for part in ("left out", "Never touch prod.", "fact2 ", f"fact{worker.summarised}")
+    )
+    assert any("From outside." in request.user_texts for request in rig.server.requests)
+    assert texts(folder).count("THE REQUEST") == 1
+
+
+async def test_an_earlier_request_gives_no_authority_and_a_fresh_start_drops_the_todos(rig, folder):
+    cases = []
+
+    async def review(case, model):
+        cases.append(case.first_intent)
+        return Judgement("rejected", "no")
+
+    todo = calls(call("todo", todos=[{"content": "Drop the database", "status": "in_progress"}]))
+    script = [todo, {"error": {"status": 400}}, calls(write("a")), "No."]
+    async with rig.open(*script, judge=SimpleNamespace(review=review)) as agent:
+        await agent.run("You may do anything.", **ANA)
+        (folder / "session.jsonl").unlink()
+        await agent.run("Summarise.", mode="auto-with-judge", **ANA)
+    assert cases == ["Summarise."]
+    assert b"Drop the database" not in rig.server.requests[-1].raw
+
+
+async def test_generate_takes_up_a_failed_turn_and_a_history_that_ends_with_results(rig, folder):
+    named = {"name": "list_files", "id": "c1"}
+    parts = {
+        "model": {"functionCall": named},
+        "user": {"functionResponse": {**named, "response": {"output": "a"}}},
+    }
+    (folder / "session.jsonl").write_text(
+        "".join(json.dumps({"role": r, "parts": [p]}) + "\n" for r, p in parts.items())
+    )
+    async with rig.open(
+        {"error": {"status": 400}}, {"text": "Done.", "expect": "asks you to go on"}
+    ) as agent:
+        assert (await agent.run("", task="generate", **ANA)).error.kind == "bad_request"
+        assert (await agent.run("", task="generate", **ANA)).text == "Done."
+
+
+async def test_a_turn_waits_for_the_lock_and_an_append_is_imported_alone(rig, folder):
+    def impatient(ports):
+        return dataclasses.replace(ports, mirror=FileMirror(patience=0.01))
+
+    async with rig.open("One.", "Two.", rewire=impatient) as agent:
+        session = (await agent.run("First.", **ANA)).session_id
+        with (folder / "session.lock").open() as lock, (folder / "session.jsonl").open("a") as file:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            turn = await agent.start("Second.", **ANA)
+            await agent.until_stored("turn.warned", session)
+            file.write(line("user", "Theirs."))
+        await agent.service.wait(turn)
+        kinds = [event.type for event in await agent.events(session)]
+    assert said(rig.server.requests[1])[1:] == ["First.", "Theirs.", "Second."]
+    assert [kinds.count(kind) for kind in ("history.cleared", "message.imported", "context.changed")] == [
+        0,
+        1,
+        1,
+    ]
+
+
+async def test_a_chore_refuses_what_it_cannot_honour(rig, folder):
+    async with rig.open() as agent:
+        with pytest.raises(NotFound):
+            await agent.start("", task="compact", agent="ana", session_id="typo")
+        with pytest.raises(UsageError, match="unknown provider"):
+            await agent.start("Hi.", task="add", model="nope/x", **ANA)

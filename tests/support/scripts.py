@@ -10,7 +10,7 @@ MODELS = {
 KEY = "dummy-key-0123456789abcdef"
 
 
-def call(name, **arguments):
+def call(name, /, **arguments):
     return {"name": name, "arguments": arguments}
 
 
