@@ -14,6 +14,7 @@ from adapters.policy.program_pattern import ProgramPattern, call_in
 from adapters.policy.shell.reader import read_line, read_program
 from ports.bounds import Layer, RuleSpec
 from ports.errors import UsageError, suggestion
+from ports.mcp import is_mcp_name, names_tool
 from ports.policy import Verdict
 
 Effect: TypeAlias = Literal["allow", "ask", "deny"]
@@ -24,7 +25,7 @@ PATHLESS = (SHELL, PROGRAMS, FETCH)  # their patterns are not paths
 READERS = ("read_file", "grep", "list_files")
 WRITERS = ("write_file", "edit_file")
 
-_FORM = re.compile(r"([\w-]+)(?:\((.+)\))?", re.DOTALL)
+_FORM = re.compile(r"([\w-]+|mcp__[\w./*-]+)(?:\((.+)\))?", re.DOTALL)
 _MAX_CHARACTERS = 1000
 # A repository's rules are untrusted, and every call is held against them.
 _MAX_REPOSITORY_CHARACTERS = 20_000
@@ -44,6 +45,8 @@ class Rule:
         if form is None or (form[2] or "").isspace():
             raise self.error("must look like tool or tool(pattern)")
         self.tool, pattern = form[1], (form[2] or "").strip()
+        if pattern and is_mcp_name(self.tool):  # it would never match
+            raise self.error("cannot have a pattern: a rule covers every call of an MCP tool")
         self.whole_tool = not pattern or (self.tool in PATHLESS and pattern == "*")
         self._may_be_absolute = effect != "allow" and pattern.startswith("/")
         own, restricts = {} if self.whole_tool else {self.tool: pattern}, effect != "allow"
@@ -68,6 +71,9 @@ class Rule:
             return Verdict("ask", by, f"the rule {self.name} asks for approval", (by,))
         return Verdict("allowed", by)
 
+    def is_about(self, tools: Collection[str]) -> bool:
+        return any(names_tool(self.tool, tool) for tool in tools)
+
     def error(self, problem: str) -> UsageError:
         return UsageError(f"policy rule {self.text[:200]!r}{self._source} {problem}")
 
@@ -81,7 +87,7 @@ class Rule:
         return (not inside or self._may_be_absolute) and self.path.covers(path[1:].split("/"), is_directory)
 
     def check(self, spec: RuleSpec, tools: Collection[str], deadline: float) -> None:
-        if self.tool not in tools:
+        if self.tool not in tools and not is_mcp_name(self.tool):
             raise self.error(f"names no tool; {suggestion(self.tool, tools)}")
         for examples, wanted in ((spec.match, True), (spec.not_match, False)):
             for example in examples:
@@ -146,11 +152,11 @@ class RuleSet:
         self._restricting = [rule for effect in ("deny", "ask") for rule in rules if rule.effect == effect]
 
     def allowing(self, tools: Collection[str]) -> list[Rule]:
-        return [rule for rule in self._allow if rule.tool in tools]
+        return [rule for rule in self._allow if rule.is_about(tools)]
 
     def restricting(self, tools: Collection[str]) -> list[Rule]:
         """The deny rules, then the ask rules."""
-        return [rule for rule in self._restricting if rule.tool in tools]
+        return [rule for rule in self._restricting if rule.is_about(tools)]
 
     def restriction(self, tools: Collection[str]) -> Verdict | None:
         """On every call of these tools."""
