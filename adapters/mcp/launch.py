@@ -78,8 +78,8 @@ class Launcher:
             sandbox, workspace = self.unconfined, Workspace(str(self.home / "mcp" / declared.name))
             path = await to_thread.run_sync(self._search_path, workspace.root, scene.rules.workspace)
             env = {"PATH": path}
-        cwd = settings.cwd and os.path.expanduser(settings.cwd)
-        whole = settings.model_copy(update={"env": env | settings.env, "cwd": cwd or declared.directory})
+        cwd = settings.cwd or declared.directory
+        whole = settings.model_copy(update={"env": env | settings.env, "cwd": cwd})
         return Launch(declared, whole, secrets, variables, sandbox, workspace)
 
     def would_repeat(self, launch: Launch) -> bool:

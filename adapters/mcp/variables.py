@@ -1,6 +1,7 @@
 """`${VAR}` in a server's settings, and keeping the values out of what the server says."""
 
 import json
+import os
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -32,10 +33,10 @@ def expanded(settings: McpServerSettings, environ: Mapping[str, str]) -> McpServ
 
     return settings.model_copy(
         update={
-            "command": settings.command and expand(settings.command),
+            "command": settings.command and os.path.expanduser(expand(settings.command)),
             "args": tuple(map(expand, settings.args)),
             "env": {name: expand(text) for name, text in settings.env.items()},
-            "cwd": settings.cwd and expand(settings.cwd),
+            "cwd": settings.cwd and os.path.expanduser(expand(settings.cwd)),
             "url": settings.url and expand(settings.url),
             "headers": {name: expand(text).strip() for name, text in settings.headers.items()},
         }
