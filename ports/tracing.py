@@ -1,6 +1,7 @@
 """W3C trace context. A span's id follows from what it stands for, so it is the same after a restart."""
 
 import hashlib
+from contextvars import ContextVar
 
 from ports.values import Value
 
@@ -13,6 +14,10 @@ class Trace(Value, frozen=True):
     flags: str = "01"
     exported: bool = False  # agentd has spans of its own in it
 
+    @property
+    def is_recorded(self) -> bool:
+        return self.exported and bool(int(self.flags, 16) & 1)
+
     def traceparent(self, *names: str) -> str:
         """For work under a span: (turn_id,) is a turn's, and (turn_id, call_id) a call's."""
         span = self.span_id(*names) if self.exported or self.parent is None else self.parent
@@ -20,3 +25,14 @@ class Trace(Value, frozen=True):
 
     def span_id(self, *names: str) -> str:
         return hashlib.sha256("\0".join((self.trace_id, *names)).encode()).hexdigest()[:16]
+
+
+class Onward(Value, frozen=True):
+    """The trace, as a model request may carry it."""
+
+    traceparent: str
+    hosts: tuple[str, ...] = ()  # that may have it, besides loopback
+
+
+# Set around a model call that has a span of its own.
+ONWARD: ContextVar[Onward | None] = ContextVar("onward", default=None)

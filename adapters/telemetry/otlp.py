@@ -1,0 +1,63 @@
+"""Spans onto the wire, through the OpenTelemetry SDK. All of it blocks, and so does importing it."""
+
+from collections.abc import Sequence
+
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.sdk.resources import Resource
+from opentelemetry.sdk.trace import Event, ReadableSpan
+from opentelemetry.sdk.trace.export import SpanExportResult
+from opentelemetry.sdk.util.instrumentation import InstrumentationScope
+from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
+
+from adapters.telemetry import conventions as names
+from adapters.telemetry.collector import Collector
+from adapters.telemetry.span import Span
+from ports.tracing import Trace
+
+
+class Exporter:
+    def __init__(self, collector: Collector) -> None:
+        self.collector = collector
+        self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers)
+        self._scope = InstrumentationScope("agentd", collector.version)
+        found = Resource.create({names.SERVICE_VERSION: collector.version})
+        name = str(found.attributes[names.SERVICE_NAME])
+        name = collector.service_name or ("agentd" if name.startswith("unknown_service") else name)
+        self._resource = found.merge(Resource({names.SERVICE_NAME: name}))
+
+    def send(self, spans: Sequence[Span]) -> bool:
+        batch = [self._readable(span, span.trace) for span in spans if span.trace]
+        return self._exporter.export(batch) is SpanExportResult.SUCCESS
+
+    def close(self) -> None:
+        """Does not block. A `send` that is waiting to try again gives up."""
+        self._exporter.shutdown()  # type: ignore[no-untyped-call]
+
+    def _readable(self, span: Span, trace: Trace) -> ReadableSpan:
+        attributes = {**span.attributes, **span.content, names.ERROR_TYPE: span.error}
+        attributes |= names.of_usage(span.usage) if span.usage else {}
+        if span.operation in names.GEN_AI_OPERATIONS:
+            attributes[names.OPERATION] = span.operation
+        is_chat = span.operation == names.CHAT
+        parent = trace.span_id(*span.parent) if span.parent else trace.parent
+        return ReadableSpan(
+            f"{span.operation} {attributes[names.MODEL] if is_chat else span.subject}",
+            _context(trace, trace.span_id(*span.names), is_remote=False),
+            _context(trace, parent, is_remote=not span.parent) if parent else None,
+            self._resource,
+            {key: value for key, value in attributes.items() if value is not None},
+            [Event(name, timestamp=_nanoseconds(at)) for name, at in span.marks],
+            kind=SpanKind.CLIENT if is_chat else SpanKind.INTERNAL,
+            status=Status(StatusCode.ERROR, span.message) if span.error else Status(),
+            start_time=_nanoseconds(span.start),
+            end_time=_nanoseconds(span.start + span.seconds),
+            instrumentation_scope=self._scope,
+        )
+
+
+def _context(trace: Trace, span_id: str, *, is_remote: bool) -> SpanContext:
+    return SpanContext(int(trace.trace_id, 16), int(span_id, 16), is_remote, TraceFlags(int(trace.flags, 16)))
+
+
+def _nanoseconds(seconds: float) -> int:
+    return int(seconds * 1e9)
