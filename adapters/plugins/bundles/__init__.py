@@ -1,0 +1,1 @@
+"""Bundles in the format of Claude Code's plug-ins."""
