@@ -78,5 +78,5 @@ def check_scene(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus, scen
     for hook in hooks if settings.tools == "native" else ():
         if missed := [name for name in stand_ins_for(hook.tools) if name not in hook.tools]:
             raise UsageError(
-                f"the hook {hook.name} would miss {cli.name}'s own tools; add {', '.join(missed)} to its tools"
+                f"the hook {hook.name} would miss {cli.name}'s own tools; add {', '.join(missed)} to it"
             )

@@ -5,22 +5,19 @@ import math
 import anyio
 from msgspec.structs import replace
 
+from adapters.vendors.asks import Asks
 from adapters.vendors.bookmark import Bookmark, Digest, digest_of
 from adapters.vendors.channel import Ask
-from adapters.vendors.native_calls import effect_of, stand_in_call
 from adapters.vendors.reader import Delta, since
 from adapters.vendors.reporter import Reporter
 from adapters.vendors.retelling import unused_permissions, users_words
 from adapters.vendors.run import Run
-from ports.messages import AssistantMessage, Origin, Text, ToolCall, ToolResult, ToolResults, UserMessage
+from ports.messages import AssistantMessage, Origin, Text, ToolCall, ToolResults, UserMessage
 from ports.model import ModelError, ModelRequest, OnDelta, Reply, StopReason
 from ports.usage import Usage
-from ports.values import JsonObject, new_id
 from ports.vendors import VendorSettings
 
 _GATHER_SECONDS = 0.05  # for calls that are made together, and for the text that came just before them
-_ALLOWED = ToolResult("", "", "")
-_SWITCHED_OFF = ToolResult("", "", "Not run: this tool is switched off. Use agentd's tools.", is_error=True)
 
 
 class Dialogue:
@@ -28,20 +25,14 @@ class Dialogue:
         self.run, self.mark = run, mark
         self._launch, self._cli = run.launch, run.launch.backend.cli
         self._reporter, self._digest = Reporter(self._cli), Digest()
-        self._permissions = unused_permissions(self._launch.request.messages, mark)
-        self._asks: dict[str, Ask] = {}
-        self._notes: list[str] = []  # for the model, with the next result that can carry them
-        self._queued: list[str] = []  # steers that came during this run, and that it cannot take
+        self._asks = Asks(self._launch, unused_permissions(self._launch.request.messages, mark))
+        self._steers: list[str] = []  # that came during this run
         self._billed = Usage()
         self.has_session = False
 
     @property
     def turn_id(self) -> str | None:
         return scene.turn_id if (scene := self._launch.request.scene) else None
-
-    @property
-    def acts_unasked(self) -> bool:
-        return self._launch.has_own_tools and self._cli.native_tools is None
 
     def can_take(self, request: ModelRequest, settings: VendorSettings) -> bool:
         """Whether the request only answers the calls that the CLI is waiting on."""
@@ -55,34 +46,24 @@ class Dialogue:
             and first.scene.turn_id == request.scene.turn_id
             and (same_mode or not self._launch.native)  # the mode decided how its workspace was mounted
             and isinstance(news[0], ToolResults)
-            and [result.call_id for result in news[0].results] == list(self._asks)
+            and self._asks.await_exactly(news[0].results)
             and all(isinstance(message, UserMessage) for message in news[1:])
-            and not any(ask.is_abandoned for ask in self._asks.values())
             and (self._cli.takes_steers or not users_words(news).images)
         )
 
     async def hand_over(self, request: ModelRequest) -> None:
         batch, *later = request.messages[self.mark.seen + 1 :]
         assert isinstance(batch, ToolResults)
-        pairs = [(self._asks[result.call_id], result) for result in batch.results]
-        self._asks = {}
         self.mark = replace(self.mark, sent=len(request.messages))
-        if any(ask.name is None for ask, _ in pairs):  # after a crash, they must count as having run
+        if self._asks.include_a_hook:  # after a crash, those calls must count as having run
             await self._reporter.keep(request, self.mark)
         said = [message for message in later if isinstance(message, UserMessage)]
-        self._notes += [message.text for message in said if message.hidden]
-        steers = [message for message in said if not message.hidden]
-        if steers and self._cli.takes_steers:
-            self.run.steer(users_words(steers))
-            await anyio.sleep(_GATHER_SECONDS)  # or it may go on first, and take this up after its answer
-        else:
-            self._queued += [message.text for message in steers]
-        for ask, result in pairs:
-            if self._notes and (ask.name or result.is_error):  # a hook that allows says nothing
-                result = replace(result, text="\n\n".join([result.text, *self._notes]))
-                self._notes.clear()
-            self._reporter.own_refusals += ask.name is None and result.is_error
-            ask.answer(result)
+        if steers := [message for message in said if not message.hidden]:
+            words = users_words(steers)
+            self._steers.append(words.text)
+            self.run.steer(words)
+            await anyio.sleep(_GATHER_SECONDS)  # or it may go on, and take this up after its answer
+        self._asks.answer(batch.results, [message.text for message in said if message.hidden])
 
     async def step(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         """Raises ModelError."""
@@ -102,46 +83,26 @@ class Dialogue:
             if isinstance(happening, Delta):
                 on_delta(happening.kind, self._reporter.separated(happening))
             elif isinstance(happening, Ask):
-                if call := self._call_for(happening):
+                if call := self._asks.call_for(happening):
                     calls.append(call)
                     gathered = min(gathered, anyio.current_time() + _GATHER_SECONDS)
             elif happening.kind == "session":
-                self.has_session = True
-                self.mark = replace(self.mark, session=happening.text, sent=len(request.messages))
-                await self._reporter.keep(request, self.mark)
-            else:
+                await self._enter(request, happening.text)
+            elif not (happening.kind == "refusal" and self._asks.explain_a_refusal()):
                 await self._reporter.tell(request, happening)
 
     def unbilled(self) -> Usage:
         billed, self._billed = self._billed, self.run.reader.usage
         return since(self._billed, billed)
 
-    def _call_for(self, ask: Ask) -> ToolCall | None:
-        """None if it is answered here."""
-        asked = (ask.name, ask.arguments) if ask.name else self._for_hook(ask.arguments)
-        if isinstance(asked, ToolResult):
-            self._reporter.own_refusals += asked.is_error
-            ask.answer(asked)
-            return None
-        call = ToolCall(new_id("call"), *asked)
-        self._asks[call.id] = ask
-        return call
-
-    def _for_hook(self, payload: JsonObject) -> tuple[str, JsonObject] | ToolResult:
-        scene, tools, name = self._launch.request.scene, self._cli.native_tools, payload.get("tool_name")
-        if any(name == f"{self._cli.lent_prefix}{lent}" for lent in self.run.lent):
-            return _ALLOWED  # it meets the gate when it comes over MCP
-        if not (scene and tools and self._launch.has_own_tools):
-            return _SWITCHED_OFF
-        if (asked := stand_in_call(tools, payload, scene.rules.workspace.root)) is None:
-            return _ALLOWED
-        if effect_of(*asked) in self._permissions:
-            self._permissions.remove(effect_of(*asked))
-            return _ALLOWED
-        return asked
+    async def _enter(self, request: ModelRequest, session: str) -> None:
+        if self._launch.resume not in (None, session):
+            raise self._failed(ModelError("unavailable", "session not found, so it began an empty one"))
+        self.has_session = True
+        self.mark = replace(self.mark, session=session, sent=len(request.messages))
+        await self._reporter.keep(request, self.mark)
 
     async def _conclude(self, request: ModelRequest) -> Reply:
-        self._asks.clear()  # nobody is left to hear of them
         verdict, reader = self.run.verdict, self.run.reader
         answer = self.run.output.clean(verdict) if isinstance(verdict, str) else ""
         await self._reporter.tell_text(request, but=answer)
@@ -159,9 +120,8 @@ class Dialogue:
     ) -> Reply:
         seen = len(request.messages)
         digest, system = self._digest.up_to(request.messages, seen), digest_of(self._launch.system)
-        self.mark = replace(
-            self.mark, seen=seen, sent=seen, digest=digest, system=system, queued=tuple(self._queued)
-        )
+        unread = tuple(self._steers[max(len(self._steers) - self.run.reader.unread, 0) :])
+        self.mark = replace(self.mark, seen=seen, sent=seen, digest=digest, system=system, queued=unread)
         await self._reporter.keep(request, self.mark)
         origin = Origin("cli", self._cli.name, request.model.name.partition("/")[2])
         parts: tuple[Text | ToolCall, ...] = (Text(text), *calls) if text.strip() else tuple(calls)

@@ -13,6 +13,7 @@ from pathlib import Path
 from ports.messages import Image
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+_MOST_LOGIN_BYTES = 1 << 20
 
 
 def session_folder(agentd_home: Path, session_id: str) -> Path:
@@ -70,8 +71,25 @@ class Folders:
                 if target:
                     os.symlink(target, path.name, dir_fd=parent)
 
+    def return_logins(self, logins: Mapping[str, str]) -> None:
+        """A CLI that refreshes its token by renaming replaces our link, and the old token may now be void."""
+        for name, real in logins.items():
+            with suppress(OSError), self._parent_of(self.home / name) as parent:
+                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
+                with open(os.open(os.path.basename(name), flags, dir_fd=parent), "rb") as file:
+                    found, content = os.fstat(file.fileno()), file.read(_MOST_LOGIN_BYTES)
+                if content and len(content) == found.st_size and found.st_mtime >= os.stat(real).st_mtime:
+                    Path(real).write_bytes(content)  # in place, since other runs have it mounted
+
     @contextmanager
     def _vacated(self, path: Path) -> Iterator[int]:
+        with self._parent_of(path) as parent:
+            with suppress(FileNotFoundError):
+                os.unlink(path.name, dir_fd=parent)
+            yield parent
+
+    @contextmanager
+    def _parent_of(self, path: Path) -> Iterator[int]:
         """The path's folder, reached through no link: the CLI may have left one to a file of the user's."""
         descriptor = os.open(self.top, _FOLDER)
         try:
@@ -83,8 +101,6 @@ class Folders:
                     os.mkdir(name, 0o700, dir_fd=descriptor)
                 outer, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
                 os.close(outer)
-            with suppress(FileNotFoundError):
-                os.unlink(path.name, dir_fd=descriptor)
             yield descriptor
         finally:
             os.close(descriptor)

@@ -41,15 +41,18 @@ class LiveRuns:
         """To be called for every stored event."""
         if not (dialogue := self._dialogues.get(session_id)):
             return
-        match event := record.event:
-            case events.TurnEnded() | events.TurnSuspended() | events.TurnParked(attended=False):
-                is_over = event.turn_id == dialogue.turn_id
-            case events.ModeChanged():  # one that cannot ask would never hear of it
-                is_over = event.turn_id in ("", dialogue.turn_id) and dialogue.acts_unasked
-            case _:
-                is_over = False
-        if is_over:
-            dialogue.run.stop()
+        match record.event:
+            case (
+                events.TurnEnded(turn) | events.TurnSuspended(turn) | events.TurnParked(turn, attended=False)
+            ):
+                if turn == dialogue.turn_id:
+                    dialogue.run.stop()
+                    self._drop_when_ended(session_id, dialogue)
+
+    def _drop_when_ended(self, session_id: str, dialogue: "Dialogue") -> None:
+        if dialogue.run.ended.is_set():  # as it has if `tasks` is closed
+            del self._dialogues[session_id]
+        else:
             self._tasks.start_soon(self._end, session_id, dialogue)
 
     async def _end(self, session_id: str, dialogue: "Dialogue") -> None:

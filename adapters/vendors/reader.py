@@ -1,5 +1,6 @@
 """From one run's frames to activities, usage and a verdict."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -10,6 +11,8 @@ from ports.activity import Activity
 from ports.model import ModelError, StopReason
 from ports.usage import Usage
 from ports.values import JsonObject
+
+_SESSION_ID = re.compile(r"\w[\w.:-]{0,199}", re.ASCII)  # it becomes an argument
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,7 +58,7 @@ class Reader(ABC):
         return classified(message, otherwise="unavailable" if self._session or code > 128 else "bad_request")
 
     def _in_session(self, session: object) -> Iterator[Item]:
-        if isinstance(session, str) and session and self._session is None:
+        if self._session is None and isinstance(session, str) and _SESSION_ID.fullmatch(session):
             self._session = session
             yield Activity("session", session)
 

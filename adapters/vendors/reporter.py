@@ -14,7 +14,6 @@ _MOST_HELD_TEXTS = 64
 class Reporter:
     def __init__(self, cli: Cli) -> None:
         self._cli = cli
-        self.own_refusals = 0  # by our gate, which the CLI will report as its own
         self.was_refused = False
         self._texts: list[str] = []  # which may yet turn out to belong to a reply
         self._tools: dict[str | None, str | None] = {}  # of the calls that have no result yet
@@ -39,11 +38,7 @@ class Reporter:
             if self._cli.is_lent(activity.tool):  # the loop has its own events for these
                 return
             await self.tell_text(request)
-        if activity.kind == "refusal":
-            if self.own_refusals:
-                self.own_refusals -= 1
-                return
-            self.was_refused = True
+        self.was_refused |= activity.kind == "refusal"
         if request.report:
             await request.report(activity, None)
 

@@ -41,8 +41,12 @@ class Run:
         return not (self.is_stopped or self.ended.is_set() or self.reader.is_over or self.reader.is_hopeless)
 
     def steer(self, prompt: Prompt) -> None:
+        """It stays unread if the CLI takes none."""
+        cli = self.launch.backend.cli
         self.reader.unread += 1
-        self._steers.send_nowait(self.launch.backend.cli.message(prompt))
+        if cli.takes_steers:
+            with suppress(anyio.ClosedResourceError, anyio.WouldBlock):
+                self._steers.send_nowait(cli.message(prompt))
 
     def stop(self) -> None:
         self.is_stopped = True
@@ -82,7 +86,13 @@ class Run:
             self.output = output = Output(self.reader, [channel.mcp.secret, *keys])
             feed = self._feed() if backend.cli.takes_steers else None
             command = replace(command, on_errors=output.feed_errors, feed=feed)
-            ended = await backend.sandbox.run(command, self._on_output)
+            try:
+                ended = await backend.sandbox.run(command, self._on_output)
+            finally:
+                with anyio.CancelScope(shield=True):
+                    await anyio.to_thread.run_sync(
+                        self.launch.folders.return_logins, self.launch.account.files
+                    )
             await self._tell(output.end_line())
             self.verdict = self.reader.verdict(ended.code, output.complaint)
 

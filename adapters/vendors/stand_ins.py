@@ -17,6 +17,7 @@ _FILLERS: dict[str, JsonObject] = {
     "write_file": {"content": ""},
     "edit_file": {"old_string": "old", "new_string": "new"},
 }
+NAMES = tuple(PREFIX + name for name in (*_FILLERS, PATCH, OTHER))
 # With native tools on, lending these too would only make the model choose.
 DUPLICATES = (*_FILLERS, "read_job", "stop_job")
 

@@ -24,6 +24,13 @@ def vendor_names() -> Sequence[str]:
     return tuple(MODULES)
 
 
+def stand_in_names() -> Sequence[str]:
+    """For rules and hooks to name."""
+    from adapters.vendors.stand_ins import NAMES
+
+    return NAMES
+
+
 class Vendors:
     def __init__(self, home: Path, tasks: TaskGroup) -> None:
         from adapters.vendors.live import LiveRuns

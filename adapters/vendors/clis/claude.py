@@ -82,7 +82,7 @@ class Claude(Cli):
             *("--replay-user-messages", "--include-partial-messages"),
             *option("--model", job.model),
             *option("--effort", job.effort),
-            *option("--resume", job.resume),
+            *(("--resume", job.resume, "--allow-account-switch") if job.resume else ()),
             *("--append-system-prompt-file", str(setup / "system.md"), "--system-prompt-snapshot", "off"),
             # No settings of the checkout's, and none that a tool has left in its home.
             *("--setting-sources", "", "--settings", str(setup / "settings.json")),
