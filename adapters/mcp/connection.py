@@ -25,6 +25,7 @@ from ports.values import JsonObject, well_formed
 
 _MOST_PAGES = 100
 _LONGEST_PROBLEM = 2000
+_IN_DOUBT = (types.INTERNAL_ERROR, types.PARSE_ERROR, types.CONNECTION_CLOSED)
 UNKNOWN = "The call may have had its effect. Check before repeating it."
 
 # They quote what a server sent, and its URL. Failures are reported without them.
@@ -106,7 +107,8 @@ class Connection:
         except ValidationError:
             raise ToolError(f"{server} gave an answer that is not a tool's result.\n{UNKNOWN}") from None
         except MCPError as error:
-            raise ToolError(f"{server} gave an error: {self.explain(error)}") from None
+            doubt = f"\n{UNKNOWN}" if error.code in _IN_DOUBT else ""
+            raise ToolError(f"{server} gave an error: {self.explain(error)}{doubt}") from None
         finally:
             self.calls -= 1
         if not isinstance(result, types.CallToolResult):

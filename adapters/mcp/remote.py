@@ -53,7 +53,7 @@ class Remote:
         self.remarks = f" (HTTP {status}{hint})" if status >= 400 else ""
         # The protocol says 404, but many servers say 400.
         if status in (400, 404) and "mcp-session-id" in request.headers:
-            self._on_end("it no longer knows this session")
+            self._on_end("it no longer knows this session, so a new one is being started")
 
 
 async def _hurry(request: httpx2.Request) -> None:

@@ -17,7 +17,7 @@ from adapters.mcp.launch import Declared, check
 from adapters.mcp.variables import variables_in
 from ports.errors import UsageError
 from ports.mcp import McpServerSettings
-from ports.values import Value, well_formed
+from ports.values import Value
 
 FILE = ".mcp.json"
 _LARGEST = 256 << 10
@@ -128,16 +128,14 @@ def _declared(name: str, given: object, directory: str) -> Declared | None:
         return None
     if entry.type not in _TYPES:
         raise UsageError(f"its type is {entry.type!r:.40}, and agentd speaks only stdio and http")
-    try:
-        settings = McpServerSettings(
-            command=entry.command,
-            args=tuple(map(str, entry.args or ())),
-            env={key: str(value) for key, value in (entry.env or {}).items() if not entry.url},
-            url=entry.url,
-            headers=entry.headers or {},
-        )
-    except ValueError:  # its message would quote the value
-        raise UsageError("it holds text that is not valid Unicode") from None
+    msgspec.json.encode(entry)  # refuses half a character
+    settings = McpServerSettings(
+        command=entry.command,
+        args=tuple(map(str, entry.args or ())),
+        env={key: str(value) for key, value in (entry.env or {}).items() if not entry.url},
+        url=entry.url,
+        headers=entry.headers or {},
+    )
     name = re.sub(r"[^A-Za-z0-9-]+", "_", name).strip("_")
     check(name, settings)
     return Declared(name, settings, directory)
@@ -152,4 +150,4 @@ def _described(declared: Declared) -> str:
     else:
         what = f"runs {(settings.command or '').partition(' ')[0]} as a sandboxed command"
     variables = ", ".join(variables_in(settings))
-    return shown(well_formed(f"{declared.name} {what}")) + (f", and gets {variables}" if variables else "")
+    return shown(f"{declared.name} {what}") + (f", and gets {variables}" if variables else "")

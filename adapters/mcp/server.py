@@ -50,6 +50,10 @@ class Server:
             self._tasks.start_soon(self._live, self._life)
         self._set_deadline()
 
+    def adopt(self, settings: McpSettings) -> None:
+        self.settings = settings
+        self._set_deadline()
+
     def retire(self) -> None:
         """For good, once its running calls have ended."""
         self._retired = True
@@ -95,7 +99,7 @@ class Server:
         with anyio.move_on_after(self.settings.start_timeout):
             await self._until(is_settled)
         if self._retired:
-            raise ToolError(f"Not run: the MCP server {self.name} was stopped, since its settings changed.")
+            raise ToolError(f"Not run: the MCP server {self.name} has been changed or withdrawn.")
         if connection := self._usable():
             return connection
         raise ToolError(f"Not run: the MCP server {self.name} is down: {self.problem or 'it is starting'}")
@@ -130,7 +134,7 @@ class Server:
         """Until the connection fails. Returns whether it had become ready."""
         try:
             module = await import_off_loop("adapters.mcp.connection")
-        except ImportError as error:
+        except Exception as error:
             self.problem = f"the MCP library cannot be loaded: {error}"
             return False
         connection: Connection = module.Connection(self.launch)

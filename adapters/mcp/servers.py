@@ -52,7 +52,7 @@ class McpServers:
         self._in_force = launcher, media, model
         self._retire(lambda server: not launcher.would_repeat(server.launch))
         for server in self._servers:
-            server.settings = settings
+            server.adopt(settings)
 
     async def tools_for(self, scene: Scene) -> Sequence[Tool]:
         if self._in_force is None:

@@ -63,7 +63,8 @@ class Child:
                 self._remember(bytes(self._line))
                 self._on_end(f"it exited with code {ended.code}")
             except (OSError, ValueError) as error:
-                self._on_end(f"it could not be started: {error}")
+                self._tail.clear()  # the sandbox's own account of the same thing
+                self._on_end(str(error))
 
     async def _feed(self) -> AsyncIterator[bytes]:
         async for sent in self._collect:

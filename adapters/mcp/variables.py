@@ -11,8 +11,11 @@ from ports.errors import UsageError
 from ports.mcp import McpServerSettings
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
-_NOT_SECRET = re.compile(r"(.*_)?(HOME|PATH|DIR|ROOT)|PWD|USER|LOGNAME|LANG|SHELL|TMPDIR")
-_SHORTEST_SECRET = 6  # replacing a shorter value would garble ordinary text
+_PLACE = re.compile(r"(.*_)?(HOME|PATH|DIR|ROOT)|PWD|TMPDIR")
+_SOUNDS_SECRET = re.compile(r"KEY|TOKEN|SECRET|PASS|AUTH|CRED|PWD|PAT\b", re.IGNORECASE)
+_URL_PASSWORD = re.compile(r"://[^/:@]*:([^/]+)@")
+# Replacing a shorter value, such as a region or a project's name, would garble ordinary text.
+_SHORTEST_SECRET, _SHORTEST_UNDER_ANY_NAME = 6, 16
 
 
 def variables_in(settings: McpServerSettings) -> list[str]:
@@ -49,8 +52,10 @@ class Secrets:
         written = [text for name, text in settings.headers.items() if name.lower() == "authorization"]
         labels = {text.rpartition(" ")[2]: "[redacted]" for text in written if "${" not in text}
         for name in variables_in(settings):
-            if not _NOT_SECRET.fullmatch(name):
-                labels[environ.get(name, "").strip()] = f"${{{name}}}"
+            value = "" if _PLACE.fullmatch(name) else environ.get(name, "").strip()
+            if _SOUNDS_SECRET.search(name) or len(value) >= _SHORTEST_UNDER_ANY_NAME:
+                labels[value] = f"${{{name}}}"
+            labels |= dict.fromkeys(_URL_PASSWORD.findall(value), "[redacted]")
         self._labels = {
             form: label
             for value, label in labels.items()

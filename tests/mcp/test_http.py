@@ -1,0 +1,119 @@
+import asyncio
+import socket
+from contextlib import asynccontextmanager
+
+import anyio
+import pytest
+import uvicorn
+from aiohttp import web
+from mcp.server.mcpserver import MCPServer
+
+from tests.mcp.support import DONE, results, texts, tool, use, warnings
+from tests.support.waiting import eventually
+
+TOKEN = "secret-0123456789"
+
+
+def config(url):
+    server = {"url": url + "?key=${TOKEN}", "headers": {"Authorization": "Bearer ${TOKEN}"}}
+    return {"mcp": {"servers": {"fake": server}, "wait": 60}}
+
+
+@pytest.fixture(autouse=True)
+def token(monkeypatch, clean_environment):
+    monkeypatch.setenv("TOKEN", TOKEN)
+
+
+class Mock:
+    def __init__(self, *, modern=False, token=TOKEN):
+        self.modern, self.token, self.sessions, self.called = modern, token, 0, []
+
+    @asynccontextmanager
+    async def serving(self):
+        app = web.Application()
+        app.router.add_post("/mcp", self.handle)
+        await (runner := web.AppRunner(app, access_log=None)).setup()
+        await web.TCPSite(runner, "127.0.0.1", 0).start()
+        try:
+            yield f"http://127.0.0.1:{runner.addresses[0][1]}/mcp"
+        finally:
+            await runner.cleanup()
+
+    async def handle(self, request):
+        def reply(headers=None, **body):
+            return web.json_response({"jsonrpc": "2.0", "id": message["id"], **body}, headers=headers)
+
+        message = await request.json()
+        method, fresh = message["method"], {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+        if request.headers["Authorization"] != f"Bearer {self.token}":
+            return web.Response(status=401)
+        if method == "initialize" and self.modern:
+            return reply(error={"code": -32601, "message": "Method not found"})
+        if method == "server/discover":
+            return reply(result={"supportedVersions": ["2026-07-28"], "capabilities": {"tools": {}}, **fresh})
+        if method == "initialize":
+            self.sessions += 1
+            about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "mock", "version": "1"}}
+            return reply(
+                {"mcp-session-id": str(self.sessions)}, result={"protocolVersion": "2025-06-18", **about}
+            )
+        if not self.modern and request.headers["mcp-session-id"] != str(self.sessions):
+            return web.Response(status=404)
+        if method == "tools/list":
+            return reply(
+                result={"tools": [tool(name) for name in ("ok", "forget", "drop", "flood")], **fresh}
+            )
+        if method != "tools/call":
+            return web.Response(status=202)
+        self.called.append(name := message["params"]["name"])
+        self.sessions += name == "forget"
+        if name == "drop":
+            request.transport.close()
+        text = "x" * (17 << 20) if name == "flood" else name
+        return reply(result={"content": [{"type": "text", "text": text}], "resultType": "complete"})
+
+
+async def test_the_official_server(rig):
+    official = MCPServer("official", log_level="CRITICAL")
+
+    @official.tool()
+    def add(a: int, b: int) -> int:
+        return a + b
+
+    server = uvicorn.Server(uvicorn.Config(official.streamable_http_app(), log_config=None))
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}/mcp"
+        serving = asyncio.ensure_future(server.serve([listener]))
+        try:
+            await eventually(lambda: server.started)
+            await rig.run(use("add", a=2, b=3), use("add", a="x"), DONE, config=config(url))
+        finally:
+            server.should_exit = True
+            with anyio.fail_after(30):
+                await serving
+    good, bad = results(rig.events)
+    assert (good.text, good.is_error, bad.is_error) == ("5", False, True)
+
+
+async def test_a_server_with_no_handshake(rig):
+    async with Mock(modern=True).serving() as url:
+        await rig.run(use("ok"), DONE, config=config(url))
+    assert texts(rig.events) == ["ok"]
+
+
+async def test_faults_fail_one_call_which_is_never_repeated(rig):
+    script = map(use, ("forget", "ok", "ok", "drop", "flood", "ok"))
+    async with (mock := Mock()).serving() as url:
+        await rig.run(*script, DONE, config=config(url))
+    _, lost, again, dropped, flooded, last = texts(rig.events)
+    assert "no longer knows this session" in lost
+    assert "may have had its effect" in dropped
+    assert "over 16 MiB" in flooded
+    assert (again, last, mock.called) == ("ok", "ok", ["forget", "ok", "drop", "flood", "ok"])
+
+
+async def test_a_refusal_names_its_status_and_no_secret(rig, caplog):
+    async with Mock(token="another").serving() as url:
+        await rig.run(DONE, config=config(url))
+    assert "HTTP 401; check its headers" in warnings(rig.events)
+    assert TOKEN not in warnings(rig.events) + caplog.text
