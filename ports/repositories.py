@@ -25,3 +25,12 @@ class Repositories(Protocol):
 
     async def revoke(self, directory: str) -> bool:
         """Whether it had been trusted."""
+
+
+class McpFiles(Protocol):
+    """Trust in a checkout's `.mcp.json`."""
+
+    async def trust(self, directory: str) -> str | None:
+        """What was trusted, or None if there is no such file."""
+
+    async def revoke(self, directory: str) -> bool: ...

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 
 from agentd.cli import flags, run, scratchpad, terminal
-from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
+from agentd.cli.commands import TURN_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.link import open_link
 from agentd.cli.request import real_path
 from agentd.client._wire import Json
@@ -42,7 +42,7 @@ def register(commands: Commands) -> None:
 
 def _register_turns(group: Commands) -> None:
     def turn(name: str, task: str, summary: str, *, prompted: bool = False) -> ArgumentParser:
-        sub = _named(group, name, run.run, summary, THREE_OUTPUTS)
+        sub = _named(group, name, run.run, summary, TURN_OUTPUTS)
         sub.set_defaults(task=task)
         if prompted:
             flags.prompt(sub)

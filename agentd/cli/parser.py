@@ -6,18 +6,21 @@ from agentd import __version__
 from agentd.cli import (
     agents,
     approvals,
+    bridges,
     control,
     doctor,
     flags,
     hooks,
     judge,
     listings,
+    models,
+    plugins,
     policy,
     run,
     service,
     storage,
 )
-from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
+from agentd.cli.commands import THREE_OUTPUTS, TURN_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import count
 
 _EXIT_CODES = """
@@ -34,12 +37,10 @@ def build_parser() -> ArgumentParser:
 
     add("serve", control.serve, "run the daemon in the foreground", "")
     example = f'--mode auto "Fix the failing test"\n{_EXIT_CODES}'
-    _run_flags(
-        add("run", run.run, "run one turn, through the daemon if there is one", example, THREE_OUTPUTS)
-    )
+    _run_flags(add("run", run.run, "run one turn, through the daemon if there is one", example, TURN_OUTPUTS))
 
     sub = add(
-        "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", THREE_OUTPUTS
+        "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", TURN_OUTPUTS
     )
     sub.add_argument("turn_id", metavar="TURN")
     flags.reporting(sub, detachable=False)
@@ -71,7 +72,7 @@ def build_parser() -> ArgumentParser:
 
     _approval_commands(commands)
     _policy_commands(commands)
-    for family in (agents, hooks, service, storage, doctor):
+    for family in (agents, bridges, models, plugins, hooks, service, storage, doctor):
         family.register(commands)
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
@@ -122,11 +123,11 @@ def _policy_commands(commands: Commands) -> None:
     sub = add(
         "trust",
         policy.trust,
-        "trust a repository's .agentd, or an agent's folder, until it changes",
+        "trust a .agentd, a .mcp.json or an agent, until it changes",
         ".",
         TWO_OUTPUTS,
     )
-    sub.add_argument("directory", metavar="DIR", help="that holds the .agentd, or is the agent")
+    sub.add_argument("directory", metavar="DIR", help="that holds them, or is the agent")
     sub.add_argument("--revoke", action="store_true", help="stop trusting it")
 
     sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", TWO_OUTPUTS)

@@ -89,6 +89,8 @@ def trust(arguments: Namespace) -> int:
         if answer["settings"] is not None:
             lines.append(f"Trusted until anything in {directory}/.agentd changes:")
             lines += (f"  {key}: {json.dumps(value)}" for key, value in answer["settings"].items())
+        if answer["mcp_servers"] is not None:
+            lines += (f"Trusted until {directory}/.mcp.json changes:", answer["mcp_servers"])
         text = "\n".join(lines)
     return terminal.confirm(arguments.output, answer, text)
 

@@ -10,7 +10,6 @@ import anyio
 from agentd import places
 from agentd.container.extensions import Extensions
 from agentd.container.models import open_judge
-from agentd.container.vendors import open_vendors
 from agentd.logs import default_to_standard_logging
 from agentd.service.activity import LoggedFeed
 from agentd.service.attendance import Attendance
@@ -38,46 +37,27 @@ async def open_service(
     `adopt_orphans` makes this process a subreaper, so it is for one that does nothing else.
     """
     from adapters.clock import SystemClock
-    from adapters.journal.sqlite import open_journal
-    from adapters.lineage.descendants import open_lineage
-    from adapters.lineage.nested import MaybeNested
-    from adapters.media.converter import ChildMedia
-    from adapters.sandbox.leftovers import reap_leftovers
-    from adapters.spool import open_spool
-    from agentd.container.background import open_background
+    from agentd.container.lasting import open_lasting
     from agentd.container.wiring import Wiring
 
     default_to_standard_logging()
     extensions, home = extensions or Extensions(), Path(home or places.home())
     clock, feed = extensions.clock or SystemClock(), LiveFeed()
-    media = ChildMedia()
     attendance = Attendance(clock, settings.policy.prompt_grace)
     scheduler: Scheduler
     try:
         async with (
-            open_journal(home, as_daemon=as_daemon, capacity=settings.limits.max_open_turns) as journal,
-            open_spool(home / "output") as spool,
-            open_lineage(adopt_orphans=adopt_orphans) as lineage,
-            open_background(journal, media, lambda: scheduler.setup.settings.background) as background,
-            open_vendors(home) as vendors,
+            open_lasting(
+                home,
+                settings,
+                lambda: scheduler.setup.settings,
+                as_daemon=as_daemon,
+                adopt_orphans=adopt_orphans,
+            ) as lasting,
             anyio.create_task_group() as connections,  # to providers, closed after the turns
         ):
-            await reap_leftovers(home)
-            lineage = lineage if as_daemon else MaybeNested(lineage, home)
-            logged = LoggedFeed(feed, background.observe, vendors.observe)
             wiring = Wiring(
-                home,
-                extensions,
-                clock,
-                journal,
-                logged,
-                spool,
-                lineage,
-                background,
-                media,
-                vendors,
-                attendance,
-                connections,
+                lasting, extensions, clock, LoggedFeed(feed, lasting.observe), attendance, connections
             )
             async with anyio.create_task_group() as tasks:
                 scheduler = Scheduler(await wiring.set_up(settings), tasks, as_daemon=as_daemon)

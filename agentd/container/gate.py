@@ -1,14 +1,20 @@
 """The adapters that decide what may run."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
+from anyio import to_thread
+
 from agentd import places
+from agentd.container.accounts import private_paths
 from agentd.container.agents import operator_folders
+from agentd.container.extensions import Extensions
+from agentd.container.plugins import Plugins, load_plugins
 from agentd.service.attendance import Attendance
 from agentd.service.layers import LayeredBounds
 from agentd.service.permissions import PermittedOnly
 from agentd.settings import Settings
+from agentd.systemd.credentials import environment
 from ports.approver import Approver
 from ports.bounds import Bounds
 from ports.judge import Judge
@@ -17,33 +23,41 @@ from ports.sandbox import Sandbox
 
 
 def policy_and_layers(
-    settings: Settings, home: Path, tools: Sequence[str], sandbox: Sandbox
+    settings: Settings, environ: Mapping[str, str], home: Path, plugins: Plugins, sandbox: Sandbox
 ) -> tuple[Policy, LayeredBounds]:
-    """Raises UsageError for a rule, a hook or a reminder that can never work."""
+    """Blocks. Raises UsageError for a rule, a hook or a reminder that can never work."""
     from adapters.policy.policy import RulePolicy
     from adapters.reminders.configured import check as check_reminders
     from adapters.trust.repositories import LocalRepositories
+    from agentd.container.equipment import built_in_tool_names
 
+    added = (tool.spec.name for tool in plugins.extensions.tools)
+    tools = [*built_in_tool_names(settings), *added, *plugins.tool_names]
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
+    private += [*plugins.private, *private_paths(settings, environ)]
     policy = RulePolicy(tools, sandbox, Path.home(), private, operator_folders(settings))
 
     def check(bounds: Bounds) -> None:
         policy.check(bounds)
         check_reminders(bounds)
 
-    return PermittedOnly(policy, settings), LayeredBounds(
+    wrapped: Policy = policy
+    for wrap in plugins.extensions.policies:
+        wrapped = wrap(wrapped)
+    return PermittedOnly(wrapped, settings), LayeredBounds(
         settings, LocalRepositories(home / "trusted"), tools, check
     )
 
 
 async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:
     """The bounds of a turn in `cwd`, without a journal. Raises UsageError."""
+    from adapters.mcp.servers import check_settings as check_mcp_settings
     from adapters.sandbox.choose import choose_sandbox
-    from agentd.container.equipment import built_in_tool_names
 
-    _, layers = policy_and_layers(
-        settings, home, built_in_tool_names(settings), choose_sandbox(settings.sandbox.kind)
-    )
+    sandbox, environ = choose_sandbox(settings.sandbox.kind), await to_thread.run_sync(environment)
+    check_mcp_settings(settings.mcp)
+    plugins = await to_thread.run_sync(load_plugins, settings, home, Extensions(), sandbox)
+    _, layers = await to_thread.run_sync(policy_and_layers, plugins.settings, environ, home, plugins, sandbox)
     return await layers.bounds_for(cwd)
 
 

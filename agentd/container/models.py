@@ -11,6 +11,8 @@ from anyio import to_thread
 
 from agentd import places
 from agentd.container.agents import folder_agents
+from agentd.container.extensions import Extensions
+from agentd.container.plugins import load_plugins
 from agentd.container.vendors import open_vendors
 from agentd.settings import Settings
 from agentd.systemd.credentials import environment
@@ -30,18 +32,21 @@ async def model_router(settings: Settings) -> "ModelRouter":
     environ, home = await to_thread.run_sync(environment), Path(places.home())
     async with open_vendors(home) as vendors:
         clis = vendors.models(settings, environ, choose_sandbox(settings.sandbox.kind))
-    return router_for(settings, environ, clis, folder_agents(settings, home, environ))
+    plugins = await to_thread.run_sync(load_plugins, settings, home, Extensions())
+    return router_for(
+        settings, environ, {**clis, **plugins.extensions.models}, folder_agents(settings, home, environ)
+    )
 
 
 def router_for(
-    settings: Settings, environ: Mapping[str, str], clis: Mapping[str, Model], runtimes: Runtimes
+    settings: Settings, environ: Mapping[str, str], others: Mapping[str, Model], runtimes: Runtimes
 ) -> "ModelRouter":
     """It holds nothing to close until its first request."""
     from adapters.models.router import ModelRouter
     from adapters.script.model import ScriptModel
 
     return ModelRouter(
-        settings.providers, settings.models, environ, {"script": ScriptModel(), **clis}, runtimes
+        settings.providers, settings.models, environ, {"script": ScriptModel(), **others}, runtimes
     )
 
 

@@ -1,17 +1,17 @@
-"""From settings to ports. What is here outlives a reload, and the rest is made anew."""
+"""From settings to ports. A reload does this anew, around what lasts."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 
 import anyio
+import structlog
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from adapters.answers.json_schema import JsonSchemaReader
-from adapters.background.feature import Background
 from adapters.hooks.configured import ConfiguredHooks
 from adapters.judge.model_judge import ModelJudge
+from adapters.mcp.servers import check_settings as check_mcp_settings
 from adapters.media.vision import vision_reminders
 from adapters.memory.store import FileMemory
 from adapters.mirror.file import FileMirror
@@ -24,11 +24,12 @@ from adapters.skills.library import Skills
 from adapters.throttle import Throttle, Throttled
 from adapters.toolbox import CombinedToolbox
 from agentd.container.agents import folder_agents
-from agentd.container.equipment import OCCASIONAL_TOOLS, TurnTools, feature_tools
+from agentd.container.equipment import TurnTools, feature_tools
 from agentd.container.extensions import Extensions
 from agentd.container.gate import approvers, policy_and_layers
+from agentd.container.lasting import Lasting
 from agentd.container.models import closing, router_for
-from agentd.container.vendors import Vendors
+from agentd.container.plugins import Plugins, load_plugins
 from agentd.service.acceptance import check_defaults
 from agentd.service.attendance import Attendance
 from agentd.service.budget import DailyCaps
@@ -41,30 +42,24 @@ from ports.clock import Clock
 from ports.errors import UsageError
 from ports.feed import Feed
 from ports.hooks import Hook, Moment
-from ports.journal import Journal
-from ports.lineage import Lineage
-from ports.media import Media
+from ports.model import Model
 from ports.sandbox import Sandbox
-from ports.spool import Spool
+
+log = structlog.get_logger()
 
 
 @dataclass(slots=True)
 class Wiring:
-    home: Path
-    extensions: Extensions
+    lasting: Lasting
+    embedded: Extensions
     clock: Clock
-    journal: Journal
     feed: Feed
-    spool: Spool
-    lineage: Lineage
-    background: Background
-    media: Media
-    vendors: Vendors
     attendance: Attendance
     tasks: TaskGroup
     _throttle: Throttle = field(init=False)
     _sandboxes: dict[str, Sandbox] = field(default_factory=dict)
     _in_force: Setup | None = None
+    _environ: Mapping[str, str] = field(default_factory=dict)
     _replaced: anyio.Event = field(default_factory=anyio.Event)
 
     def __post_init__(self) -> None:
@@ -72,18 +67,30 @@ class Wiring:
 
     async def set_up(self, settings: Settings) -> Setup:
         """Raises UsageError, and then nothing has changed."""
+        lasting, sandbox = self.lasting, self._sandbox(settings.sandbox.kind)
         environ = await to_thread.run_sync(environment)
-        agents = folder_agents(settings, self.home, environ)
-        clis = self.vendors.models(settings, environ, self._sandbox(settings.sandbox.kind))
-        router = router_for(settings, environ, clis, agents)
-        settings = settings.model_copy(update={"model": settings.model or router.default_model()})
+        plugins = await to_thread.run_sync(load_plugins, settings, lasting.home, self.embedded, sandbox)
+        agents = folder_agents(settings, lasting.home, environ)
+        others = {**lasting.vendors.models(settings, environ, sandbox), **plugins.extensions.models}
+        router = router_for(settings, environ, others, agents)
+        settings = plugins.settings.model_copy(update={"model": settings.model or router.default_model()})
         model = Throttled(router, self._throttle)
-        setup = self._assemble(settings, model, agents)
-        # A daemon starts without a usable default model, but a reload must not take one away.
-        if self._in_force and await _has_usable_defaults(self._in_force):
-            await check_defaults(settings, setup.ports)
+        try:
+            check_mcp_settings(settings.mcp)
+            self._configure(settings, environ)
+            setup = await self._assemble(settings, environ, plugins, model, agents)
+            # A daemon starts without a usable default model, but a reload must not take one away.
+            if self._in_force and await _has_usable_defaults(self._in_force):
+                await check_defaults(settings, setup.ports)
+        except UsageError:
+            if self._in_force:
+                self._configure(self._in_force.settings, self._environ)
+            raise
         self._throttle.configure(settings.providers, settings.retry.initial_delay)
-        self.attendance.grace = settings.policy.prompt_grace
+        self.attendance.grace, self._environ = settings.policy.prompt_grace, environ
+        lasting.mcp.configure(settings.mcp, environ, sandbox, self._sandbox("off"), lasting.media, model)
+        for warning in plugins.warnings:
+            log.warning("a plug-in has a problem", reason=warning)
         self._replaced.set()
         self._in_force, self._replaced = setup, anyio.Event()
         self.tasks.start_soon(_close_when_replaced, router, model, self._replaced)
@@ -92,50 +99,66 @@ class Wiring:
     async def forget(self, session_id: str) -> None:
         """All that a deleted session has outside the journal."""
         assert self._in_force is not None
-        await self.background.forget(session_id)
-        await self.vendors.forget(session_id)
+        await self.lasting.forget(session_id)
         await self._in_force.ports.scratchpads.forget(session_id)
 
-    def _sandbox(self, kind: SandboxKind) -> Sandbox:
-        return self._sandboxes.setdefault(kind, choose_sandbox(kind, self.home))
+    def _configure(self, settings: Settings, environ: Mapping[str, str]) -> None:
+        self.lasting.peers.configure(settings, environ)
+        self.lasting.telemetry.configure(settings, environ)
 
-    def _assemble(self, settings: Settings, model: Throttled, agents: Agents) -> Setup:
-        extensions, background = self.extensions, self.background
+    def _sandbox(self, kind: SandboxKind) -> Sandbox:
+        return self._sandboxes.setdefault(kind, choose_sandbox(kind, self.lasting.home))
+
+    async def _assemble(
+        self, settings: Settings, environ: Mapping[str, str], plugins: Plugins, model: Model, agents: Agents
+    ) -> Setup:
+        lasting, extensions, home = self.lasting, plugins.extensions, self.lasting.home
+        background, model = lasting.background, lasting.telemetry.model(model)
         sandbox, unconfined = self._sandbox(settings.sandbox.kind), self._sandbox("off")
-        tools = [*background.tools, *feature_tools(settings, self.media), *extensions.tools]
-        names = [*(tool.spec.name for tool in tools), *OCCASIONAL_TOOLS]
-        policy, layers = policy_and_layers(settings, self.home, names, sandbox)
-        skills, memory = Skills(), FileMemory(self.home, settings.memory)
-        occasional = TurnTools(settings, self.vendors, background.tools)
-        vision = vision_reminders(model, self.media, settings.vision)
+        policy, layers = await to_thread.run_sync(
+            policy_and_layers, settings, environ, home, plugins, sandbox
+        )
+        skills, memory = Skills(plugins.skill_folders), FileMemory(home, settings.memory)
+        tools = [*background.tools, *feature_tools(settings, lasting.media), *extensions.tools]
+        sources = (
+            skills,
+            memory,
+            TurnTools(settings, lasting.vendors, background.tools),
+            lasting.peers,
+            lasting.mcp,
+        )
+        judge = lasting.telemetry.judge(extensions.judge or ModelJudge(model, settings.judge))
+        reminders = [
+            *background.reminders,
+            *vision_reminders(model, lasting.media, settings.vision),
+            *extensions.reminders,
+        ]
+        hooks = ConfiguredHooks(sandbox, unconfined, extensions.hooks)
         ports = Ports(
-            journal=self.journal,
+            journal=lasting.journal,
             feed=self.feed,
             clock=self.clock,
             model=model,
-            budget=DailyCaps(settings, self.journal, self.clock),
-            spool=self.spool,
+            budget=DailyCaps(settings, lasting.journal, self.clock),
+            spool=lasting.spool,
             prompter=ProjectPrompter(skills),
             agents=agents,
             memory=memory,
             mirror=FileMirror(),
-            scratchpads=FileScratchpads(self.home, settings.scratchpad),
-            media=self.media,
-            toolbox=CombinedToolbox(tools, skills.tools_for, memory.tools_for, occasional.tools_for),
+            scratchpads=FileScratchpads(home, settings.scratchpad),
+            media=lasting.media,
+            toolbox=CombinedToolbox(tools, plugins.tools_for, *(source.tools_for for source in sources)),
             sandbox=sandbox,
             bounds=layers,
             policy=policy,
-            lineage=self.lineage,
-            approvers=approvers(
-                settings, self.attendance, extensions.judge or ModelJudge(model, settings.judge)
-            ),
+            lineage=lasting.lineage,
+            approvers=approvers(settings, self.attendance, judge),
             answers=JsonSchemaReader(),
-            reminders=ConfiguredReminders(
-                self.clock, [*background.reminders, *vision, *extensions.reminders]
-            ),
-            hooks=_InOrder(background.hooks_at, ConfiguredHooks(sandbox, unconfined, extensions.hooks).at),
+            reminders=ConfiguredReminders(self.clock, reminders),
+            hooks=_InOrder(background.hooks_at, lasting.peers.hooks_at, hooks.at),
         )
-        return Setup(settings, extensions.rewire(ports) if extensions.rewire else ports, layers)
+        ports = extensions.rewire(ports) if extensions.rewire else ports
+        return Setup(settings, ports, layers, lasting.mcp, lasting.telemetry.metrics)
 
 
 class _InOrder:

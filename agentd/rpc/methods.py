@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
-import anyio
 from anyio import to_thread
 
 from agentd import __version__
@@ -20,7 +19,7 @@ from agentd.service.feed import Item, Subscription
 from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import TurnRequest
 from agentd.service.service import Service, Started
-from agentd.tables import parse_toml
+from agentd.service.trust import Trusted
 from ports.errors import Conflict, Forbidden, NotFound, UsageError
 from ports.events import ApprovalDecided
 from ports.feed import Delta
@@ -137,21 +136,13 @@ class Methods(AgentMethods):
         check_assumptions(self._service.settings, params.assume)
         return await self._service.prompt(TurnRequest("", params.cwd, agent=params.agent, mode=params.mode))
 
-    async def trust_grant(self, params: wire.TrustParams) -> wire.Trusted:
+    async def trust_grant(self, params: wire.TrustParams) -> Trusted:
         self._peer.require_operator()
-        directory, settings = params.directory, None
-        is_agent = await self._service.agents.trust(directory)
-        if not is_agent or await anyio.Path(directory, ".agentd", "config.toml").exists():
-            config = await self._service.layers.trust(directory)
-            directory, settings = config.directory, parse_toml(config.content, config.path)
-        return wire.Trusted(directory, settings, is_agent)
+        return await self._service.trust(params.directory)
 
     async def trust_revoke(self, params: wire.TrustParams) -> wire.Revoked:
         self._peer.require_operator()
-        revoked = [
-            await store.revoke(params.directory) for store in (self._service.layers, self._service.agents)
-        ]
-        return wire.Revoked(params.directory, any(revoked))
+        return wire.Revoked(params.directory, await self._service.revoke(params.directory))
 
     async def inject(self, line: JsonObject) -> JsonObject:
         """A bare `{"prompt", "session_id"}` line, answered as wrappers of agent CLIs expect."""

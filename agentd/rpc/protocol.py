@@ -10,6 +10,7 @@ from agentd.rpc import agent_protocol as agents
 from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Started
+from agentd.service.trust import Trusted
 from ports import errors
 from ports.agents import AgentReport, Place
 from ports.events import ApprovalDecided
@@ -196,12 +197,6 @@ class ExplainParams(Request, frozen=True):
 
 class TrustParams(Request, frozen=True):
     directory: Annotated[str, Meta(pattern=r"^/[^\x00]*(?![\s\S])")]
-
-
-class Trusted(Value, frozen=True):
-    directory: str
-    settings: JsonObject | None  # what its .agentd/config.toml says, if it has one
-    is_agent: bool
 
 
 class Revoked(Value, frozen=True):

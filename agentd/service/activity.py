@@ -13,15 +13,14 @@ log = structlog.get_logger()
 
 
 class LoggedFeed:
-    def __init__(self, feed: Feed, *observers: Callable[[str, Record], None]) -> None:
-        self._feed, self._observers = feed, observers
+    def __init__(self, feed: Feed, observe: Callable[[str, Record], None]) -> None:
+        self._feed, self._observe = feed, observe
 
     def publish(self, session_id: str, item: Record | Delta) -> None:
         self._feed.publish(session_id, item)
         if isinstance(item, Delta):
             return
-        for observe in self._observers:
-            observe(session_id, item)
+        self._observe(session_id, item)
         if (facts := _facts(item.event)) is not None:
             log.info(item.type, session_id=session_id, turn_id=item.event.turn_id, **facts)
 

@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Callable, Collection, Sequence
+from itertools import filterfalse
 from typing import Any
 
 import msgspec
@@ -14,6 +15,7 @@ from agentd.settings import Settings
 from agentd.tables import read_table
 from ports.bounds import Bounds, HookSpec, Layer, ReminderSpec, RuleSpec
 from ports.errors import UsageError, suggestion
+from ports.mcp import is_mcp_name
 from ports.repositories import Repositories, RepositoryConfig
 from ports.sandbox import Profile
 
@@ -69,7 +71,8 @@ class LayeredBounds:
                 raise UsageError(f"{where}two hooks are named {hook.name!r}; rename one")
             if hook.tools and hook.point not in ("pre_tool", "post_tool"):
                 raise UsageError(f"{where}hook {hook.name!r} lists tools, which needs pre_tool or post_tool")
-            for tool in set(hook.tools).difference(self._tools):  # a misspelt guard would never fire
+            # A misspelt guard would never fire.
+            for tool in filterfalse(is_mcp_name, set(hook.tools).difference(self._tools)):
                 raise UsageError(
                     f"{where}hook {hook.name!r} names no tool {tool!r}; {suggestion(tool, self._tools)}"
                 )

@@ -21,6 +21,7 @@ from agentd.service.intake import Intake, existing_turn
 from agentd.service.layers import LayeredBounds
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.service.trust import Trusted, grant_trust, revoke_trust
 from agentd.service.waiters import Waiters
 from agentd.settings import Settings
 from ports.bundle import Ports
@@ -168,6 +169,12 @@ class Service:
         return await insight.prompt_parts(
             self._ports, await gate_settings(request, self.settings, self._ports)
         )
+
+    async def trust(self, directory: str) -> Trusted:
+        return await grant_trust(self._scheduler.setup, directory)
+
+    async def revoke(self, directory: str) -> bool:
+        return await revoke_trust(self._scheduler.setup, directory)
 
     def subscribe(self, session_id: str, *, deltas: bool = True, attend: bool = False) -> Subscription:
         """With `attend`, the subscriber answers for the approver `prompt` while it listens."""

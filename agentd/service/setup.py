@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agentd.service.layers import LayeredBounds
 from agentd.settings import Settings
 from ports.bundle import Ports
+from ports.repositories import McpFiles
 from ports.telemetry import Metrics
 
 
@@ -13,4 +14,5 @@ class Setup:
     settings: Settings
     ports: Ports
     layers: LayeredBounds
+    mcp_files: McpFiles
     metrics: Metrics | None = None

@@ -1,0 +1,67 @@
+"""The adapters that hold processes, connections or files, and so outlive a reload."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from adapters.background.feature import Background
+from adapters.journal.sqlite import open_journal
+from adapters.lineage.descendants import open_lineage
+from adapters.lineage.nested import MaybeNested
+from adapters.media.converter import ChildMedia
+from adapters.sandbox.leftovers import reap_leftovers
+from adapters.spool import open_spool
+from agentd.container.a2a import Peers, open_peers
+from agentd.container.background import open_background
+from agentd.container.mcp import McpServers, open_mcp
+from agentd.container.telemetry import Telemetry, open_telemetry
+from agentd.container.vendors import Vendors, open_vendors
+from agentd.settings import Settings
+from ports.journal import Journal
+from ports.lineage import Lineage
+from ports.media import Media
+from ports.records import Record
+from ports.spool import Spool
+
+
+@dataclass(frozen=True, slots=True)
+class Lasting:
+    home: Path
+    journal: Journal
+    spool: Spool
+    lineage: Lineage
+    media: Media
+    background: Background
+    vendors: Vendors
+    mcp: McpServers
+    peers: Peers
+    telemetry: Telemetry
+
+    def observe(self, session_id: str, record: Record) -> None:
+        for observer in (self.background, self.vendors, self.peers, self.telemetry):
+            observer.observe(session_id, record)
+
+    async def forget(self, session_id: str) -> None:
+        for holder in (self.background, self.vendors, self.peers):
+            await holder.forget(session_id)
+
+
+@asynccontextmanager
+async def open_lasting(
+    home: Path, settings: Settings, in_force: Callable[[], Settings], *, as_daemon: bool, adopt_orphans: bool
+) -> AsyncIterator[Lasting]:
+    media = ChildMedia()
+    async with (
+        open_journal(home, as_daemon=as_daemon, capacity=settings.limits.max_open_turns) as journal,
+        open_telemetry(journal, as_daemon=as_daemon) as telemetry,
+        open_spool(home / "output") as spool,
+        open_lineage(adopt_orphans=adopt_orphans) as lineage,
+        open_background(journal, media, lambda: in_force().background) as background,
+        open_vendors(home) as vendors,
+        open_mcp(home) as mcp,
+        open_peers(journal, home, as_daemon=as_daemon) as peers,
+    ):
+        await reap_leftovers(home)
+        lineage = lineage if as_daemon else MaybeNested(lineage, home)
+        yield Lasting(home, journal, spool, lineage, media, background, vendors, mcp, peers, telemetry)
