@@ -4,24 +4,24 @@ It speaks the same protocol over a socket pair, so that a command has one code p
 """
 
 import socket
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 
+import anyio
 from anyio.from_thread import start_blocking_portal
 
 from agentd.config import load_settings
 from agentd.container import open_service
 from agentd.logs import configure_logs
 from agentd.rpc.listener import serve_client
+from agentd.settings import Settings
 
 
 @contextmanager
 def private_service() -> Iterator[tuple[socket.socket, Callable[[], None]]]:
     """The client's end, and a function that waits until this process has nothing left to run."""
-    settings = load_settings()
-    # The command's own progress is on stderr too, so the log keeps to what is wrong.
-    configure_logs(settings.log.level if "level" in settings.log.model_fields_set else "warning")
+    settings = _settings()
     ours, theirs = socket.socketpair()
     with (
         ours,
@@ -35,3 +35,24 @@ def private_service() -> Iterator[tuple[socket.socket, Callable[[], None]]]:
         finally:
             ours.shutdown(socket.SHUT_RDWR)
             connection.result()
+
+
+@asynccontextmanager
+async def private_connections() -> AsyncIterator[Callable[[], socket.socket]]:
+    """For a command that has an event loop and many requests at once: a function that connects."""
+    async with open_service(_settings()) as service, anyio.create_task_group() as connections:
+
+        def connect() -> socket.socket:
+            ours, theirs = socket.socketpair()
+            connections.start_soon(serve_client, theirs, service)
+            return ours
+
+        yield connect
+        connections.cancel_scope.cancel()
+
+
+def _settings() -> Settings:
+    settings = load_settings()
+    # The command's own progress is on stderr too, so the log keeps to what is wrong.
+    configure_logs(settings.log.level if "level" in settings.log.model_fields_set else "warning")
+    return settings

@@ -2,12 +2,19 @@
 
 import json
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from agentd.cli import exits, terminal
+from agentd.cli.commands import STREAMED_OUTPUTS
 from agentd.cli.render import summary
 from agentd.client import RpcError
 from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
+
+if TYPE_CHECKING:
+    from agentd.bridges.ag_ui import AgUiRun
 
 _NO_USAGE = {
     "input_tokens": 0,
@@ -22,15 +29,40 @@ _UNBLOCK_PLAN = (
 )
 
 
-def report(result: Json, arguments: Namespace, signal_number: int | None) -> int:
+@contextmanager
+def ag_ui_run(arguments: Namespace) -> Iterator["AgUiRun | None"]:
+    """For `--output ag-ui`, whose stream has an end even if the request is refused."""
+    if arguments.output != "ag-ui":
+        yield None
+        return
+    from ports.errors import require_extra
+
+    with exits.in_this_process():
+        require_extra("ag_ui", "ag-ui", "--output ag-ui")
+    from agentd.bridges.ag_ui import AgUiRun
+
+    ui = AgUiRun(terminal.show_json)
+    try:
+        yield ui
+    except (exits.Exit, RpcError, ConnectionError) as error:
+        ui.refuse(error)
+        raise
+    except KeyboardInterrupt:  # `agentd wait` only stops watching
+        ui.abandon()
+        raise
+
+
+def report(result: Json, arguments: Namespace, signal_number: int | None, ui: "AgUiRun | None") -> int:
     status = result["status"]
-    if arguments.output != "text":
+    if ui:
+        ui.finish(result)
+    elif arguments.output != "text":
         terminal.show_json(result)
     elif "output" in result:
         terminal.answer(json.dumps(result["output"], ensure_ascii=False))
     elif result["text"] and status in ("completed", "blocked"):
         terminal.answer(result["text"])
-    if status != "completed" or not (arguments.quiet or arguments.output == "jsonl"):
+    if status != "completed" or not (arguments.quiet or arguments.output in STREAMED_OUTPUTS):
         terminal.progress(summary(result))
     blocked = [d["tool"] for d in result["denials"] if (d["outcome"], d["by"]) == ("blocked", "approver")]
     if blocked:

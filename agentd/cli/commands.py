@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 TWO_OUTPUTS, THREE_OUTPUTS = ("text", "json"), ("text", "json", "jsonl")
 TURN_OUTPUTS = (*THREE_OUTPUTS, "ag-ui")
+STREAMED_OUTPUTS = ("jsonl", "ag-ui")
 
 
 class Commands:

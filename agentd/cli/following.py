@@ -1,6 +1,7 @@
 """Showing one turn as it goes, up to its result, across restarts of the daemon."""
 
 from argparse import Namespace
+from typing import TYPE_CHECKING
 
 from agentd.cli import terminal
 from agentd.cli.asking import Asker
@@ -12,17 +13,22 @@ from agentd.client._channel import Channel
 from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
 
+if TYPE_CHECKING:
+    from agentd.bridges.ag_ui import AgUiRun
+
 
 class NeverStarted(Interrupted):
     """The cancel came before any daemon had stored the turn."""
 
 
 class Follower:
-    def __init__(self, link: Link, exchange: Exchange, arguments: Namespace, keys: int | None) -> None:
-        self._link, self._exchange = link, exchange
+    def __init__(
+        self, link: Link, exchange: Exchange, arguments: Namespace, keys: int | None, ui: "AgUiRun | None"
+    ) -> None:
+        self._link, self._exchange, self._ui = link, exchange, ui
         self._asker = None if keys is None else Asker(keys)
         self._quiet, self._jsonl = arguments.quiet, arguments.output == "jsonl"
-        self._narrator = None if self._quiet or self._jsonl else Narrator()
+        self._narrator = None if self._quiet or self._jsonl or ui else Narrator()
         self._cancelling = self._announced = self._lost = False
 
     def cancel(self) -> None:
@@ -63,6 +69,8 @@ class Follower:
         exchange.take_answer(channel.call(*exchange.request()))
         if self._cancelling:
             self.cancel()
+        if self._ui:  # only the start that made the turn hears its deltas from the first
+            self._ui.joined(exchange.answer, late=self._lost or exchange.answer.get("replayed", True))
         if self._narrator and not self._announced:
             terminal.progress(f"session {exchange.answer['session_id']}, turn {exchange.turn_id}")
         self._announced = True
@@ -78,7 +86,9 @@ class Follower:
             self._lost = False
             if self._asker:
                 self._asker.hear(item)
-            if self._jsonl:
+            if self._ui:
+                self._ui.hear(item)
+            elif self._jsonl:
                 terminal.show_json(item)
             elif self._narrator:
                 for line in self._narrator.lines(item):

@@ -3,10 +3,13 @@
 import os
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from contextlib import AbstractContextManager, ExitStack, suppress
+from typing import TYPE_CHECKING
 
 from agentd.cli import terminal
 from agentd.cli.asking import keyboard
-from agentd.cli.closing import cut_off, interrupted, report
+from agentd.cli.closing import ag_ui_run, cut_off, interrupted, report
+from agentd.cli.commands import STREAMED_OUTPUTS
+from agentd.cli.exits import Exit
 from agentd.cli.following import Follower, NeverStarted
 from agentd.cli.link import Link, open_link
 from agentd.cli.request import assumed_settings, input_is_waiting, start_params
@@ -14,6 +17,9 @@ from agentd.cli.signals import Interrupted, Signals
 from agentd.client import RpcError, _patience
 from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
+
+if TYPE_CHECKING:
+    from agentd.bridges.ag_ui import AgUiRun
 
 
 def add_reconnect_flag(parser: ArgumentParser) -> None:
@@ -34,6 +40,13 @@ def _seconds(text: str) -> float:
 
 def run(arguments: Namespace) -> int:
     signals = Signals()
+    with ag_ui_run(arguments) as ui:
+        if ui and arguments.detach:
+            raise Exit("--detach leaves nothing for --output ag-ui to show; give that to `agentd wait`")
+        return _run(arguments, signals, ui)
+
+
+def _run(arguments: Namespace, signals: Signals, ui: "AgUiRun | None") -> int:
     asked = {"session_id": arguments.session, "turn_id": arguments.turn_id}
     start: Exchange | None = None
     with ExitStack() as held:
@@ -54,22 +67,22 @@ def run(arguments: Namespace) -> int:
                 start = link.exchange("turn/start", **params)
                 return _report_detached(link.complete(start), arguments)
             start = link.exchange("turn/start", **params, follow=True, **_listening(arguments, keys))
-            follower = Follower(link, start, arguments, keys)
+            follower = Follower(link, start, arguments, keys, ui)
             with signals.calling(follower.cancel):
                 result = follower.result()
         except Interrupted as cause:
             frame = interrupted(asked, None if isinstance(cause, NeverStarted) else start)
-            return report(frame, arguments, signals.received)
+            return report(frame, arguments, signals.received, ui)
         except (ConnectionError, RpcError) as error:
             if _is_refusal(error, start):
                 raise
             frame = interrupted(asked, start) if signals.received else cut_off(asked, start, error)
-            return report(frame, arguments, signals.received)
+            return report(frame, arguments, signals.received, ui)
         finally:
             signals.settled()
         if arguments.prompt not in (None, "", "-") and not arguments.stdin and input_is_waiting():
             terminal.progress("agentd: the input on stdin was not read; --stdin adds it to the prompt")
-        code = report(result, arguments, signals.received)
+        code = report(result, arguments, signals.received, ui)
         if link.until_idle:  # a steer that came too late to join runs next, and only we can run it
             with suppress(Interrupted), signals.interruptible():
                 link.until_idle()
@@ -78,15 +91,15 @@ def run(arguments: Namespace) -> int:
 
 
 def wait(arguments: Namespace) -> int:
-    with _open_link(arguments) as link, keyboard(stdin_is_prompt=False) as keys:
+    with ag_ui_run(arguments) as ui, _open_link(arguments) as link, keyboard(stdin_is_prompt=False) as keys:
         follow = link.exchange("turn/follow", turn_id=arguments.turn_id, **_listening(arguments, keys))
         try:
-            result = Follower(link, follow, arguments, keys).result()
+            result = Follower(link, follow, arguments, keys, ui).result()
         except (ConnectionError, RpcError) as error:
             if _is_refusal(error, follow):
                 raise
             result = cut_off({"session_id": None, "turn_id": arguments.turn_id}, follow, error)
-        return report(result, arguments, None)
+        return report(result, arguments, None, ui)
 
 
 def _open_link(arguments: Namespace, needs_daemon: str | None = None) -> AbstractContextManager[Link]:
@@ -103,7 +116,7 @@ def _is_refusal(error: Exception, exchange: Exchange | None) -> bool:
 
 
 def _listening(arguments: Namespace, keys: int | None) -> Json:
-    return {"deltas": arguments.output == "jsonl", "attend": keys is not None}
+    return {"deltas": arguments.output in STREAMED_OUTPUTS, "attend": keys is not None}
 
 
 def _report_detached(turn: Json, arguments: Namespace) -> int:

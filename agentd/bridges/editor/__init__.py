@@ -1,0 +1,1 @@
+"""`agentd acp`: the Agent Client Protocol, for editors."""

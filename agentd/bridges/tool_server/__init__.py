@@ -1,0 +1,1 @@
+"""`agentd mcp`: the agents as an MCP server."""
