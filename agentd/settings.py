@@ -7,6 +7,7 @@ from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, Settings
 
 from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
 from agentd.http.settings import HttpSettings
+from ports.accounts import AccountSettings
 from ports.background import BackgroundSettings
 from ports.mcp import McpSettings
 from ports.media import VisionSettings
@@ -117,6 +118,7 @@ class Settings(BaseSettings):
     vision: VisionSettings = VisionSettings()
     web: WebSettings = WebSettings()
     vendors: dict[str, VendorSettings] = {}
+    accounts: dict[str, dict[str, AccountSettings]] = {}
     mcp: McpSettings = McpSettings()
     a2a: A2aSettings = A2aSettings()
     tools: dict[str, CustomToolSettings] = {}

@@ -10,12 +10,14 @@ from typing import get_args
 import anyio
 
 from agentd import places
+from agentd.doctor.agents import check_agents
 from agentd.doctor.config import check_config, check_repository, read_config
 from agentd.doctor.finding import Check, Finding
 from agentd.doctor.journal import check_journal
 from agentd.doctor.models import check_models, unchecked
 from agentd.doctor.sandbox import check_sandbox
 from agentd.doctor.socket import Daemon, check_socket
+from agentd.doctor.vendors import check_vendors
 from agentd.logs import default_to_standard_logging
 from agentd.settings import Settings
 from ports.errors import root_cause
@@ -51,18 +53,25 @@ def _local(
     """What follows from this shell's config."""
     config: list[Finding] = []
     models: list[Finding] = []
+    others: list[Finding] = []
+    unfit: set[str] = set()
     cwd = "/"
     with suppress(OSError):
         cwd = os.getcwd()
     with _contained("config", config):
         config += anyio.run(check_config, settings, home)
+    with _contained("vendors", others):
+        about_clis, unfit = anyio.run(check_vendors, settings, daemon, home, timeout)
+        others += about_clis
+    with _contained("agents", others):
+        others += anyio.run(check_agents, settings, daemon, home)
     with _contained("model", models):
         models += anyio.run(
-            partial(check_models, settings, daemon, cwd=cwd, offline=offline, timeout=timeout)
+            partial(check_models, settings, daemon, unfit, cwd=cwd, offline=offline, timeout=timeout)
         )
     if any(finding.check == "config" for finding in models):  # its providers are part of it
         config = [finding for finding in config if finding.status != "ok"]
-    return config + models
+    return config + models + others
 
 
 @contextmanager

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-Check: TypeAlias = Literal["config", "keys", "model", "sandbox", "socket", "journal"]
+Check: TypeAlias = Literal["config", "keys", "model", "vendors", "agents", "sandbox", "socket", "journal"]
 Status: TypeAlias = Literal["ok", "warn", "fail", "skipped"]
 
 

@@ -1,10 +1,13 @@
 """The keys and the reachability of the default model, its fallbacks and the judge's."""
 
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 import anyio
 
+from agentd.container.doctor import open_clis
 from agentd.container.models import closing, model_router
+from agentd.container.vendors import vendor_names
 from agentd.doctor.config import invalid
 from agentd.doctor.finding import Finding, Status
 from agentd.doctor.keys import check_key
@@ -37,8 +40,15 @@ def unchecked(why: str) -> list[Finding]:
 
 
 async def check_models(
-    settings: Settings, daemon: Daemon | None, *, cwd: str, offline: bool, timeout: float
+    settings: Settings,
+    daemon: Daemon | None,
+    unfit: Collection[str],
+    *,
+    cwd: str,
+    offline: bool,
+    timeout: float,
 ) -> list[Finding]:
+    """`unfit` names the CLIs on which nothing can run."""
     try:
         environ = environment()
     except UsageError as error:
@@ -54,16 +64,23 @@ async def check_models(
     keys = {
         provider: check_key(settings, provider, environ, served=daemon is not None)
         for provider in dict.fromkeys(map(_provider, names))
+        if provider not in vendor_names()
     }
-    trial = _Trial(router, settings, cwd, offline, timeout, served=daemon is not None)
-    outcomes = {name: Finding("model", "skipped", f"{name}: there is no usable key here") for name in names}
+    obstacles = dict.fromkeys(unfit, "its CLI is not set up here")
+    obstacles |= {
+        provider: "there is no usable key here" for provider in keys if keys[provider].status != "ok"
+    }
+    outcomes = {
+        name: Finding("model", "skipped", f"{name}: {obstacles.get(_provider(name))}") for name in names
+    }
 
     async def examine(name: str) -> None:
         outcomes[name] = await trial.of(name)
 
-    async with closing(router), anyio.create_task_group() as tasks:
+    async with closing(router), open_clis(settings, environ) as clis, anyio.create_task_group() as tasks:
+        trial = _Trial(router, clis, settings, cwd, offline, timeout, served=daemon is not None)
         for name in outcomes:
-            if keys[_provider(name)].status == "ok":
+            if _provider(name) not in obstacles:
                 tasks.start_soon(examine, name)
     return [*findings, *keys.values(), *outcomes.values()]
 
@@ -84,6 +101,7 @@ def _without_default(daemon: Daemon | None) -> list[Finding]:
 @dataclass(frozen=True, slots=True)
 class _Trial:
     model: Model
+    clis: Mapping[str, Model]
     settings: Settings
     cwd: str
     offline: bool
@@ -100,16 +118,18 @@ class _Trial:
             return Finding("model", "fail", detail, f'Set the prices in [models."{info.choice.name}"].')
         if _provider(name) == "script":
             return Finding("model", "ok", f"{name} is a valid script")
+        if reason := info.lacks.get("no_tools"):
+            return Finding("model", "skipped", f"{name} is not asked: {reason}")
         if self.offline:
             return Finding("model", "skipped", f"{name}: no request is made with --offline")
         return await self._ask(name, info.choice)
 
     async def _ask(self, name: str, choice: ModelChoice) -> Finding:
-        began = anyio.Event()
+        began, model = anyio.Event(), self.clis.get(_provider(name), self.model)
         request = ModelRequest(choice, "You are being checked for reachability.", (), [_QUESTION])
         try:
             with anyio.fail_after(self.timeout):
-                usage = (await self.model.reply(request, lambda kind, text: began.set())).usage
+                usage = (await model.reply(request, lambda kind, text: began.set())).usage
         except TimeoutError:
             status, fix = _BY_KIND["timeout"]
             if began.is_set():
