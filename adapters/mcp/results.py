@@ -1,10 +1,11 @@
 """From a server's result to what a model is given."""
 
 import base64
-import binascii
 
 import msgspec
+from anyio import to_thread
 
+from adapters.mcp import png
 from adapters.mcp.variables import Secrets
 from ports.errors import UsageError
 from ports.media import Media, text_and_images
@@ -41,13 +42,15 @@ async def _file(resource: JsonObject, media: Media, context: ToolContext) -> lis
     kind = resource.get("mimeType", "unknown type")
     try:
         data = base64.b64decode(resource.get("data") or resource.get("blob", ""))
+        if data.startswith(png.SIGNATURE):  # the protocol's reference server sends such a one
+            data = await to_thread.run_sync(png.without_damaged_metadata, data)
         if media.kind_of(data[:8192]):
             return list(await media.prepare(data, "the result", context.image_side, context.room))
         if "blob" in resource and b"\0" not in data:
             return [Text(data.decode())]
     except UnicodeDecodeError:
         pass
-    except (binascii.Error, ValueError, UsageError) as error:
+    except (ValueError, UsageError) as error:
         return [Text(f"[A file ({kind}) is left out: {error}]")]
     return [Text(f"[A file ({kind}, {len(data):,} bytes) is left out: it is not text, an image or a PDF]")]
 

@@ -38,7 +38,9 @@ async def test_a_call_reaches_the_server_with_its_trace(rig, fake):
 async def test_each_kind_of_result(rig, fake):
     picture = io.BytesIO()
     Image.new("RGB", (4000, 10), "red").save(picture, "PNG")
-    image = {"type": "image", "mimeType": "image/png", "data": encoded(picture.getvalue())}
+    header, rest = picture.getvalue()[:33], picture.getvalue()[33:]
+    damaged_metadata = b"\0\0\0\3tEXta\0b\0\0\0\0"
+    image = {"type": "image", "mimeType": "image/png", "data": encoded(header + damaged_metadata + rest)}
     await rig.run(
         answer(text("See:"), image),
         answer(image | {"data": "A"}, {"type": "audio", "mimeType": "audio/wav", "data": encoded(b"\0\1")}),
