@@ -113,7 +113,8 @@ def _lines(verb: str, bundle: Json) -> Iterator[str]:
         matcher = f"({hook['matcher']})" if hook["matcher"] else ""
         yield f"  hook {hook['event']}{matcher}: {hook['command']}"
     for server in bundle["mcp_servers"]:
-        yield f"  MCP server {server['name']}: {server['command'] or server['url']}"
+        how = f", with no sandbox: {server['command']}" if server["command"] else f": {server['url']}"
+        yield f"  MCP server {server['name']}{how}"
         yield from (f"    variable {key}={value}" for key, value in server["env"].items())
         yield from (f"    header {key}: {value}" for key, value in server["headers"].items())
     if bundle["ignored"]:

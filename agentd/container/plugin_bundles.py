@@ -28,29 +28,32 @@ class TrustedBundles:
         sandbox: Sandbox | None,
         warnings: list[str],
     ) -> None:
-        """Raises UsageError for a trusted bundle that cannot be used, since its hooks may be guards."""
+        """Raises UsageError if a trusted bundle that holds a guard cannot be used."""
         self.settings, self.hooks = settings, list[Hook]()
         self._store, self._home, self._private, self._sandbox = Store(home), home, private, sandbox
         for name in self._store.names():
-            if name in settings.plugins.disabled:
-                continue
-            digest = self._store.trusted_digest(name)
-            try:
-                bundle = self._store.get(name)
-                if digest is not None and digest != bundle.digest():
-                    raise UsageError(
-                        f"it has changed since it was trusted; run `agentd plugin update {name}` to "
-                        f"restore it, or `agentd plugin trust {name}` to accept it"
-                    )
-                if digest is not None:
-                    self._add(bundle, digest)
-            except UsageError as error:
-                problem = f"the bundle {name!r} did not load: {error}"
-                if digest is not None:
-                    raise UsageError(
-                        f'{problem}. To do without it, add "{name}" to plugins.disabled'
-                    ) from None
-                warnings.append(problem)
+            if name not in settings.plugins.disabled:
+                self._load(name, warnings)
+
+    def _load(self, name: str, warnings: list[str]) -> None:
+        digest = self._store.trusted_digest(name)
+        may_guard = digest is not None
+        try:
+            bundle = self._store.get(name)
+            if digest is None:
+                return
+            may_guard = bundle.record.has_guards
+            if digest != bundle.digest():
+                raise UsageError(
+                    f"it has changed since it was trusted; run `agentd plugin update {name}` to "
+                    f"restore it, or `agentd plugin trust {name}` to accept it"
+                )
+            self._add(bundle, digest)
+        except UsageError as error:
+            problem = f"the bundle {name!r} did not load: {error}"
+            if may_guard:
+                raise UsageError(f'{problem}. To do without it, add "{name}" to plugins.disabled') from None
+            warnings.append(problem)
 
     def _add(self, bundle: Installed, digest: str) -> None:
         from adapters.plugins.bundles.contents import read_contents
@@ -71,26 +74,31 @@ class TrustedBundles:
         for own_name, server in contents.servers.items():
             if (name := server_name(bundle.name, own_name)) in servers:
                 raise UsageError(f"there is an MCP server named {name!r} already")
-            servers[name] = server_settings(own_name, server, bundle.root)
+            servers[name] = server_settings(name, server, bundle.root)
         mcp = settings.mcp.model_copy(update={"servers": servers})
         self.settings = settings.model_copy(update={"mcp": mcp})
 
 
 def server_name(bundle: str, server: str) -> str:
     """As Claude Code names it, so that a bundle's matchers fit its own tools."""
-    return re.sub(r"[^A-Za-z0-9_-]", "_", f"plugin_{bundle}_{server}")
+    return re.sub(r"[^A-Za-z0-9-]+", "_", f"plugin_{bundle}_{server}").rstrip("_")
 
 
 def server_settings(name: str, server: "Server", root: Path) -> McpServerSettings:
     """Raises UsageError."""
+    from adapters.mcp.launch import check
     from adapters.plugins.bundles.manifest import ROOT_VARIABLE
 
     quoted = msgspec.json.encode(str(root)).decode()[1:-1]
     table = msgspec.json.decode(msgspec.json.encode(server).decode().replace(ROOT_VARIABLE, quoted))
+    for key in ("command", "cwd"):
+        if table.get(key) == "." or table.get(key, "").startswith("./"):
+            table[key] = str(root / table[key])
     if server.command:
         own = {"CLAUDE_PLUGIN_ROOT": str(root), "PYTHONDONTWRITEBYTECODE": "1"}
         table["env"] = {**own, **table.get("env", {})}
     try:
-        return McpServerSettings.model_validate(table)
-    except ValueError as error:
+        check(name, settings := McpServerSettings.model_validate(table))
+    except (ValueError, UsageError) as error:
         raise UsageError(f"the MCP server {name!r} cannot be used: {error}") from None
+    return settings

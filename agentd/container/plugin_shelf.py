@@ -37,7 +37,7 @@ def trust(home: Path, name: str) -> JsonObject:
     (store := Store(home)).require(name)
     bundle = store.get(name)
     for own_name, server in read_contents(bundle.root).servers.items():  # or the daemon could not start
-        server_settings(own_name, server, bundle.root)
+        server_settings(server_name(name, own_name), server, bundle.root)
     store.trust(name, bundle.digest())
     return _described(store, name)
 

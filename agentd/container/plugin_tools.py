@@ -33,7 +33,8 @@ class CustomTools:
         """Raises UsageError."""
         self._settings, self._warnings = settings, warnings
         self._beside = Path(config_file() or places.config_candidates()[0]).parent
-        self._folder = self._beside / os.path.expanduser(settings.plugins.tool_folder or "tools")
+        named = os.path.expanduser(settings.plugins.tool_folder or "tools")
+        self._folder = Path(os.path.normpath(self._beside / named))
         self._files = self._manifests()
         self._definitions: list[Definition] = []
         self.folders = [self._folder]
@@ -77,12 +78,12 @@ class CustomTools:
     def _manifests(self) -> dict[str, Path]:
         try:
             names = sorted(os.listdir(self._folder))
-        except OSError as error:
+        except (OSError, ValueError) as error:
             absent = isinstance(error, FileNotFoundError | NotADirectoryError)
             if self._settings.plugins.tool_folder or not absent:
-                self._warnings.append(f"No tool was read from {self._folder}: {error.strerror}")
+                self._warnings.append(f"No tool was read from {shown(str(self._folder))}: {error}")
             return {}
-        paths = [self._folder / name for name in names if name.endswith(".toml") and name[0] != "."]
+        paths = [self._folder / name for name in names if name.lower().endswith(".toml") and name[0] != "."]
         return {path.stem: path for path in paths}
 
 

@@ -11,6 +11,7 @@ from agentd import places
 from agentd.container.extensions import Extensions
 from agentd.settings import Settings
 from ports.errors import UsageError, suggestion
+from ports.runtimes import RUNTIME_PROVIDER
 from ports.sandbox import Sandbox
 from ports.scene import Scene
 from ports.tools import Tool
@@ -122,7 +123,7 @@ def _taken(settings: Settings, embedded: Extensions) -> dict[tuple[str, str], st
     return {
         **{("tool", name): ours for name in built_in_tool_names(settings)},
         **{("tool", tool.spec.name): theirs for tool in embedded.tools},
-        **{("model", name): ours for name in (*BUILT_IN, *MODULES, "script")},
+        **{("model", name): ours for name in (*BUILT_IN, *MODULES, RUNTIME_PROVIDER, "script")},
         **{("model", name): f"[providers.{name}]" for name in settings.providers},
         **{("model", name): theirs for name in embedded.models},
         **({("judge", ""): theirs} if embedded.judge else {}),

@@ -45,6 +45,7 @@ class Server(Value, frozen=True, omit_defaults=True):
     command: str | None = None
     args: tuple[str, ...] = ()
     env: dict[str, str] = {}
+    cwd: str | None = None
     url: str | None = None
     headers: dict[str, str] = {}
 
@@ -60,6 +61,10 @@ class Contents:
     hooks: list[Handler]
     servers: dict[str, Server]
     ignored: list[str]
+
+    @property
+    def has_guards(self) -> bool:
+        return any(hook.event in ("PreToolUse", "Stop") for hook in self.hooks)
 
 
 def read_contents(root: Path) -> Contents:

@@ -101,15 +101,15 @@ def _stage(origin: Origin, stage: Path) -> tuple[str, Record]:
         raise UsageError(f"{source} holds AGENTD_HOME, so it cannot be copied there")
     (copy := stage / "bundle" / secrets.token_hex(4)).mkdir(parents=True)
     left_out += copy_tree(source, copy / "files")
-    manifest = read_contents(copy / "files").manifest
+    contents = read_contents(copy / "files")
     folder_name = os.path.basename(os.path.normpath(os.path.join(origin.source, origin.path or "")))
-    name = manifest.text("name") or folder_name.rpartition(":")[2].removesuffix(".git")
+    name = contents.manifest.text("name") or folder_name.rpartition(":")[2].removesuffix(".git")
     if not NAME.fullmatch(name):
         raise UsageError(f"{FILE}: the name {name!r} must be up to 64 letters, digits, '-', '_' and '.'")
-    skills, unused = lay_out(name, manifest, copy / "skills")
+    skills, unused = lay_out(name, contents.manifest, copy / "skills")
     if len(notes := [*left_out, *unused]) > _MOST_NOTES:
         notes[_MOST_NOTES:] = [f"{len(notes) - _MOST_NOTES} more files"]
-    return name, Record(origin, commit, copy.name, tuple(skills), tuple(notes))
+    return name, Record(origin, commit, copy.name, contents.has_guards, tuple(skills), tuple(notes))
 
 
 def _bundle_in(top: Path, origin: Origin) -> Path:

@@ -58,8 +58,6 @@ def _input(name: str, moment: Moment) -> JsonObject:
     call, action = moment.call, moment.action
     assert call is not None
     given = call.arguments
-    if action and action.tool != call.name and isinstance(given.get("arguments"), dict):
-        given = given["arguments"]  # the call stands for another
     arguments = {_RENAMED.get(name, {}).get(key, key): value for key, value in given.items()}
     if name in ("Read", "Write", "Edit"):
         # The one that the gate checked: absolute, and with no symlink.
@@ -67,7 +65,7 @@ def _input(name: str, moment: Moment) -> JsonObject:
         checked = (*action.writes, *action.reads) if action else ()
         arguments["file_path"] = well_formed(checked[0] if checked else written)
     if name == "Bash" and isinstance(seconds := arguments.get("timeout"), int | float):
-        arguments["timeout"] = round(seconds * 1000)
+        arguments["timeout"] = seconds * 1000
     return arguments
 
 

@@ -29,6 +29,7 @@ class Record(Value, frozen=True):
     copy: (
         str  # the folder in use. An update makes another, so a daemon never runs files that it did not check
     )
+    has_guards: bool  # as it was copied
     skills: tuple[str, ...]
     left_out: tuple[str, ...]
 
