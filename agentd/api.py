@@ -2,6 +2,9 @@
 
 from agentd.config import load_settings
 from agentd.container import Extensions, open_service
+from agentd.http.options import HostOptions
+from agentd.http.runtime import Emit, Runtime, serve_runtime
+from agentd.http.wire import Checkpoint, Grants, Start
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service, Started
 from agentd.settings import Settings
@@ -47,17 +50,21 @@ __all__ = [
     "Bounds",
     "BoundsSource",
     "Case",
+    "Checkpoint",
     "Clock",
     "Command",
     "Conflict",
     "Delta",
+    "Emit",
     "Exit",
     "Extensions",
     "Feed",
     "Forbidden",
+    "Grants",
     "Hook",
     "HookOutcome",
     "Hooks",
+    "HostOptions",
     "Image",
     "Journal",
     "Judge",
@@ -88,12 +95,14 @@ __all__ = [
     "RequestedLimits",
     "Result",
     "Rules",
+    "Runtime",
     "Said",
     "Sandbox",
     "SandboxStatus",
     "Section",
     "Service",
     "Settings",
+    "Start",
     "Started",
     "StorageError",
     "Text",
@@ -116,4 +125,5 @@ __all__ = [
     "Workspace",
     "load_settings",
     "open_service",
+    "serve_runtime",
 ]

@@ -12,9 +12,10 @@ from pydantic import ValidationError
 from pydantic_settings import SettingsError
 
 from agentd import places
+from agentd.http.addresses import is_loopback, split_listen
 from agentd.settings import Settings
 from agentd.tables import explain, key_paths, parse_toml, unknown_key
-from ports.errors import UsageError
+from ports.errors import UsageError, require_extra
 
 _PREFIX = "AGENTD_"
 _PLACES = ("config", "home", "socket")
@@ -48,8 +49,20 @@ def load_settings() -> Settings:
 
 def check_servable(settings: Settings) -> None:
     """Refuse what only a daemon would act on, and cannot."""
-    if settings.http.listen:
-        raise UsageError("http.listen is set, but this version of agentd has no HTTP server; remove it")
+    http = settings.http
+    if not http.listen:
+        return
+    for module in ("starlette", "uvicorn"):
+        require_extra(module, "http", "http.listen")
+    if http.auth == "none" and not is_loopback(split_listen(http.listen)[0]):
+        raise UsageError(f'http.auth = "none" serves only loopback, and {http.listen} is not; use a token')
+    if http.auth == "none" and "token_env" in http.model_fields_set:
+        raise UsageError('http.token_env is set, but http.auth = "none" would not ask for it; remove one')
+    if http.cwd and http.workspace_root:
+        raise UsageError("http.cwd and http.workspace_root are both set; remove one")
+    for key, names in {"http.secrets": http.secrets, "sandbox.env": settings.sandbox.env}.items():
+        if http.token_env in names:
+            raise UsageError(f"{key} would give commands the HTTP token; take {http.token_env} out of it")
 
 
 def check_assumptions(settings: Settings, variables: Mapping[str, str]) -> None:

@@ -5,8 +5,9 @@ import resource
 import signal
 import socket
 from collections.abc import AsyncIterator
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from operator import attrgetter
+from typing import TYPE_CHECKING
 
 import anyio
 import structlog
@@ -23,9 +24,12 @@ from agentd.systemd.activation import activated_socket
 from agentd.systemd.notify import Notifier
 from ports.errors import AgentdError, StorageError, UsageError
 
+if TYPE_CHECKING:
+    from agentd.http.door import Door
+
 log = structlog.get_logger()
 
-_NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns")
+_NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns", "http.listen")
 _STATUS_INTERVAL = 2
 _LAST_RESULTS = 3  # seconds for clients to take the results of turns that ended during the grace
 
@@ -39,7 +43,8 @@ def serve() -> None:
     activated = activated_socket()
     if activated and isinstance(path := activated.getsockname(), str):
         os.environ["AGENTD_SOCKET"] = path  # so that this is the one that is hidden from agents
-    anyio.run(_serve, settings, activated)
+    with _http_door(settings) as door:  # first, so that no child process starts with its token
+        anyio.run(_serve, settings, activated, door)
 
 
 def _settings() -> Settings:
@@ -48,7 +53,15 @@ def _settings() -> Settings:
     return settings
 
 
-async def _serve(settings: Settings, activated: socket.socket | None) -> None:
+def _http_door(settings: Settings) -> AbstractContextManager["Door | None"]:
+    if not settings.http.listen:
+        return nullcontext()
+    from agentd.http.door import open_door
+
+    return open_door(settings)
+
+
+async def _serve(settings: Settings, activated: socket.socket | None, door: "Door | None") -> None:
     path = places.socket_path()
     with anyio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with open_service(settings, as_daemon=True, adopt_orphans=True) as service:
@@ -57,13 +70,16 @@ async def _serve(settings: Settings, activated: socket.socket | None) -> None:
                 if activated
                 else listening(path, settings.daemon.socket_group) as listener
             ):
-                await _Daemon(service, signals).run(listener)
+                if door:
+                    await door.check_workspace(service)
+                async with door.serving(service) if door else nullcontext():
+                    await _Daemon(service, signals, door).run(listener)
     log.info("stopped")
 
 
 class _Daemon:
-    def __init__(self, service: Service, signals: AsyncIterator[signal.Signals]) -> None:
-        self._service, self._signals = service, signals
+    def __init__(self, service: Service, signals: AsyncIterator[signal.Signals], door: "Door | None") -> None:
+        self._service, self._signals, self._door = service, signals, door
         self._started_with = service.settings
         self._systemd = Notifier()
         self._complaint = ""  # about the last reload
@@ -71,9 +87,8 @@ class _Daemon:
     async def run(self, listener: socket.socket) -> None:
         sandbox = await self._warn_of_gaps()
         resumed = await self._service.resume_unfinished()
-        log.info(
-            "listening", socket=places.socket_path(), version=__version__, sandbox=sandbox, resumed=resumed
-        )
+        where = {"socket": places.socket_path(), **({"http": self._door.url} if self._door else {})}
+        log.info("listening", **where, version=__version__, sandbox=sandbox, resumed=resumed)
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(accept_forever, listener, self._service)
             tasks.start_soon(self._systemd.feed_watchdog)
@@ -97,13 +112,21 @@ class _Daemon:
             await self._service.check_defaults()
         except UsageError as error:  # a turn can still name its own model and approver
             log.warning("turns that rely on the defaults will be refused", reason=str(error))
+        try:
+            if self._door:
+                await self._door.check_defaults(self._service)
+        except UsageError as error:
+            log.warning("executions will fail", reason=str(error))
         return sandbox.kind
 
     async def _reload(self) -> None:
         self._systemd.reloading()
         try:
             settings = await to_thread.run_sync(_settings)
+            options = await to_thread.run_sync(self._door.options_for, settings) if self._door else None
             await self._service.housekeeping.reload(settings)
+            if self._door and options:
+                self._door.options = options
         except Exception as error:
             self._complaint = "; the last reload failed, so the old config is in force"
             trace = None if isinstance(error, AgentdError) else error

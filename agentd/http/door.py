@@ -1,0 +1,101 @@
+"""The daemon's HTTP front door: its port, its token, and what a reload changes."""
+
+import os
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+from socket import socket
+
+from anyio import to_thread
+
+from agentd import places
+from agentd.http.addresses import bound, split_listen, url_of
+from agentd.http.options import HostOptions
+from agentd.http.server import serving
+from agentd.http.turns.execution import ports_of
+from agentd.http.turns.table import open_turn_executions, workspace_root
+from agentd.service.acceptance import gate_settings
+from agentd.service.requests import TurnRequest
+from agentd.service.service import Service
+from agentd.settings import Settings
+from agentd.systemd.credentials import environment
+from ports.errors import UsageError
+
+
+class Token:
+    """A variable that holds it leaves the environment, so that no child of the daemon can inherit it."""
+
+    def __init__(self) -> None:
+        self._taken: dict[str, str] = {}
+
+    def read(self, name: str) -> str:
+        """Blocks. Raises UsageError."""
+        if name in os.environ:
+            self._taken[name] = os.environ.pop(name)
+        if token := environment().get(name) or self._taken.get(name):
+            return token.strip()
+        raise UsageError(
+            f"http.listen needs a token: set {name}, as a variable or a systemd credential, "
+            'or set http.auth = "none" to serve anyone on loopback'
+        )
+
+
+@contextmanager
+def open_door(settings: Settings) -> Iterator["Door"]:
+    """Binds the port. Raises UsageError."""
+    assert settings.http.listen is not None
+    with bound(settings.http.listen) as listener:
+        yield Door(listener, settings)
+
+
+class Door:
+    def __init__(self, listener: socket, settings: Settings) -> None:
+        self.url, self._listener, self._token = url_of(listener), listener, Token()
+        self._home, self._own_name = Path(places.home()), split_listen(settings.http.listen or "")[0]
+        self.options = self.options_for(settings)
+
+    def options_for(self, settings: Settings) -> HostOptions:
+        """For the address that is bound, whatever the config now says. Blocks. Raises UsageError."""
+        http = settings.http
+        options = HostOptions(
+            token=self._token.read(http.token_env) if http.auth == "token" else None,
+            allowed_hosts=(self._own_name, *http.allowed_hosts),
+            allowed_origins=http.allowed_origins,
+            max_connections=http.max_connections,
+            io_timeout=http.io_timeout,
+            max_concurrent=http.max_concurrent,
+            max_retained=http.max_retained,
+        )
+        options.check(self._listener.getsockname()[0])
+        return options
+
+    @asynccontextmanager
+    async def serving(self, service: Service) -> AsyncIterator[None]:
+        async with (
+            open_turn_executions(service, self._home) as executions,
+            serving(executions, self._listener, lambda: self.options, lambda: service.metrics),
+        ):
+            yield
+
+    async def check_workspace(self, service: Service) -> None:
+        """Raises UsageError if executions have nowhere to work."""
+        settings = service.settings
+        key, cwd = "http.cwd", settings.http.cwd
+        try:
+            if cwd is None:
+                key, cwd = "http.workspace_root", workspace_root(settings, self._home)
+                await to_thread.run_sync(lambda: os.makedirs(cwd or "", mode=0o700, exist_ok=True))
+                if not os.access(cwd, os.W_OK):
+                    raise UsageError(f"{cwd} is not writable")
+            await gate_settings(TurnRequest("", cwd), settings, ports_of(service))
+        except (OSError, UsageError) as error:
+            raise UsageError(f"executions cannot work in {key}: {error}") from None
+
+    async def check_defaults(self, service: Service) -> None:
+        """Raises UsageError if the config would make executions fail."""
+        await self.check_workspace(service)
+        try:
+            if model := service.settings.http.ungranted_model:
+                await ports_of(service).model.describe(model, "/")
+        except UsageError as error:
+            raise UsageError(f"http.ungranted_model: {error}") from None
