@@ -16,8 +16,8 @@ async def check_agents(settings: Settings, daemon: Daemon | None, home: Path) ->
     findings = _of_folders(settings)
     try:
         agents = await operator_agents(settings, environment(), home)
-    except UsageError as error:
-        return [*findings, Finding("agents", "skipped", str(error))]
+    except UsageError:  # of the config or the keys, which their own checks report
+        return findings
     if sound := [agent.name for agent in agents if not agent.problem]:
         findings.append(Finding("agents", "ok", f"these can run: {', '.join(sound)}"))
     for agent in (agent for agent in agents if agent.problem):

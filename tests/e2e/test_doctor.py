@@ -21,10 +21,12 @@ from tests.support.scripts import KEY, MODELS
 from tests.support.waiting import PATIENCE
 
 CHECKS = ["config", "keys", "model", "sandbox", "socket", "journal"]
+NO_CLIS = "/nonexistent"  # the doctor would run any that this machine has
 
 
 class Report:
     def __init__(self, site, *flags, **env):
+        env = {"PATH": NO_CLIS, **env}
         run = site.agentd("doctor", "--output", "json", "--timeout", str(PATIENCE - 10), *flags, env=env)
         self.text, self.checks, self.ok = run.stdout + run.stderr, run.result["checks"], run.result["ok"]
         assert KEY not in self.text
@@ -57,7 +59,7 @@ def test_a_sound_installation_has_each_model_asked_once_and_is_left_as_it_was(si
     report = Report(site)
     assert (report.ok, report.statuses("model"), len(site.server.requests)) == (True, ["ok"] * 3, 3)
     assert (report.statuses("sandbox"), "unconfined" in report.text) == (["warn"], True)
-    offline = site.agentd("doctor", "--offline")
+    offline = site.agentd("doctor", "--offline", env={"PATH": NO_CLIS})
     assert (offline.returncode, len(site.server.requests)) == (0, 3)
     assert f"skipped  model    {second}: no request" in offline.stdout
     assert sorted(site.folder.rglob("*")) == before
@@ -224,3 +226,17 @@ def test_a_journal_that_is_newer_or_damaged_or_cannot_be_made(site):
     [damaged] = check_journal(site.home, None)
     assert (damaged.status, "agentd backup" in damaged.fix) == ("fail", True)
     assert "fail: this user cannot create" in told(check_journal(site.config / "state", None))
+
+
+def test_a_broken_agent_folder_of_the_operators_is_named(site):
+    top = site.folder / "agents"
+    for name in ("sound", "broken"):
+        (top / name).mkdir(parents=True)
+        (top / name / "AGENTS.md").write_text("Be brief.")
+    (top / "broken/runtime.json").write_text("{not json")
+    site.configure(agent_folders=[str(top), str(site.folder / "absent")])
+    run = site.agentd("doctor", "--offline", "--output", "json", env={"PATH": NO_CLIS})
+    found = {one["status"]: one["detail"] for one in run.result["checks"] if one["check"] == "agents"}
+    assert (run.returncode, found["ok"]) == (1, "these can run: sound")
+    assert re.match("broken: .*runtime.json", found["fail"])
+    assert "absent is not a directory" in found["warn"]

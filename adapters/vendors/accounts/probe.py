@@ -55,6 +55,7 @@ class Probe:
                 ended = await self.sandbox.run(command, lambda chunk: _keep(output, chunk))
             finally:
                 with anyio.CancelScope(shield=True):
+                    await to_thread.run_sync(home.Folders(top / cli.name).return_logins, account.files)
                     await to_thread.run_sync(home.remove, top)
         except Exception as group:
             if not isinstance(error := root_cause(group), AgentdError | OSError):
