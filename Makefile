@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-real-model bench chaos constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -38,6 +38,10 @@ test-marathon: $(VENV)/.installed
 # Installs the four CLIs from npm, and runs them in a network namespace. Needs node and bubblewrap.
 test-vendors: $(VENV)/.dev
 	$(BIN)/pytest -m vendors tests/vendors
+
+# Installs a real MCP server from npm.
+test-mcp: $(VENV)/.dev
+	$(BIN)/pytest -m npm tests/mcp
 
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev

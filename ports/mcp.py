@@ -4,12 +4,9 @@ import re
 from contextlib import suppress
 
 import msgspec
-from msgspec.structs import replace
 from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat
 
-from ports.messages import ToolCall
 from ports.tables import Table
-from ports.tools import Action
 from ports.values import JsonObject
 
 SEARCH_TOOL, CALL_TOOL = "mcp_search", "mcp_call"
@@ -65,10 +62,3 @@ def inner_arguments(outer: JsonObject) -> JsonObject | None:
         with suppress(ValueError, msgspec.DecodeError, RecursionError):
             given = msgspec.json.decode(given)  # encoded twice
     return given if isinstance(given, dict) else None
-
-
-def real_call(call: ToolCall, action: Action | None) -> ToolCall:
-    """The call as it would be if its tool had been listed, and not loaded on demand."""
-    if call.name != CALL_TOOL or action is None:
-        return call
-    return replace(call, name=action.tool, arguments=inner_arguments(call.arguments) or {})

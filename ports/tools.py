@@ -4,9 +4,11 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
+from msgspec.structs import replace
+
 from ports.errors import AgentdError
 from ports.media import DEFAULT_IMAGE_SIDE
-from ports.messages import Image
+from ports.messages import Image, ToolCall
 from ports.modes import MODES, Mode
 from ports.sandbox import Sandbox, Workspace
 from ports.scratchpad import Scratchpad
@@ -52,10 +54,18 @@ class Action(Value, frozen=True, omit_defaults=True):
     wants: tuple[Extra, ...] = ()  # of the sandbox, for this command
     approval: Approval | None = None  # beats the manifest's
     kind: Kind = "call"  # a question or a plan waits for a person, in any mode
+    arguments: JsonObject | None = None  # of the call of `tool`, if the model's call only stands for that
 
     @property
     def starts_process(self) -> bool:
         return self.command is not None or bool(self.program)
+
+
+def real_call(call: ToolCall, action: Action | None) -> ToolCall:
+    """As hooks, the judge and people must see it."""
+    if action is None or action.arguments is None:
+        return call
+    return replace(call, name=action.tool, arguments=action.arguments)
 
 
 class Preview(Value, frozen=True):

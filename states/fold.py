@@ -262,7 +262,7 @@ def _decide(turn: Turn, call: Call, event: events.ToolDecided) -> None:
     call.action = event.action or call.action
     _spend(turn, event.usage)
     if verdict.outcome in ("denied", "rejected", "blocked"):
-        request = call.request
+        request = call.real
         turn.denials.append(
             Denial(request.name, request.arguments, verdict.outcome, verdict.by, verdict.reason)
         )

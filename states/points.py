@@ -8,7 +8,7 @@ from ports.hooks import Moment
 from ports.messages import ToolCall, ToolResult
 from ports.policy import Verdict
 from ports.reminders import PaidNote
-from ports.tools import Action
+from ports.tools import Action, real_call
 from states.limits import limit_reached
 from states.session import Session
 
@@ -75,7 +75,7 @@ async def _moment(
         stop=turn.stop,
         refused=bool(turn.denials),
         kept=state.kept,
-        call=call,
+        call=call and real_call(call, action),
         result=result,
         seconds_left=session.run.deadline - anyio.current_time(),
         model=session.run.model,

@@ -7,7 +7,7 @@ from ports.messages import Message, ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
 from ports.reminders import Said
-from ports.tools import Action, Kind
+from ports.tools import Action, Kind, real_call
 from ports.turns import Denial, TurnSettings
 from ports.usage import Usage
 from ports.values import JsonObject
@@ -25,6 +25,10 @@ class Call:
     decision: ApprovalDecided | None = None
     started: bool = False
     result: ToolResult | None = None
+
+    @property
+    def real(self) -> ToolCall:
+        return real_call(self.request, self.action)
 
     @property
     def outcome(self) -> Outcome | None:

@@ -2,12 +2,10 @@
 
 from collections.abc import Sequence
 
-from msgspec.structs import replace
-
 from adapters.hooks.command import CommandHook
 from ports.bounds import HookSpec
-from ports.hooks import Hook, HookOutcome, Moment
-from ports.mcp import names_tool, real_call
+from ports.hooks import Hook, Moment
+from ports.mcp import names_tool
 from ports.sandbox import Sandbox
 
 
@@ -16,30 +14,13 @@ class ConfiguredHooks:
         self._sandbox, self._unconfined, self._extra = sandbox, unconfined, extra
 
     def at(self, moment: Moment) -> Sequence[Hook]:
-        real = _with_real_call(moment)
         commands = [
             CommandHook(spec, layer.directory, self._sandbox if spec.sandboxed else self._unconfined)
             for layer in moment.settings.bounds.layers
             for spec in layer.hooks
-            if _fits(spec, real)
+            if _fits(spec, moment)
         ]
-        hooks: list[Hook] = [*commands, *self._extra]
-        return hooks if real is moment else [_ShownTheRealCall(hook) for hook in hooks]
-
-
-class _ShownTheRealCall:
-    """Or a guard that reads a tool's name or arguments would miss it when it is loaded on demand."""
-
-    def __init__(self, hook: Hook) -> None:
-        self.name, self._hook = hook.name, hook
-
-    async def fire(self, moment: Moment) -> HookOutcome | None:
-        return await self._hook.fire(_with_real_call(moment))
-
-
-def _with_real_call(moment: Moment) -> Moment:
-    call = moment.call and real_call(moment.call, moment.action)
-    return moment if call is moment.call else replace(moment, call=call)
+        return [*commands, *self._extra]
 
 
 def _fits(spec: HookSpec, moment: Moment) -> bool:

@@ -6,6 +6,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 import msgspec
+from msgspec.structs import replace
 
 from adapters.common.tool import CoreTool
 from adapters.mcp.tool import McpTool
@@ -89,7 +90,7 @@ class CallTool:
 
     async def plan(self, arguments: JsonObject, workspace: Workspace) -> Action:
         tool, inner = self._meant(arguments)
-        return await tool.plan(inner, workspace)
+        return replace(await tool.plan(inner, workspace), arguments=inner)
 
     async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
         tool, inner = self._meant(arguments)

@@ -3,9 +3,7 @@
 import base64
 
 import msgspec
-from anyio import to_thread
 
-from adapters.mcp import png
 from adapters.mcp.variables import Secrets
 from ports.errors import UsageError
 from ports.media import Media, text_and_images
@@ -42,8 +40,6 @@ async def _file(resource: JsonObject, media: Media, context: ToolContext) -> lis
     kind = resource.get("mimeType", "unknown type")
     try:
         data = base64.b64decode(resource.get("data") or resource.get("blob", ""))
-        if data.startswith(png.SIGNATURE):  # the protocol's reference server sends such a one
-            data = await to_thread.run_sync(png.without_damaged_metadata, data)
         if media.kind_of(data[:8192]):
             return list(await media.prepare(data, "the result", context.image_side, context.room))
         if "blob" in resource and b"\0" not in data:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from PIL import ExifTags, Image
 
 from adapters.media.jobs import Picture, Still, Unusable
+from adapters.media.png import without_damaged_metadata
 
 MAX_PIXELS = 120_000_000
 MAX_SIDE = 8000  # providers refuse more
@@ -31,6 +32,7 @@ def read_still(data: bytes, media_type: str, longest_side: int) -> Still:
     kind = media_type.removeprefix("image/").upper()
     try:
         if kind == "PNG":
+            data = without_damaged_metadata(data)
             Image.open(io.BytesIO(data), formats=[kind]).verify()  # decoding skips the checksums
         source = Image.open(io.BytesIO(data), formats=[kind])
         width, height = source.size

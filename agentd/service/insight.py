@@ -8,7 +8,7 @@ from ports.hooks import Moment
 from ports.messages import ToolCall
 from ports.policy import Verdict
 from ports.sandbox import SandboxStatus
-from ports.tools import Action
+from ports.tools import Action, real_call
 from ports.turns import TurnSettings
 from ports.values import JsonObject, Value
 from states.gate import assess
@@ -71,4 +71,18 @@ async def prompt_parts(ports: Ports, settings: TurnSettings) -> PromptParts:
 
 
 def _first(kit: Kit, point: Point, call: ToolCall | None = None, action: Action | None = None) -> Moment:
-    return Moment(point, "", "", kit.settings, kit.rules, 0, 0, "", "end", False, {}, call, action=action)
+    return Moment(
+        point,
+        "",
+        "",
+        kit.settings,
+        kit.rules,
+        0,
+        0,
+        "",
+        "end",
+        False,
+        {},
+        call and real_call(call, action),
+        action=action,
+    )

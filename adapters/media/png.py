@@ -1,13 +1,13 @@
-"""Viewers skip a PNG's optional chunk if it is damaged, and Pillow does not. This blocks."""
+"""Viewers skip a PNG's optional chunk if it is damaged, and Pillow does not."""
 
 import zlib
 
-SIGNATURE = b"\x89PNG\r\n\x1a\n"
+_SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _FRAME = 12  # bytes of a chunk's length, type and checksum
 
 
 def without_damaged_metadata(data: bytes) -> bytes:
-    kept, start = bytearray(SIGNATURE), len(SIGNATURE)
+    kept, start = bytearray(_SIGNATURE), len(_SIGNATURE)
     while start < len(data):
         chunk = data[start : start + _FRAME + int.from_bytes(data[start : start + 4])]
         is_optional = chunk[4:5].islower()
