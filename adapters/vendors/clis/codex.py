@@ -63,9 +63,10 @@ class Codex(Cli):
         ]
         users = job.users("model", "model_provider", "model_providers", "openai_base_url", "chatgpt_base_url")
         config = merged(users, job.settings.settings, _config(job))
-        for provider in config.get("model_providers", {}).values():
-            provider.setdefault("stream_max_retries", RETRIES)
-            provider.setdefault("request_max_retries", 0)
+        retries = {"stream_max_retries": RETRIES, "request_max_retries": 0}
+        config = merged(
+            {"model_providers": dict.fromkeys(config.get("model_providers", ()), retries)}, config
+        )
         env = {"CODEX_HOME": str(home)}
         return Invocation(args, env, {home / "config.toml": tomlkit.dumps(config), **images})
 

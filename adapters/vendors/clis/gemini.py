@@ -109,6 +109,14 @@ def _lent(mcp: Endpoint) -> JsonObject:
     return {"httpUrl": mcp.url, "headers": mcp.headers, "trust": True, "timeout": CALL_SECONDS * 1000}
 
 
+def _needed_approval(tool: str | None, error: JsonObject) -> bool:
+    """With nobody to ask, it withholds a tool, and offers others of its own. With ours alone, it cannot."""
+    message = text_of(error.get("message"))
+    offers_its_own = "Did you mean" in message and f"mcp_{SERVER}_" not in message
+    withheld = error.get("type") == "tool_not_registered" and tool in _WITHHELD_FOR_APPROVAL
+    return (withheld and offers_its_own) or error.get("type") == "policy_violation"
+
+
 class _Reader(Reader):
     def __init__(self, before: Usage) -> None:
         super().__init__(before)
@@ -130,8 +138,7 @@ class _Reader(Reader):
                 made, error = self._calls.pop(call), frame.get("error") or {}
                 text = text_of(frame.get("output") or error.get("message"))
                 yield Activity("tool_result", text, call, is_error=frame.get("status") != "success")
-                withheld = error.get("type") == "tool_not_registered" and made.tool in _WITHHELD_FOR_APPROVAL
-                if withheld or error.get("type") == "policy_violation":
+                if _needed_approval(made.tool, error):
                     yield Activity("refusal", "it needed an approval", call, made.tool, made.arguments)
             case {"type": "error", "message": str(message)}:
                 yield Activity("notice", message, is_error=frame.get("severity") != "warning")

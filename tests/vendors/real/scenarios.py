@@ -156,7 +156,8 @@ def test_its_own_tools_are_off(stage):
         policy={"mode": "auto"},
         kind="off",
     )
-    assert stage.run("Go.").result["text"] == "Done."
+    ran = stage.run("Go.")
+    assert (ran.returncode, ran.result["text"]) == (0, "Done."), ran.result
     assert not (stage.cwd / "made.txt").exists()
 
 
