@@ -48,6 +48,8 @@ class Wording:
 
 
 def _left_out(told: str, whole: str) -> str:
-    before = len(commonprefix([told, whole]))  # noqa: RUF071 (these are no paths)
-    after = told[before:]
-    return whole[before : -len(after)] if len(told) < len(whole) and whole.endswith(after) else ""
+    agreed = len(commonprefix([told, whole]))  # noqa: RUF071 (these are no paths)
+    for start in (told.rfind(" ", 0, agreed) + 1, agreed):  # rather at the start of a word
+        if len(told) < len(whole) and whole.endswith(told[start:]):
+            return whole[start : start + len(whole) - len(told)]
+    return ""

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 
+import anyio
 from acp import RequestError, schema
 
 from agentd.bridges.backend import Backend
@@ -28,9 +29,16 @@ class Modes:
     async def discover(self) -> None:
         """Raises RpcError if no turn could start with these settings."""
         self.current = await self._tried(self._defaults["mode"])
-        for mode in _DESCRIBED:
-            with suppress(RpcError):
-                self.permitted.append(mode if mode == self.current else await self._tried(mode))
+        found = {self.current}
+
+        async def attempt(mode: str) -> None:
+            with suppress(RpcError, ConnectionError):
+                found.add(await self._tried(mode))
+
+        async with anyio.create_task_group() as attempts:
+            for mode in _DESCRIBED.keys() - found:
+                attempts.start_soon(attempt, mode)
+        self.permitted[:] = [mode for mode in _DESCRIBED if mode in found]
 
     def state(self) -> schema.SessionModeState:
         modes = [

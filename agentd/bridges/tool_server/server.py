@@ -7,7 +7,6 @@ from contextlib import suppress
 from typing import Any, NamedTuple, cast
 
 import anyio
-from anyio import to_thread
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
@@ -109,7 +108,7 @@ def _error(text: str) -> types.CallToolResult:
 async def _input_lines() -> AsyncIterator[str]:
     """The library's own reader cannot be cancelled, so a signal would wait for the client's next line."""
     unfinished = bytearray()
-    while chunk := await to_thread.run_sync(os.read, 0, 1 << 16, abandon_on_cancel=True):
+    while chunk := await _read_input():
         *ends, rest = chunk.split(b"\n")
         for end in ends:
             line, unfinished = unfinished + end, bytearray()
@@ -118,3 +117,9 @@ async def _input_lines() -> AsyncIterator[str]:
         unfinished += rest
         if len(unfinished) > _LONGEST_LINE:
             raise Exit(f"the client sent a line of over {_LONGEST_LINE >> 20} MiB", FAILED)
+
+
+async def _read_input() -> bytes:
+    with suppress(PermissionError):  # a file, which is always ready
+        await anyio.wait_readable(0)
+    return os.read(0, 1 << 16)

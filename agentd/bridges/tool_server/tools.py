@@ -94,7 +94,6 @@ async def _outcome(turn: Followed, session_id: str, seconds: float, report: Repo
         raise
     if not turn.over.is_set():
         turn.leave()
-        await turn.over.wait()
         return shapes.Outcome(session_id=session_id, turn_id=turn.turn_id, status="running")
     try:
         return shapes.Outcome(**await turn.result())
