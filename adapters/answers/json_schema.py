@@ -22,7 +22,7 @@ _ASK_AGAIN = "Reply again with only the JSON value."
 
 class JsonSchemaReader:
     async def check_schema(self, schema: JsonObject) -> None:
-        await to_thread.run_sync(_check, schema)
+        await to_thread.run_sync(check_schema, schema)
 
     async def read(self, text: str, schema: JsonObject) -> Any:
         value = await to_thread.run_sync(_parse, text)
@@ -50,7 +50,7 @@ async def _problems_from_child(value: Any, schema: JsonObject) -> list[str]:
     return msgspec.json.decode(child.stdout, type=list[str])
 
 
-def _check(schema: JsonObject) -> None:
+def check_schema(schema: JsonObject) -> None:
     from jsonschema import SchemaError
     from jsonschema_specifications import REGISTRY
     from referencing.exceptions import Unresolvable

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from pydantic import ValidationError
 
-from adapters.answers.json_schema import JsonSchemaReader, _check
+from adapters.answers.json_schema import JsonSchemaReader, check_schema
 from adapters.common.text_files import read_text, shown
 from agentd import places
 from agentd.config import config_file
@@ -98,6 +98,6 @@ def profile_from(table: dict[str, Any], key: str) -> Profile:
 def _check_parameters(schema: dict[str, Any]) -> None:
     try:
         json.dumps(schema, allow_nan=False)  # TOML has dates and infinity too
-        _check(schema)
+        check_schema(schema)
     except (UsageError, TypeError, ValueError) as error:
         raise UsageError(f"parameters: {error}") from None

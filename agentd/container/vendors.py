@@ -8,6 +8,7 @@ from pathlib import Path
 import anyio
 from anyio.abc import TaskGroup
 
+from agentd.container.accounts import accounts_for
 from agentd.settings import Settings
 from ports.errors import UsageError, suggestion
 from ports.model import Model, ModelInfo, ModelRequest, OnDelta, Reply
@@ -64,14 +65,15 @@ class Vendors:
         await self._live.forget(session_id)
 
     def _model(self, name: str, settings: Settings, environ: Mapping[str, str], sandbox: Sandbox) -> Model:
-        from adapters.vendors.account import OwnAccount
         from adapters.vendors.launch import Backend
         from adapters.vendors.model import VendorModel
         from adapters.vendors.registry import cli_named
 
         table = settings.vendors.get(name) or VendorSettings()
         backend = Backend(cli_named(name), table, environ, sandbox, self._home)
-        return VendorModel(backend, settings.models, OwnAccount(environ), self._live)
+        return VendorModel(
+            backend, settings.models, accounts_for(settings, environ, sandbox, self._home), self._live
+        )
 
 
 class _Lazy:
