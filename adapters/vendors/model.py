@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from adapters.vendors import home
 from adapters.vendors.account import Accounts
+from adapters.vendors.accounts.catalogue import context_window
 from adapters.vendors.bookmark import Bookmark, digest_of
 from adapters.vendors.capabilities import check_scene, check_settings, lacks, parse_choice
 from adapters.vendors.dialogue import Dialogue
@@ -48,7 +49,7 @@ class VendorModel:
         return ModelInfo(
             choice,
             priced=False,
-            context_window=window or cli.context_window,
+            context_window=window or context_window(cli, choice.name.partition("/")[2]),
             keeps_context=True,
             takes_steers=cli.takes_steers,
             lacks=lacks(cli, backend.settings, await backend.sandbox.status()),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 from collections.abc import Iterator
 
 from msgspec.structs import replace
@@ -48,7 +49,6 @@ _ENV = {
 class Claude(Cli):
     name, program, install = "claude-code", "claude", "npm install -g @anthropic-ai/claude-code"
     efforts = ("low", "medium", "high", "xhigh", "max")
-    context_window = 1_000_000
     variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN")
     credentials = (".claude/.credentials.json",)
     user_settings, needs_user_settings = ".claude.json", False
@@ -142,7 +142,8 @@ class _Reader(Reader):
                 self._has_tasks = bool(frame.get("tasks"))
             case {"type": "rate_limit_event", "rate_limit_info": {"status": str(status)} as limit}:
                 message = f"its {limit.get('rateLimitType', 'usage')} limit: {status}"
-                self._spent = ModelError("quota", message) if status == "rejected" else None
+                wait = max(count(limit, "resetsAt") - time.time(), 0) or None
+                self._spent = ModelError("quota", message, retry_after=wait) if status == "rejected" else None
                 yield Activity("rate_limit", message, arguments=limit, is_error=status == "rejected")
             case {"type": "stream_event", "event": dict(event)} if not subagent:
                 yield from self._stream_event(event)
@@ -205,6 +206,8 @@ class _Reader(Reader):
             self.failure = classified(cause, frame.get("api_error_status"))
             if self._spent and self.failure.kind == "rate_limit":
                 self.failure = self._spent
+            elif self._spent and self.failure.kind == "quota":
+                self.failure.retry_after = self._spent.retry_after
         else:
             self.answer = text or self.answer or ""
             self.stop = "length" if frame.get("stop_reason") == "max_tokens" else "end"

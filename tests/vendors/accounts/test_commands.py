@@ -38,6 +38,15 @@ def test_a_turn_moves_to_the_next_account_and_then_to_the_next_model(site, host)
     assert agentd(site, host, "quota", "--reset", "--output", "json").result["accounts"][0]["held"] == {}
 
 
+def test_a_rate_limit_frame_says_how_long_an_account_rests(site, host):
+    until = int(time.time()) + 86400 + 1800
+    frame = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": until}}
+    host.login("a", used(0), fails("You've hit your limit", frame, api_error_status=429))
+    site.configure(model=SONNET)
+    assert agentd(site, host, "run", "Go.").returncode == 1
+    assert abs(host.pool().marks.of("claude-code", "a", time.time())["sonnet"] - until) < 300
+
+
 def test_an_agent_cannot_read_an_account(site, host):
     file = host.login("a")
     site.server.add(calls(call("read_file", path=str(file))), "Done.")
