@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections.abc import Mapping
 
 import anyio
 
@@ -14,7 +15,9 @@ USAGE_PATIENCE = 5.0  # for the usage that may follow a whole reply
 CLOSE_PATIENCE = 0.25  # for the end of the response, without which the connection cannot be used again
 
 
-async def exchange(transport: Transport, target: Target, body: bytes, reader: Reader) -> None:
+async def exchange(
+    transport: Transport, target: Target, body: bytes, headers: Mapping[str, str], reader: Reader
+) -> None:
     """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
     idle_timeout, address = target.provider.settings.idle_timeout, target.provider.shown_address
     slack = idle_timeout / 50  # moving a deadline costs more than reading a delta, so it moves in steps
@@ -24,7 +27,7 @@ async def exchange(transport: Transport, target: Target, body: bytes, reader: Re
     answered = closing = False
     try:
         with anyio.move_on_after(min(idle_timeout + slack, allowed)) as silence:
-            async with transport.post(target.model, body) as chunks:
+            async with transport.post(target.model, body, headers) as chunks:
                 answered = True
                 move_at = 0.0
                 async for chunk in chunks:

@@ -10,6 +10,7 @@ from adapters.models.explain import explain
 from adapters.models.pricing import Price
 from adapters.models.target import Target
 from adapters.models.tokens import Tokens
+from adapters.models.tracing import trace_headers
 from adapters.models.transports.pool import TransportPool
 from ports.messages import AssistantMessage
 from ports.model import ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
@@ -55,7 +56,8 @@ class RemoteModel:
         reader.thought_field = target.provider.settings.reasoning_text_field
         try:
             async with self.transports.lent(target.provider) as transport:
-                await exchange(transport, target, encoder.encode(request), reader)
+                headers = trace_headers(target.provider, request)
+                await exchange(transport, target, encoder.encode(request), headers, reader)
             parts = reader.finish()
         except ModelError as error:
             tokens = reader.tokens()

@@ -16,10 +16,13 @@ _MAX_ERROR_BYTES = 64 * 2**10
 
 
 class Transport(Protocol):
-    def post(self, model: str, body: bytes) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
+    def post(
+        self, model: str, body: bytes, headers: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
         """The chunks of a successful response. Raises ModelError for a refusal, and Disconnected.
 
         A response that was read to its end leaves its connection in the pool. Any other is closed.
+        `headers` are for this request alone.
         """
 
     async def aclose(self) -> None: ...

@@ -59,14 +59,16 @@ class BytesRoute:
             self._headers["User-Agent"] = self._client.user_agent
 
     @asynccontextmanager
-    async def post(self, model: str, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
+    async def post(
+        self, model: str, body: bytes, headers: Mapping[str, str]
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
         try:
             response = await self._client.post(
                 self._path,
                 content=body,
                 cast_to=httpx2.Response,
                 stream=True,
-                options={"headers": self._headers},
+                options={"headers": {**self._headers, **headers}},
             )
         except (*self._errors, httpx2.InvalidURL, OSError, UnicodeError) as error:
             if isinstance(error.__cause__, ModelError):  # Anthropic's SDK wraps what a hook raises

@@ -6,7 +6,7 @@ to send a stub. An aiohttp middleware puts the real body in its place and hands 
 
 import re
 import ssl
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from contextvars import ContextVar
 from urllib.parse import parse_qsl
@@ -36,7 +36,7 @@ _ONE_PLAIN_REQUEST = types.GenerateContentConfig(
     automatic_continuation=False,
 )
 
-_body: ContextVar[bytes] = ContextVar("gemini_request_body")
+_request: ContextVar[tuple[bytes, Mapping[str, str]]] = ContextVar("gemini_request")
 
 
 class _Answered(BaseException):
@@ -52,8 +52,10 @@ class _MiddlewareRoute:
         self._client = client
 
     @asynccontextmanager
-    async def post(self, model: str, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
-        response = await self._send(model, body)
+    async def post(
+        self, model: str, body: bytes, headers: Mapping[str, str]
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
+        response = await self._send(model, body, headers)
         try:
             if not 200 <= response.status < 300:
                 raise await refusal(response.status, response.headers, response.content.iter_any())
@@ -63,8 +65,8 @@ class _MiddlewareRoute:
         finally:
             response.release()
 
-    async def _send(self, model: str, body: bytes) -> aiohttp.ClientResponse:
-        token = _body.set(body)
+    async def _send(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+        token = _request.set((body, headers))
         try:
             models = self._client.aio.models
             await anext(
@@ -78,7 +80,7 @@ class _MiddlewareRoute:
         except ValueError as error:  # the SDK checks the model's name, which goes in the URL
             raise ModelError("model_not_found", str(error)) from None
         finally:
-            _body.reset(token)
+            _request.reset(token)
         raise RuntimeError("google-genai sent a request without using the aiohttp session it was given")
 
     async def aclose(self) -> None:
@@ -93,10 +95,11 @@ async def connect(provider: Provider) -> Transport:
     async def swap_body(
         request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
     ) -> aiohttp.ClientResponse:
+        body, own_headers = _request.get()
         request.headers.popall("x-goog-api-key", None)
-        request.headers.update(headers)
+        request.headers.update({**headers, **own_headers})
         request.url = request.url.extend_query(query)
-        await request.update_body(_body.get())
+        await request.update_body(body)
         raise _Answered(await send(request))
 
     proxy = proxy_url(provider)

@@ -5,7 +5,7 @@ as it is picked. The request never reached the model then, so sending it again i
 """
 
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager
 
 from adapters.models.transports.base import Disconnected, Transport
@@ -19,17 +19,19 @@ class KeepAlive:
         self._pooled = 0  # an upper bound: the SDKs do not tell which connection a request got
 
     @asynccontextmanager
-    async def post(self, model: str, body: bytes) -> AsyncIterator[AsyncIterator[bytes]]:
+    async def post(
+        self, model: str, body: bytes, headers: Mapping[str, str]
+    ) -> AsyncIterator[AsyncIterator[bytes]]:
         maybe_stale = self._pooled > 0
         self._pooled -= maybe_stale
         started = time.monotonic()
         async with AsyncExitStack() as response:
             try:
-                chunks = await response.enter_async_context(self._transport.post(model, body))
+                chunks = await response.enter_async_context(self._transport.post(model, body, headers))
             except Disconnected:
                 if not maybe_stale or time.monotonic() - started > _AT_ONCE:
                     raise
-                chunks = await response.enter_async_context(self._transport.post(model, body))
+                chunks = await response.enter_async_context(self._transport.post(model, body, headers))
             yield chunks
         self._pooled += 1
 

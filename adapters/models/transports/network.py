@@ -16,7 +16,7 @@ def proxy_url(provider: Provider) -> str | None:
     address = urlsplit(provider.base_url)
     name = f"{address.scheme}_proxy" if variable(f"{address.scheme}_proxy") else "all_proxy"
     proxy = variable(name)
-    if not proxy or _is_loopback(provider.host):
+    if not proxy or is_loopback(provider.host):
         return None
     if proxy_bypass_environment(address.netloc, {"no": variable("no_proxy")}):
         return None
@@ -33,7 +33,7 @@ def proxy_url(provider: Provider) -> str | None:
     )
 
 
-def _is_loopback(host: str) -> bool:
+def is_loopback(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
