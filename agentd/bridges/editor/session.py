@@ -108,6 +108,8 @@ class Session:
         permissions = Permissions(self._desk, self.cancel)
 
         async def hear(item: Json) -> None:
+            if self._turn is not turn:  # its request was abandoned, and the view may be the next one's
+                return
             if item["type"] == "joined":
                 if item["late"]:
                     self._view.story.joined_late()
