@@ -8,7 +8,16 @@ from msgspec.structs import replace
 from ports.errors import UsageError
 from ports.journal import Journal
 from ports.media import DEFAULT_IMAGE_SIDE, Media
-from ports.messages import AssistantMessage, Image, Message, Text, ToolResult, ToolResults, UserMessage
+from ports.messages import (
+    AssistantMessage,
+    Image,
+    Message,
+    Text,
+    ToolCall,
+    ToolResult,
+    ToolResults,
+    UserMessage,
+)
 from ports.values import new_id
 from states.session import Folded
 
@@ -33,7 +42,7 @@ async def checked_history(history: Sequence[Message], media: Media) -> tuple[Mes
     if history and not isinstance(history[0], UserMessage):
         raise UsageError("history must start with a user's message")
     checked: list[Message] = []
-    awaited: dict[str, str] = {}  # new ids, since providers refuse one that comes twice
+    awaited: dict[str, ToolCall] = {}  # by their old ids; providers refuse an id that comes twice
     for number, message in enumerate(history):
         answered = [one.call_id for one in message.results] if isinstance(message, ToolResults) else []
         if answered != list(awaited) or (isinstance(message, ToolResults) and not answered):
@@ -43,18 +52,19 @@ async def checked_history(history: Sequence[Message], media: Media) -> tuple[Mes
                 parts = [await _part(part, media) for part in message.parts]
                 checked.append(UserMessage(tuple(parts), message.hidden))
             case AssistantMessage():
-                awaited = {call.id: new_id("call") for call in message.calls}
+                awaited = {
+                    call.id: replace(call, id=new_id("call"), wire_id="", native=None)
+                    for call in message.calls
+                }
                 if len(awaited) < len(message.calls):
                     raise UsageError(f"history[{number}] has two calls with one id")
-                calls = (
-                    replace(call, id=awaited[call.id], wire_id="", native=None) for call in message.calls
-                )
-                checked.append(AssistantMessage((Text(message.text), *calls)))
+                checked.append(AssistantMessage((Text(message.text), *awaited.values())))
             case ToolResults():
                 results = []
                 for one in message.results:
                     images = tuple([await _image(image, media) for image in one.images])
-                    results.append(replace(one, call_id=awaited[one.call_id], images=images))
+                    call = awaited[one.call_id]  # Gemini pairs them by name too
+                    results.append(replace(one, call_id=call.id, name=call.name, images=images))
                 checked.append(ToolResults(tuple(results)))
                 awaited = {}
     if awaited:

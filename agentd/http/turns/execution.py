@@ -18,6 +18,7 @@ from ports.bundle import Ports
 from ports.errors import StorageError
 from ports.events import TurnEnded
 from ports.journal import TurnInfo
+from ports.messages import Message
 from ports.turns import Result
 
 
@@ -77,7 +78,7 @@ class TurnExecution:
         await self._service.cancel(self._name)
 
     async def checkpoint(self) -> Checkpoint:
-        history = await self._service.history(self._name)
+        history: Sequence[Message] = await self._service.history(self._name)
         # Until its turn starts, a session does not have the history that it brought.
         known = history or await to_thread.run_sync(self._files.inherited, self.entry)
         return await to_thread.run_sync(checkpoint_of, known, await self._mask(strict=True))

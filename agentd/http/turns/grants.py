@@ -31,7 +31,7 @@ async def turn_request(
     for model in models:
         if (await ports.model.describe(model, cwd)).keeps_context:
             raise NotOffered("a vendor's CLI cannot run an execution; grant another model")
-    listed = [secret for secret in grants.secrets if secret in settings.http.secrets]
+    listed = set(grants.secrets).intersection(settings.http.secrets) - {settings.http.token_env}
     variables = await to_thread.run_sync(environment) if listed else {}
     given = [] if start.input is None else [await to_thread.run_sync(as_data, "input", start.input)]
     return TurnRequest(
