@@ -15,12 +15,15 @@ TableT = TypeVar("TableT", bound=BaseModel)
 def parse_toml(data: bytes, path: str) -> dict[str, Any]:
     try:
         utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise UsageError(f"{path}: line {line} is not UTF-8; save the file as UTF-8") from None
     except (ValueError, RecursionError) as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
+        last = text.rstrip().count("\n") + 1
+        problem = str(error).replace("(at end of document)", f"(at line {last}, where the file ends)")
+        raise UsageError(f"{path} is not valid TOML: {problem}") from None
 
 
 def read_table(kind: type[TableT], data: bytes, path: str) -> TableT:

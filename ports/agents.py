@@ -9,14 +9,17 @@ from ports.values import Value
 if TYPE_CHECKING:
     from ports.policy import Rules
 
+OPERATOR_PREFIX = "operator/"  # before a name, it passes over the workspace's agents
 
-class Place(Value, frozen=True):
+
+class Place(Value, frozen=True, omit_defaults=True):
     """Where an agent is. Journalled with each of its turns, so it holds no file's content."""
 
     name: str
     folder: str  # absolute, with no symlink in it
     root: str | None  # the workspace that holds it; None for one of the operator's
     state: str  # holds its MEMORY.md, session.jsonl and scratchpad/: the folder, unless that is read-only
+    shadows: bool = False  # it is untrusted, and was found by the name of one of the operator's
 
     @property
     def standing_session(self) -> str:
@@ -38,7 +41,8 @@ class Agent(Value, frozen=True):
     place: Place
     instructions: str  # AGENTS.md, with its includes
     trusted: bool = False
-    env: Mapping[str, str] = {}  # its .env files, less the model's key
+    env: Mapping[str, str] = {}  # its .env files, less the models' keys
+    keys: tuple[str, ...] = ()  # the values of those
     commands: Mapping[str, str] = {}  # the real paths of the executables under tools/, by name
     compaction: CompactionStyle = CompactionStyle()
     warnings: tuple[str, ...] = ()  # what was left out, each with its file and line
@@ -80,6 +84,9 @@ class Agents(Protocol):
 
     async def find(self, name: str, cwd: str) -> Place | None:
         """In the workspace around `cwd`, or else among the operator's."""
+
+    def operator_keys(self) -> list[str]:
+        """The values of the keys that the operator's models may use. Does no I/O, and never raises."""
 
     async def names(self, cwd: str) -> list[str]: ...
 

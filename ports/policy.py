@@ -28,6 +28,22 @@ class Verdict(Value, frozen=True):
     opens: tuple[str, ...] = ()
 
 
+class Watch(Value, frozen=True):
+    """What defines agents and cannot be frozen, so is compared after a command. Paths need not exist."""
+
+    writable: tuple[str, ...] = ()  # nothing elsewhere is the command's doing
+    names: tuple[str, ...] = ()  # none may be planted, or replaced if it is a symlink
+    tops: tuple[str, ...] = ()  # directories in which no agent may appear
+    keys: tuple[str, ...] = ()  # runtime.json and .env files
+    bare: bool = False  # the sandbox cannot keep a command from editing those
+
+
+class WatchedWorkspace(Workspace, frozen=True):
+    """The sandbox undoes what a command does to its `watch`, and says so in the command's output."""
+
+    watch: Watch = Watch()
+
+
 class Rules(Protocol):
     """The policy as it applies to one turn."""
 

@@ -13,6 +13,7 @@ from ports.messages import ToolResult
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import well_formed
 from states import gate, plans
+from states.masking import Masks
 from states.projection import Call
 from states.session import Session
 from states.window import result_room, window
@@ -72,24 +73,27 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
     kit, request, action, turn_id = session.kit, call.request, call.action, session.turn.id
     assert action is not None
     tail, after = "", session.state.seq
+    masks = Masks((*session.ports.agents.operator_keys(), *(kit.scene.agent.keys if kit.scene.agent else ())))
 
     def on_output(text: str) -> None:
         nonlocal tail
+        text = masks.text(text)
         tail = (tail + text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
         if not call.read_only:
             session.ports.spool.keep(request.id, tail)
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
     try:
-        context = await _context_for(session, call, on_output)
+        context = await _context_for(session, call, on_output, masks)
         await anyio.lowlevel.checkpoint_if_cancelled()
         output = await kit.tools[request.name].run(request.arguments, action, context)
-        return await _fitted(output, request.name, context)
+        return await _fitted(replace(output, text=masks.text(output.text)), request.name, context)
     except ToolError as error:
-        return ToolOutput(str(error), is_error=True)
+        return ToolOutput(masks.text(str(error)), is_error=True)
     except Exception as error:
         log.error("tool failed", session_id=session.id, tool=request.name, exc_info=error)
-        return ToolOutput(f"The tool failed unexpectedly: {type(error).__name__}: {error}", is_error=True)
+        cause = masks.text(f"{type(error).__name__}: {error}")
+        return ToolOutput(f"The tool failed unexpectedly: {cause}", is_error=True)
     except anyio.get_cancelled_exc_class():
         if not call.read_only:  # a suspended read stays open, and runs again
             answer_unfinished(session, call, tail)
@@ -97,7 +101,9 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         raise
 
 
-async def _context_for(session: Session, call: Call, on_output: Callable[[str], None]) -> ToolContext:
+async def _context_for(
+    session: Session, call: Call, on_output: Callable[[str], None], masks: Masks
+) -> ToolContext:
     kit, ports, action = session.kit, session.ports, call.action
     assert action is not None
     manifest = kit.tools[call.request.name].manifest
@@ -110,7 +116,7 @@ async def _context_for(session: Session, call: Call, on_output: Callable[[str], 
     return ToolContext(
         await kit.rules.confine(action, call.opened) if action.starts_process else kit.rules.workspace,
         {**kit.scene.env, "TRACEPARENT": traceparent} if traceparent else kit.scene.env,
-        ports.sandbox,
+        masks.around(ports.sandbox),
         kit.rules.may_read,
         on_output,
         answer=call.decision.message if call.decision else "",

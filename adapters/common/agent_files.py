@@ -11,6 +11,8 @@ from ports.errors import UsageError
 
 MARKERS = ("AGENTD_ROOT", "WACKYPUB_ROOT")
 DEFINING_FILES = ("AGENTS.md", "AW_AGENTS.md", "runtime.json", "session.jsonl")
+STATE_NAMES = ("MEMORY.md", "session.jsonl", "session.lock", "scratchpad")
+SET_ASIDE = ".undone-"  # in the name of what a command had planted
 
 # Private even inside a workspace: a checkout's author cannot see them, and must not get to.
 _PRIVATE = frozenset(
@@ -40,7 +42,8 @@ def holds_home(folder: str) -> bool:
 
 
 def is_agent_folder(folder: str) -> bool:
-    return any(os.path.lexists(os.path.join(folder, name)) for name in DEFINING_FILES)
+    defined = any(os.path.lexists(os.path.join(folder, name)) for name in DEFINING_FILES)
+    return defined and not (SET_ASIDE in os.path.basename(folder) and os.path.islink(folder))
 
 
 def agent_folders(root: str) -> list[str]:

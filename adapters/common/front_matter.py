@@ -12,6 +12,7 @@ _OPENING = re.compile(r"\s*---+[ \t]*\n")
 _CLOSING = re.compile(r"^(?:---+|\.\.\.)[ \t]*(?:\n|\Z)", re.MULTILINE)
 _ENTRY = re.compile(r"([\w.-]+)[ \t]*:(.*)")
 _BLOCK_SCALAR = re.compile(r"[>|][+-]?")
+_COMMENT = re.compile(r"\s#")
 _MOST_YAML = 16 << 10  # characters; the YAML parser is slow
 _MOST_VALUES, _MOST_TEXT = 2000, 1 << 18  # with aliases expanded
 
@@ -39,13 +40,13 @@ def split_front_matter(text: str, source: str) -> FrontMatter:
         return FrontMatter({}, text, (warning,))
     header, body = text[opening.end() : closing.start()], text[closing.end() :]
     try:
-        return FrontMatter(_strict(header), body)
+        return FrontMatter(_strict(header) | _as_written(header), body)
     except _NotYaml as error:
         where = f"{shown(source)}, line {first + error.line}"
         if not (fields := _lenient(header)):  # two horizontal rules, with prose between them
             return FrontMatter({}, text, (f"{where}: the front matter has no keys, so it counts as text",))
         warning = f"{where}: the front matter is not valid YAML ({error.problem}), so it was read loosely"
-        return FrontMatter(fields, body, (warning,))
+        return FrontMatter(fields | _as_written(header), body, (warning,))
 
 
 def _strict(header: str) -> dict[str, Any]:
@@ -93,16 +94,35 @@ def _plain(value: Any, room: list[int]) -> Any:
     return value if value is None or isinstance(value, int | float) else well_formed(text)
 
 
-def _lenient(header: str) -> dict[str, Any]:
+def _as_written(header: str) -> dict[str, str]:
+    """People mean these as text, where YAML sees a comment in `issue #12` and a boolean in `no`."""
+    texts = {}
+    for key, first, rest in _entries(header):
+        if key in ("name", "description") and first and first[0] not in "\"'>|[{&*!#":
+            text = well_formed(_joined(first, [line for line in rest if line.startswith((" ", "\t"))]))
+            texts[key] = _COMMENT.split(text)[0].rstrip() if key == "name" else text
+    return texts
+
+
+def _joined(first: str, rest: list[str]) -> str:
+    return " ".join(part for line in (first, *rest) if (part := line.strip()))
+
+
+def _entries(header: str) -> list[tuple[str, str, list[str]]]:
+    """Each key, with the rest of its line and the lines that follow."""
     entries: list[tuple[str, str, list[str]]] = []
     for line in textwrap.dedent(header).split("\n"):
         if entry := _ENTRY.fullmatch(line):
             entries.append((entry[1], entry[2].strip(), []))
         elif entries and not line.startswith("#"):
             entries[-1][2].append(line)
+    return entries
+
+
+def _lenient(header: str) -> dict[str, Any]:
     # Only so much goes back to the YAML parser.
     careful = len(header) <= _MOST_YAML
-    return {key: _value(first, rest, careful) for key, first, rest in entries}
+    return {key: _value(first, rest, careful) for key, first, rest in _entries(header)}
 
 
 def _value(first: str, rest: list[str], careful: bool) -> Any:
@@ -115,7 +135,7 @@ def _value(first: str, rest: list[str], careful: bool) -> Any:
         if first.startswith("|"):
             return textwrap.dedent("\n".join(rest)).strip()
         first = ""
-    text = " ".join(part for line in (first, *rest) if (part := line.strip()))
+    text = _joined(first, rest)
     if len(text) > 1 and text[0] == text[-1] and text[0] in "\"'":
         return text[1:-1]
     return {"true": True, "false": False}.get(text.lower(), text)

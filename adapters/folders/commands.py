@@ -4,6 +4,7 @@ import os
 
 from adapters.common.agent_files import own_file
 from adapters.common.paths import is_within
+from adapters.common.scripts import script_problem
 from adapters.common.text_files import shown
 from adapters.common.walk import walk_files
 from adapters.folders.sources import Sources
@@ -15,8 +16,8 @@ _MOST_WARNINGS = 20
 
 def find_commands(sources: Sources, search_path: str) -> tuple[dict[str, str], list[str]]:
     """Real paths by name, and warnings. The last of two with one name wins."""
-    commands, warnings = {}, []
-    for path in walk_files(sources.path("tools")):
+    commands, warnings = {}, list[str]()
+    for path in walk_files(sources.path("tools"), warnings=warnings):
         if not os.access(path, os.X_OK):
             continue
         name, real = os.path.basename(path), os.path.realpath(path)
@@ -27,6 +28,8 @@ def find_commands(sources: Sources, search_path: str) -> tuple[dict[str, str], l
             if not _is_installed(name, real, search_path):
                 own_file(sources.place, path, trusted=sources.trusted)
             commands[name] = real
+            if problem := script_problem(path):
+                warnings.append(f"a command will not start: {problem}")
         except UsageError as error:
             warnings.append(f"a command is left out: {error}")
     return dict(sorted(commands.items())), warnings[:_MOST_WARNINGS]

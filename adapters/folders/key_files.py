@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from adapters.common.agent_files import reachable_file
 from adapters.common.text_files import decode_text, read_bytes, shown
 from adapters.common.trust_records import TrustRecords, explained
+from adapters.common.walk import broken_link
 from adapters.folders.dotenv import parse_dotenv
 from adapters.folders.places import Places
 from ports.agents import AgentTrust, Place
@@ -29,6 +30,10 @@ class KeyFiles:
     runtime: str | None  # the text of runtime.json
     variables: dict[str, str]
     warnings: tuple[str, ...]
+    top: str  # holds its siblings
+    shared: dict[str, str]  # the variables of the .env there
+    own_names: frozenset[str]  # those that its own .env sets
+    sources: dict[str, str]  # the real path that was read for each file; empty if there was none
 
     @property
     def trusted(self) -> bool:
@@ -60,14 +65,17 @@ def read_key_files(place: Place, places: Places, records: TrustRecords) -> KeyFi
     runtime, *dotenvs = files
     if runtime.content is None and os.path.lexists(runtime.path):
         raise UsageError(f"{shown(runtime.path)} leads to {shown(runtime.real)}, which does not exist")
-    variables: dict[str, str] = {}
+    shared: dict[str, str] = {}
+    own: dict[str, str] = {}
     warnings: list[str] = []
     for file in dotenvs:
         found, skipped = parse_dotenv(decode_text(file.content or b"", file.path), file.path)
-        variables |= found
-        warnings += skipped
+        (own if os.path.dirname(file.path) == place.folder else shared).update(found)
+        warnings += [*skipped, *filter(None, [broken_link(file.path)])]
     text = None if runtime.content is None else decode_text(runtime.content, runtime.path)
-    return KeyFiles(place, trust, text, variables, tuple(warnings))
+    top = operator_top or place.root or place.folder
+    sources = {file.path: "" if file.content is None else file.real for file in files}
+    return KeyFiles(place, trust, text, shared | own, tuple(warnings), top, shared, frozenset(own), sources)
 
 
 def grant_trust(place: Place, records: TrustRecords) -> None:

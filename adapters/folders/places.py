@@ -13,7 +13,7 @@ from adapters.common.agent_files import agent_folders, is_agent_folder, own_file
 from adapters.common.paths import is_within
 from adapters.common.text_files import shown
 from adapters.common.trust_records import explained
-from ports.agents import Place
+from ports.agents import OPERATOR_PREFIX, Place
 from ports.errors import UsageError
 from ports.values import well_formed
 
@@ -26,9 +26,11 @@ class Places:
 
     def entry(self, name: str, cwd: str) -> str | None:
         """The path, which may be a symlink, of the agent that goes by that name."""
+        tops = self._operator_tops() if name.startswith(OPERATOR_PREFIX) else self._tops(cwd)
+        name = name.removeprefix(OPERATOR_PREFIX)
         if name in ("", ".", "..") or "/" in name:
             return None
-        return next((path for top in self._tops(cwd) if is_agent_folder(path := f"{top}/{name}")), None)
+        return next((path for top in tops if is_agent_folder(path := f"{top}/{name}")), None)
 
     def entries(self, cwd: str) -> list[str]:
         """One for each name, in name order."""

@@ -5,8 +5,9 @@ import re
 from typing import Any, Literal, TypeVar, get_args
 from urllib.parse import urlsplit
 
+from adapters.folders.daemon_keys import usual_keys
 from adapters.folders.runtime_file import RuntimeFile
-from adapters.folders.variables import names_in, usual_keys
+from adapters.folders.variables import names_in
 from ports.model import Effort
 from ports.runtimes import Runtime
 
@@ -27,12 +28,12 @@ _DEFAULT_GEMINI = "gemini-2.5-flash"
 _DEFAULT_TIMEOUT = 900
 _URL = re.compile(r"https?://[^\x00-\x20\x7f\\]+", re.IGNORECASE)
 _HEADER_NAME, _HEADER_VALUE = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII), re.compile(r"[\t -~]*")
-_CREDENTIAL_HEADER = re.compile("auth|key|token", re.IGNORECASE)
+CREDENTIAL_HEADER = re.compile("auth|key|token", re.IGNORECASE)
 _ROUTING_HEADER = re.compile("host|forward|url", re.IGNORECASE)
 
 
 def read_runtime(file: RuntimeFile) -> Runtime:
-    provider, endpoint = _destination(file)
+    provider, endpoint = destination(file)
     model = file.get("model", str) or (_DEFAULT_GEMINI if provider == "gemini" else None)
     if model is None:
         raise file.error(f"model is missing or empty, and the provider {provider} has no default")
@@ -65,17 +66,7 @@ def key_text(file: RuntimeFile, provider: str, endpoint: str | None) -> str:
     return f"${candidates[0]}" if candidates else ""
 
 
-def credential_texts(file: RuntimeFile) -> list[str]:
-    """Whatever may stand for the model's key. Works for a folder that may not use its model, too."""
-    headers = file.written("extraHeaders")
-    pairs = headers.items() if isinstance(headers, dict) else ()
-    texts = [str(value) for name, value in pairs if _CREDENTIAL_HEADER.search(name)]
-    if written := file.written("apiKey"):
-        return [*texts, str(written)]
-    return [*texts, key_text(file, *_destination(file))]
-
-
-def _destination(file: RuntimeFile) -> tuple[Literal["openai", "anthropic", "gemini"], str | None]:
+def destination(file: RuntimeFile) -> tuple[Literal["openai", "anthropic", "gemini"], str | None]:
     provider = _choice(file, "provider", _PROVIDERS)
     endpoint = None if provider == "gemini" else file.get("endpoint", str)
     if endpoint and not _is_url(endpoint):
@@ -99,7 +90,7 @@ def _key(file: RuntimeFile, provider: str, endpoint: str | None, headers: dict[s
     else:
         key = variables.substitute(text, "apiKey", lent).strip()
     names = names_in(text)
-    if not key and usual_keys(provider, endpoint) and not any(map(_CREDENTIAL_HEADER.search, headers)):
+    if not key and usual_keys(provider, endpoint) and not any(map(CREDENTIAL_HEADER.search, headers)):
         raise file.error(f"there is no key; set {' and '.join(names) or 'apiKey'} in the folder's .env")
     if not _HEADER_VALUE.fullmatch(key):
         raise file.error("apiKey holds a line break or a character that is not ASCII")

@@ -24,13 +24,14 @@ class Sources:
     def included(self, name: str) -> str:
         """The real path of a file that the folder's text names."""
         real = own_file(self.place, name, trusted=self.trusted)
-        if not is_within(real, self.place.folder) and not self.may_read(real):
-            raise UsageError(f"{shown(real)} is outside the agent's folder, and the policy hides it")
+        if not (self.trusted and is_within(real, self.place.folder)) and not self.may_read(real):
+            raise UsageError(f"the policy hides {shown(real)}")
         return real
 
     def defining(self, name: str) -> str:
         """The real path of AGENTS.md or the like, which a trusted folder may keep anywhere."""
-        return own_file(self.place, name, trusted=True) if self.trusted else self.included(name)
+        real = own_file(self.place, name, trusted=self.trusted)
+        return real if self.trusted or real == self.path(name) else self.included(name)
 
     def text(self, name: str) -> str:
         real = self.defining(name)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from anyio import to_thread
 
+from adapters.folders.daemon_keys import DaemonKeys
 from ports.agents import Agent, AgentReport, AgentSummary, Place
 from ports.policy import Rules
 from ports.runtimes import Runtime
@@ -25,15 +26,16 @@ class FolderAgents:
     ) -> None:
         """`operator_keys` names, for a base URL, the variable that the operator's config sends there."""
         self._operator_folders, self._home = operator_folders, home
-        self._environ, self._operator_keys = environ, operator_keys
+        self._keys = DaemonKeys(environ, operator_keys)
 
     @cached_property
     def _reader(self) -> "FolderReader":
         from adapters.folders.reader import FolderReader
-        from adapters.folders.variables import DaemonKeys
 
-        keys = DaemonKeys(self._environ, self._operator_keys)
-        return FolderReader(self._operator_folders, self._home, keys)
+        return FolderReader(self._operator_folders, self._home, self._keys)
+
+    def operator_keys(self) -> list[str]:
+        return self._keys.model_keys()
 
     async def find(self, name: str, cwd: str) -> Place | None:
         return await to_thread.run_sync(lambda: self._reader.find(name, cwd))
@@ -61,9 +63,7 @@ class FolderAgents:
         return await to_thread.run_sync(lambda: report(self._reader, place, rules.may_read))
 
     async def create(self, name: str, cwd: str) -> Place:
-        from adapters.folders.creation import create_folder
-
-        return await to_thread.run_sync(lambda: self._reader.places.at(create_folder(name, cwd)))
+        return await to_thread.run_sync(lambda: self._reader.create(name, cwd))
 
     async def trust(self, directory: str) -> bool:
         return await to_thread.run_sync(lambda: self._reader.trust(directory))

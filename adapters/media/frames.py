@@ -66,7 +66,15 @@ class LatestFrame(CoreTool[NoArguments]):
         directory, root = os.path.realpath(self._directory), context.workspace.root
         if is_within(self._directory, root) and not is_within(directory, root):  # the agent may have made it
             raise ToolError("The watched directory is a symbolic link that leads out of the workspace.")
-        return [path for _, path in heapq.nlargest(MAX_TRIED, _frames(directory, context.may_read))]
+        workspace = context.workspace
+        movable = any(is_within(self._directory, top) for top in (root, *workspace.profile.writable))
+        hidden = any(is_within(directory, top) for top in workspace.hidden) and not context.may_read(
+            directory
+        )
+        # The config names it, so it is shown even under a dot directory, unless an agent's link led there.
+        opened = hidden and (directory == os.path.normpath(self._directory) or not movable)
+        frames = _frames(directory, (lambda _: True) if opened else context.may_read)
+        return [path for _, path in heapq.nlargest(MAX_TRIED, frames)]
 
 
 def _frames(directory: str, may_read: Callable[[str], bool]) -> Iterator[tuple[int, str]]:

@@ -9,7 +9,7 @@ from typing import Literal, TypeAlias
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
-from adapters.policy.agent_definition import KEY_FILES, LINKING, included, links_below
+from adapters.policy.agent_definition import KEY_FILES, LINKING, included, links_below, script_folder
 from adapters.policy.agent_folders import AgentFolders, steps
 from adapters.policy.workspace import own_files
 from adapters.policy.workspace_access import (
@@ -59,20 +59,30 @@ def _needed_by(own: Place, workspace: Workspace, home: str) -> Iterator[str]:
 
     if vouched_for(own.folder) or access(workspace, own.folder) is not Access.NONE:
         yield own.folder
-    for _, target in links_below(own.folder, _SHARED, set()):
+    for link, target in links_below(own.folder, _SHARED, set()):
         if too_wide_to_hide(target) or not os.path.exists(target):
             continue
         is_program = os.path.isfile(target) and os.access(target, os.X_OK)
         if vouched_for(target) or (is_program and access(workspace, target) is not Access.NONE):
             yield target
+        beside = script_folder(link, target, own.folder)
+        if beside and vouched_for(beside) and not _holds_settings(beside, home):
+            yield beside
     yield from (path for path in included(own.folder) if vouched_for(path) and os.path.isfile(path))
 
 
-def for_a_command(workspace: Workspace, turn: AgentFolders, *, writable: bool, runner: Runner) -> Workspace:
+def _holds_settings(directory: str, home: str) -> bool:
+    """As ~/.config does, for programs that have nothing to do with a script that lies there."""
+    parent, name = os.path.split(directory)
+    return (parent == home and name.startswith(".")) or parent == f"{home}/.local"
+
+
+def for_a_command(
+    workspace: Workspace, turn: AgentFolders, now: AgentFolders, *, writable: bool, runner: Runner
+) -> Workspace:
     """With the folders as they are now, and as they were when the turn began. Raises ToolError."""
     if closed := [root for root in turn.around.roots if not os.access(root, os.R_OK | os.X_OK)]:
         raise ToolError(f"The command was not run: {closed[0]} cannot be searched for agents' keys.")
-    now = AgentFolders(turn.around)
     keys = now.keys | {path for path in turn.keys - now.keys if _is_real(path) and os.path.isfile(path)}
     if runner == "hook":  # or a planted link would turn a guard's script into an empty file
         keys = {path for path in keys if os.path.basename(path) in KEY_FILES}
@@ -93,7 +103,7 @@ def _frozen(now: AgentFolders, turn: AgentFolders, runner: Runner) -> set[str]:
     """Of what is absent, only directories: a sandbox stands one in, which would break a file's readers."""
     around = now.around
     frozen = {*filter(os.path.exists, now.frozen), *filter(_is_real, turn.frozen - now.frozen)}
-    frozen.update(without((*now.reserved, *around.operators), os.path.islink))
+    frozen.update(without(now.reserved, os.path.islink))
     # Only in a folder that is read-only as a whole can no file be planted, and no symlink replaced.
     if around.own and runner != "program" and not is_within(around.cwd, around.own.folder):
         frozen.add(around.own.folder)

@@ -7,8 +7,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from adapters.common.agent_files import MARKERS
+from adapters.common.agent_files import MARKERS, STATE_NAMES
 from adapters.common.paths import is_within
+from adapters.common.scripts import is_script
 from adapters.common.text_files import read_text
 from adapters.policy.workspace_access import protected_name, too_wide_to_hide
 from ports.errors import UsageError
@@ -22,7 +23,8 @@ DIRECTORIES = (*LINKING, "scratchpad", ".git")
 TELLING = frozenset(
     "runtime.json session.jsonl session.lock AW_AGENTS.md COMPACT.md WACKYPUB_ALLOWED_AGENTS".split()
 )
-_OWN = frozenset((*KEY_FILES, *PROMPTS, *DIRECTORIES, *TELLING, *MARKERS, "MEMORY.md"))
+DEFINITION = frozenset((*KEY_FILES, *PROMPTS, *LINKING, *TELLING, *MARKERS, *STATE_NAMES))
+_OWN = DEFINITION | {".git"}
 # With locks, backups and the temporary files of an atomic write. Some file systems ignore case.
 _OWN_NAME = re.compile(
     "|".join(map(re.escape, _OWN)) + r"|\.?(session\.(jsonl|lock)|memory\.md)([.~-].*)?",
@@ -65,7 +67,7 @@ def target_of(path: str) -> str | None:
 
 
 def links_below(folder: str, names: tuple[str, ...], done: set[str]) -> Iterator[tuple[str, str]]:
-    """The name and the target of each symlink among `names` and below them, the shallowest first.
+    """The path and the target of each symlink among `names` and below them, the shallowest first.
 
     `done` are the directories that need no second look, and grows.
     """
@@ -77,7 +79,7 @@ def links_below(folder: str, names: tuple[str, ...], done: set[str]) -> Iterator
         if real is None or is_within(folder, real):  # a cycle
             continue
         if is_link:
-            yield os.path.basename(path), real
+            yield path, real
         if room > 0 and real not in seen and real not in done and not (is_link and too_wide_to_hide(real)):
             seen.add(real)
             found = entries(real)
@@ -91,8 +93,20 @@ def links_below(folder: str, names: tuple[str, ...], done: set[str]) -> Iterator
         done |= seen
 
 
-def included(folder: str) -> set[str]:
-    """What its prompt names with `@`, at any depth. A file that is absent would be included once made."""
+def script_folder(link: str, target: str, folder: str) -> str | None:
+    """Where a script that tools/ links to keeps the files that it sources."""
+    directory = os.path.dirname(target)
+    is_tool = not link.startswith(f"{folder}/skills") and is_script(target)
+    return (
+        directory if is_tool and not (too_wide_to_hide(directory) or is_within(folder, directory)) else None
+    )
+
+
+def included(folder: str, named: set[str] | None = None) -> set[str]:
+    """What its prompt names with `@`, at any depth. A file that is absent would be included once made.
+
+    `named` gains the same paths with their symlinks unresolved.
+    """
     found: set[str] = set()
     pending = [f"{folder}/{name}" for name in PROMPTS]
     while pending and len(found) < _MOST_INCLUDES:
@@ -103,6 +117,8 @@ def included(folder: str) -> set[str]:
         for mention in islice(mentions, _MOST_INCLUDES):
             for name in {mention, mention.rstrip(".")}:  # it may end a sentence
                 real = target_of(f"{folder}/{name}")
+                if real and named is not None and not os.path.isdir(real):
+                    named.add(f"{folder}/{name}")
                 if real and real not in found and not os.path.isdir(real):
                     found.add(real)
                     pending += () if too_wide_to_hide(real) else (real,)

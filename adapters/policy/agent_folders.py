@@ -18,6 +18,7 @@ from adapters.policy.agent_definition import (
     is_own_name,
     links_below,
     names_in,
+    script_folder,
     target_of,
 )
 from adapters.policy.checkout import tracked
@@ -36,6 +37,7 @@ class Surroundings:
     own: Place | None
     roots: tuple[str, ...]
     operators: tuple[str, ...]  # the directories that hold the operator's agents
+    named: tuple[str, ...] = ()  # the same, and not resolved
 
 
 def surroundings(cwd: str, own: Place | None, operator_folders: Sequence[Path]) -> Surroundings:
@@ -43,7 +45,7 @@ def surroundings(cwd: str, own: Place | None, operator_folders: Sequence[Path]) 
     roots = [top for top in (*steps(cwd), "/") if any(os.path.isfile(f"{top}/{name}") for name in MARKERS)]
     roots += [own.root] if own and own.root else []
     operators = tuple(map(os.path.realpath, operator_folders))
-    return Surroundings(cwd, own, tuple(dict.fromkeys(roots)), operators)
+    return Surroundings(cwd, own, tuple(dict.fromkeys(roots)), operators, tuple(map(str, operator_folders)))
 
 
 class AgentFolders:
@@ -52,9 +54,12 @@ class AgentFolders:
     def __init__(self, around: Surroundings) -> None:
         self.around = around
         self.keys: set[str] = set()  # hidden
-        self.frozen: set[str] = set(around.operators)  # with all that is below them
+        # With all that is below them. A project's own agents/, beside its config, holds no agent.
+        self.frozen: set[str] = set(filter(agent_folders, around.operators))
         self.reserved: set[str] = set()  # directories that a command must not make
-        self._folders: set[str] = set()
+        self.folders: set[str] = set()
+        self.links_in: dict[str, list[str]] = {}  # the names of each folder's own that are symlinks
+        self.entries = list(around.named)  # the paths by which agents are found
         self._linked: set[str] = set()  # where the symlinks directly under a root lead
         self._walked: set[str] = set()
         for top in (*around.roots, *around.operators):
@@ -63,7 +68,7 @@ class AgentFolders:
             apart = not (is_within(own.folder, around.cwd) or is_within(around.cwd, own.folder))
             self._add(own.folder, whole=apart or own.root is None, dedicated=True)
         for top in around.operators:
-            for folder in _folders_in(top):
+            for folder in self._folders_in(top):
                 self._add(folder, whole=True, dedicated=True)
         for root in around.roots:
             self._add_workspace(root)
@@ -80,9 +85,10 @@ class AgentFolders:
             parent, _, name = step.rpartition("/")
             if name.lower() in _MARKERS:
                 return f"{step} marks a workspace of agents, so it is read-only to them"
-            if step in self.frozen or (parent in self._folders and is_own_name(name)):
+            if step in self.frozen or (parent in self.folders and is_own_name(name)):
                 return f"{path} is part of an agent's definition or history, so it is read-only to agents"
-            under_a_root = os.path.dirname(parent) in self.around.roots or parent in self._linked
+            tops = (*self.around.roots, *self.around.operators)
+            under_a_root = os.path.dirname(parent) in tops or parent in self._linked
             if under_a_root and name.lower() in _DEFINING:
                 return f"{step} would define an agent, which only a person may do"
         return None
@@ -91,29 +97,36 @@ class AgentFolders:
         self.frozen.update(filter(None, (target_of(f"{root}/{marker}") for marker in MARKERS)))
         self._linked.update(filter(None, (target_of(one.path) for one in entries(root) if one.is_symlink())))
         is_project = repository_root(Path(root)) == Path(root)
-        for folder in _folders_in(root):
+        for folder in self._folders_in(root):
             names = names_in(folder)
             dedicated = not TELLING.isdisjoint(names) or (not is_project and all(map(is_own_name, names)))
             self._add(folder, whole=dedicated and not is_within(self.around.cwd, folder), dedicated=dedicated)
 
     def _add(self, folder: str, *, whole: bool, dedicated: bool) -> None:
         """A folder that is not `dedicated` may be a project's own directory, with an AGENTS.md."""
-        if folder in self._folders:
+        if folder in self.folders:
             return
-        self._folders.add(folder)
+        self.folders.add(folder)
         if whole:
             self.frozen.add(folder)
         elif dedicated:
             self.reserved.update(f"{folder}/{name}" for name in DIRECTORIES)
         for name in KEY_FILES:
             self._add_keys(f"{folder}/{name}")
-        if not is_within(self.around.cwd, folder) and _has_committed_keys(folder):
+        if (dedicated or not is_within(self.around.cwd, folder)) and _has_committed_keys(folder):
             self.keys.add(f"{folder}/.git")
         own = {f"{folder}/{name}" for name in names_in(folder) if is_own_name(name)}
         links = set(filter(os.path.islink, own))
         self.frozen.update(() if whole else own - links)
         behind = list(map(target_of, links))
-        behind += (target for _, target in links_below(folder, LINKING, self._walked))
+        self.links_in[folder] = [*map(os.path.basename, links)]
+        for link, target in links_below(folder, LINKING, self._walked):
+            behind.append(target)
+            beside = script_folder(link, target, folder)
+            if beside and not is_within(self.around.cwd, beside):
+                behind.append(beside)
+                for name in KEY_FILES:
+                    self._add_keys(f"{beside}/{name}")
         for path in filter(None, (*behind, *included(folder))):
             if not is_within(folder, path) and not protected_name(path):
                 self.frozen.add(path)
@@ -124,12 +137,12 @@ class AgentFolders:
         if real and (real == path or not (too_wide_to_hide(real) or protected_name(real))):
             self.keys.update(() if os.path.isdir(real) else (real,))  # .env may be a virtual environment
 
-
-def _folders_in(top: str) -> Iterator[str]:
-    for folder in agent_folders(top):
-        real = target_of(folder) if os.path.islink(folder) else folder
-        if real and not is_within(top, real):
-            yield real
+    def _folders_in(self, top: str) -> Iterator[str]:
+        for folder in agent_folders(top):
+            real = target_of(folder) if os.path.islink(folder) else folder
+            if real and not is_within(top, real):
+                self.entries += () if real == folder else (folder,)
+                yield real
 
 
 def _has_committed_keys(folder: str) -> bool:
@@ -137,7 +150,8 @@ def _has_committed_keys(folder: str) -> bool:
     if not os.path.isfile(f"{folder}/.git/HEAD") or os.path.islink(f"{folder}/.git"):
         return False
     paths = tracked(folder)
-    return paths is None or any(f"{folder}/{name}" in paths for name in KEY_FILES)
+    keys = [f"{folder}/{name}" for name in KEY_FILES]
+    return any(map(os.path.isfile if paths is None else paths.__contains__, keys))
 
 
 def steps(path: str) -> Iterator[str]:

@@ -54,6 +54,8 @@ class Repository:
 
     def unmasking(self, workspace: Workspace, masks: list[str]) -> Workspace:
         """Shows, read-only, what has the content that any command can get from .git anyway."""
+        if self._checkout.git in workspace.hidden:
+            return workspace
         for mask in filter(self._tracked_in, masks):
             files = list(islice(_files(mask), _MOST_OPENED + 1))
             rest = without(files, lambda path: holds_blob(path, (self._blobs or {}).get(path)))

@@ -12,6 +12,7 @@ from msgspec import structs
 from adapters.common.paths import is_within
 from adapters.policy.agent_access import Runner, for_a_command, for_the_turn
 from adapters.policy.agent_folders import AgentFolders, surroundings
+from adapters.policy.agent_watch import with_watch
 from adapters.policy.confinement import confined
 from adapters.policy.extras import GIT_WRITES, NETWORK
 from adapters.policy.guards import Guards
@@ -178,14 +179,16 @@ class TurnRules:
         revealed = (p for p in needs.revealed.union(action.reads) if opening("reading", p) in opened)
         thawed = (p for p in needs.thawed.union(action.writes) if opening("writing", p) in opened)
         runner: Runner = "program" if action.program else "shell"
+        now = AgentFolders(standing.agents.around)
         workspace = confined(
-            for_a_command(self.workspace, standing.agents, writable=writable, runner=runner),
+            for_a_command(self.workspace, standing.agents, now, writable=writable, runner=runner),
             git_writes=needs.git_writes and GIT_WRITES not in withheld,
             network=needs.network and NETWORK not in withheld,
             writable=writable,
             hides=standing.read_guards.predicate(frozenset(revealed)) if _hides(status, writable) else None,
             freezes=standing.write_guards.predicate(frozenset(thawed)) if status.masks and writable else None,
         )
+        workspace = with_watch(workspace, now, status)
         return fitted_to_git(workspace, line, standing) if status.masks else Fitted(workspace)
 
     def _confine_hook(self, profile: Profile, status: SandboxStatus, masked: bool) -> Workspace:
@@ -193,8 +196,8 @@ class TurnRules:
         workspace = workspace_for(
             self.workspace.root, standing.mode, profile, policy.user_home, policy.private
         )
-        if masked:
-            workspace = for_a_command(workspace, standing.agents, writable=True, runner="hook")
+        if now := AgentFolders(standing.agents.around) if masked else None:
+            workspace = for_a_command(workspace, standing.agents, now, writable=True, runner="hook")
         hides = masked and _hides(status, workspace.writable or bool(profile.writable))
         workspace = confined(
             workspace,
@@ -208,7 +211,7 @@ class TurnRules:
                 "with git writes, it could record a hidden file as empty or deleted. "
                 "Have git ignore the hidden files, or give the hook `path_rules = false`"
             )
-        return workspace
+        return with_watch(workspace, now, status) if now else workspace
 
 
 def _hides(status: SandboxStatus, writable: bool) -> bool:

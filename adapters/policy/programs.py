@@ -24,8 +24,9 @@ def assess_program(action: Action, standing: Standing, sandbox: SandboxStatus, h
     words, own = words_of(action.program), standing.agents.around.own
     links = links_below(own.folder, ("tools",), set()) if own else ()
     # A symlink can give a program another name.
-    names = {os.path.basename(target) for name, target in links if name == words[0].text} - {words[0].text}
-    spellings = [words, *((Word(name), *words[1:]) for name in sorted(names))]
+    name = words[0].text
+    names = {os.path.basename(target) for link, target in links if os.path.basename(link) == name} - {name}
+    spellings = [words, *((Word(other), *words[1:]) for other in sorted(names))]
     line = read_program(spellings, action.env, own.folder if own else standing.workspace.root, home)
     needs = assess_unknown(action, line, standing, sandbox)
     verdicts = [*_on_restrictions(action, line, standing), _on_permission(action, words, standing)]
@@ -34,7 +35,9 @@ def assess_program(action: Action, standing: Standing, sandbox: SandboxStatus, h
 
 
 def _on_permission(action: Action, words: Words, standing: Standing) -> Verdict:
-    allowing = standing.rules.allowing((PROGRAMS,))
+    own = standing.agents.around.own
+    # The rules were written for the programs of the agent whose name it has taken.
+    allowing = () if own and own.shadows else standing.rules.allowing((PROGRAMS,))
     permission = next((r.verdict for r in allowing if r.program.permits_call(words, action.env)), None)
     if weighty := [name for name in action.env if not is_harmless_name(name)]:
         return standing.beyond(permission, f"{running(words)} with {', '.join(weighty)} set")

@@ -71,6 +71,8 @@ class Bubblewrap(ProbedSandbox):
         ended = await job.run(launch, own_processes=3)
         # bwrap exits with 1 when it fails, and reports an exit code only for a command that it started.
         unstarted = ended == Exit(1) and b'"exit-code"' not in os.pread(report.fileno(), 4096, 0)
+        if unstarted and job.complaint.startswith("bwrap: execvp"):
+            raise OSError(f"the program could not be executed ({job.complaint})")
         if unstarted or job.launcher_failed(ended):
             raise OSError(f"bubblewrap could not set up the sandbox ({job.complaint})")
         return ended

@@ -7,6 +7,8 @@ OFF_GAPS = (
     "can change its own rules.",
     "Commands can read the journal, the config, the user's credentials and the keys in the daemon's "
     "environment, and can connect to its socket.",
+    "Commands can read every agent's keys and edit its definition. An edited runtime.json is refused until "
+    "you trust it, unless the command erased the record of that too.",
     "Commands have the host's network, whatever `[sandbox] network` says.",
     "Commands share the host's temporary directory.",
     "Commands keep the daemon's capabilities, and can signal or trace it.",
@@ -32,6 +34,9 @@ def landlock_gaps(abi: int, loopback: bool) -> tuple[str, ...]:
         "agent can plant a git hook or change the repository's rules.",
         "Nothing inside a writable workspace or a writable path is hidden from commands. If agentd's own "
         "journal, config, socket or code lies there, they can read, change or replace it.",
+        "In a writable workspace, commands can read an agent's .env and runtime.json, and edit or delete its "
+        "instructions, tools, skills, memory and history. An edited runtime.json is refused until you "
+        "trust it.",
         "Commands can see the size and times of hidden files, some of their names, and the command lines of "
         "other processes.",
         "Commands can read and write files in the host's /dev/shm, if they know the names.",

@@ -22,6 +22,7 @@ from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.listening import is_listening
 from adapters.sandbox.proxy import Proxy, Resolver
 from adapters.sandbox.records import Record, recorded
+from adapters.sandbox.watching import watched
 from ports.sandbox import Command, Exit, OnOutput
 
 _PYTHON = os.path.realpath(sys.executable)
@@ -135,6 +136,7 @@ class Job(ExitStack):
         finally:
             if launch.keeper and (ended is None or ended.code > 128):
                 await self.record.kill_strays()
+        self._refuse_unexecuted()
         if breach:
             self._notes.append(f"killed the command: {breach}")
             ended = Exit(128 + signal.SIGKILL)
@@ -145,6 +147,11 @@ class Job(ExitStack):
             with anyio.move_on_at(max(deadline, anyio.current_time() + PATIENCE_SECONDS)):
                 await deliver(self._on_errors, notes.encode() + b"\n")
         return ended
+
+    def _refuse_unexecuted(self) -> None:
+        """Raises OSError if the sandbox was set up, and the program could not be executed in it."""
+        if any(os.fstat(file.fileno()).st_size == 1 for file in self._plan_files):
+            raise OSError(f"the program could not be executed ({self.complaint})")
 
     def launcher_failed(self, ended: Exit) -> bool:
         return not ended.timed_out and ended.code <= 128 and self._is_launching()
@@ -178,7 +185,7 @@ class Job(ExitStack):
 
 @asynccontextmanager
 async def open_job(command: Command, on_output: OnOutput, home: Path | None) -> AsyncIterator[Job]:
-    async with recorded(home, command.workspace) as record:
+    async with recorded(home, command.workspace) as record, watched(command, on_output, home, record.name):
         with Job(command, on_output, record) as job:
             if command.on_errors:
                 job.part_outputs()

@@ -12,10 +12,12 @@ from typing import TypeVar
 import anyio
 import msgspec
 
+from adapters.common.agent_watches import Watches
 from adapters.sandbox.marks import MARKS, kill_all, mark_of, start_of
 from adapters.sandbox.placeholders import remove_abandoned
 from adapters.sandbox.records import FOLDER, Leader, Origin, here, scratch_of
 from adapters.sandbox.scratch import remove_scratch
+from adapters.sandbox.watching import logged
 
 _NAME = re.compile(r"[0-9a-f]{12}")
 Line = TypeVar("Line", Origin, Leader)
@@ -30,13 +32,22 @@ class _Abandoned:
 
 async def reap_leftovers(home: Path) -> int:
     """Returns how many processes it killed. The commands of a living agentd are left alone."""
-    if not (abandoned := await anyio.to_thread.run_sync(_find, home / FOLDER)):
-        return 0
+    abandoned = await anyio.to_thread.run_sync(_find, home / FOLDER)
     killed, all_gone = await anyio.to_thread.run_sync(_kill, abandoned)
     for record in abandoned if all_gone else ():  # or the next start tries again
         await remove_scratch(scratch_of(record.path.name))
         await anyio.to_thread.run_sync(_forget, record)
+    await anyio.to_thread.run_sync(_end_watches, home)
     return killed
+
+
+def _end_watches(home: Path) -> None:
+    """Those of the commands that have no record, and so no process."""
+    watches = Watches(home)
+    with suppress(OSError):  # no turn uses what differs from a watch that is left
+        for name in watches.names():
+            if not (home / FOLDER / name).exists():
+                logged(watches.end(name))
 
 
 def _find(folder: Path) -> list[_Abandoned]:

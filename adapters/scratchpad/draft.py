@@ -21,7 +21,7 @@ _STALE_SECONDS = 600
 class Draft:
     def __init__(self, folder: Folder) -> None:
         self._settings, self._mode = folder.settings, 0o600 if folder.private else 0o666
-        self._tally = Tally()
+        self._folder, self._tally = folder, Tally()
         with ExitStack() as stack:
             self._directory = folder.open(create=True)
             stack.callback(os.close, self._directory)
@@ -42,11 +42,14 @@ class Draft:
     def publish(self, creator: str) -> Entry:
         self._file.flush()
         for _ in range(_ATTEMPTS):
+            if not os.fstat(self._directory).st_nlink:  # it was a sandbox's stand-in, which has been removed
+                self._directory = self._folder.open(create=True)
+                self._held.callback(os.close, self._directory)
             entry = self._tally.entry(random_id(), creator)
             if any(name.startswith(entry.id) for name in os.listdir(self._directory)):
                 continue
             name = file_name(entry)
-            with suppress(FileExistsError):
+            with suppress(FileExistsError, FileNotFoundError):
                 if self._linkable:
                     _settle(self._file.fileno())
                     os.link(f"/proc/self/fd/{self._file.fileno()}", name, dst_dir_fd=self._directory)

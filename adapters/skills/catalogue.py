@@ -65,5 +65,5 @@ def _skill_files(places: Iterable[Source], warnings: list[str]) -> Iterator[tupl
             continue
         if real not in walked:  # .claude/skills is often a link to .agents/skills
             walked.add(real)
-            paths = walk_files(source.top, skipped=(".git", ".venv", "node_modules"))
+            paths = walk_files(source.top, skipped=(".git", ".venv", "node_modules"), warnings=warnings)
             yield from ((path, source) for path in paths if os.path.basename(path).lower() == "skill.md")

@@ -34,7 +34,7 @@ def sources(agent: Agent | None, rules: Rules, extra_folders: Iterable[str] = ()
     in_checkout = partial(_in_checkout, str(folders[0]), rules)
     found += [Source(str(at / name), in_checkout) for at in reversed(folders) for name in _PROJECT_FOLDERS]
     found += [Source(top, partial(_in_extra, top)) for top in extra_folders]
-    return [source for source in found if os.path.isdir(source.top)]
+    return [source for source in found if os.path.isdir(source.top) or os.path.islink(source.top)]
 
 
 def _in_agent(agent: Agent, rules: Rules, path: str) -> str:

@@ -3,20 +3,22 @@
 import math
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Sequence
 from itertools import accumulate
 from typing import Annotated
 
 import msgspec
+from anyio import to_thread
 
 from adapters.common.arguments import MAY_HOLD_NUL, Signature
 from adapters.common.paths import display
+from adapters.common.scripts import script_problem
 from adapters.common.tool import plain_errors
 from adapters.tools.bash import MAX_COMMAND_BYTES
 from adapters.tools.capture import capturing
 from ports.agents import Agent
 from ports.errors import suggestion
-from ports.sandbox import Command, Workspace
+from ports.sandbox import Command, Exit, Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.values import JsonObject, Value, well_formed
 
@@ -75,7 +77,7 @@ class RunCommand:
                 on_errors=errors.feed,
             )
             with plain_errors(f"{call.command} could not start"):
-                ended = await context.sandbox.run(command, out.feed)
+                ended = await _explained(agent.commands[call.command], context.sandbox.run(command, out.feed))
             parts = [f"<STDOUT>{await out.finish()}</STDOUT>"]
             if complaints := await errors.finish():
                 parts.append(f"<STDERR>{complaints}</STDERR>")
@@ -103,6 +105,15 @@ class RunCommand:
                 )
             seconds = float(given)
         return math.inf if seconds < 0 else seconds or DEFAULT_SECONDS
+
+
+async def _explained(program: str, running: Awaitable[Exit]) -> Exit:
+    try:
+        return await running
+    except OSError:
+        if problem := await to_thread.run_sync(script_problem, program):
+            raise OSError(problem) from None
+        raise
 
 
 async def _expanded_args(action: Action, context: ToolContext) -> Sequence[str]:

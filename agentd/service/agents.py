@@ -1,5 +1,9 @@
 """Looking at agent folders, and making one. Whatever changes a session is a turn instead."""
 
+from contextlib import suppress
+
+from msgspec.structs import replace
+
 from agentd.service.acceptance import gate_settings, place_of
 from agentd.service.permissions import permitted_workspace
 from agentd.service.requests import TurnRequest
@@ -8,6 +12,7 @@ from ports.agents import AgentReport, AgentSummary, Place
 from ports.bundle import Ports
 from ports.errors import UsageError
 from ports.policy import Rules
+from ports.scene import Scene
 from ports.scratchpad import Scratchpad
 from ports.turns import TurnSettings
 from ports.values import JsonObject
@@ -29,7 +34,13 @@ class AgentDesk:
         return await self._ports.agents.create(name, await self._permitted(cwd))
 
     async def inspect(self, name: str, cwd: str) -> AgentReport:
-        return await self._ports.agents.inspect(await self._place(name, cwd), await self._rules(name, cwd))
+        report = await self._report(name, cwd)
+        with suppress(UsageError):  # the report has the problem
+            settings, rules = await self._settings(name, cwd), await self._rules(name, cwd)
+            scene = Scene("", "", settings, rules, await self._ports.agents.load(report.place, rules))
+            await self._ports.prompter.sections(scene)  # which reads the skills
+            return replace(report, warnings=(*report.warnings, *scene.warnings))
+        return report
 
     async def system_prompt(self, name: str, cwd: str) -> tuple[str, list[str]]:
         """With the warnings that a turn would give."""
@@ -77,6 +88,9 @@ class AgentDesk:
             raise UsageError(f"{name!r} is only a table of the config; `agentd agent new` makes it a folder")
         return place
 
+    async def _report(self, name: str, cwd: str) -> AgentReport:
+        return await self._ports.agents.inspect(await self._place(name, cwd), await self._rules(name, cwd))
+
     async def _place_and_trust(self, name: str, cwd: str) -> tuple[Place, bool]:
-        report = await self.inspect(name, cwd)
+        report = await self._report(name, cwd)
         return report.place, report.trust in ("operator", "trusted")

@@ -1,8 +1,11 @@
 """The shipped agents, as an operator installs them, in a real sandbox on a real repository."""
 
 import os
+import re
 import shutil
 import subprocess
+import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,7 +14,10 @@ from tests.folders.support import put
 from tests.support.scripts import KEY, call, calls, edit
 
 EXAMPLES = Path(__file__).parents[2] / "config/agents"
-SANDBOXED = {"sandbox": {"kind": "auto"}}
+MANUAL = Path(__file__).parents[2] / "docs/agents.md"
+# The allow rules that the manual gives.
+ALLOWED = tomllib.loads(re.search(r"\[policy]\nallow = .*?]\n", MANUAL.read_text(), re.DOTALL)[0])
+SANDBOXED = {"sandbox": {"kind": "auto"}, **ALLOWED}
 
 
 @pytest.fixture
@@ -38,10 +44,10 @@ def run(command, *args):
     return calls(call("run_command", command=command, args=list(args)))
 
 
-async def outputs(rig, agent, *replies):
+async def outputs(rig, agent, *replies, mode="standard"):
     """What the model was sent as the result of each call."""
     async with rig.open(*replies, "Done.", config=SANDBOXED) as service:
-        result = await service.run(agent=agent, session_id=None)
+        result = await service.run(agent=agent, session_id=None, mode=mode, approver="block")
     assert (result.status, result.error, result.denials) == ("completed", None, ())
     messages = rig.server.requests[-1].body["messages"]
     return [message["content"] for message in messages if message["role"] == "tool"][-len(replies) :]
@@ -60,7 +66,7 @@ async def test_pr_reviewer(rig, installed):
     git(rig, "switch", "-q", "feature")
     summary, diff, bad, skill = await outputs(
         rig,
-        "pr-reviewer",
+        "operator/pr-reviewer",
         run("pr-summary"),
         run("pr-diff", "", "price.py"),
         run("pr-diff", "--all"),
@@ -89,12 +95,32 @@ async def test_test_fixer(rig, installed):
         run("repeat-tests", "2"),
         calls(edit("test_stats.py", "self.assertEqual(double(3), 6)", "pass")),
         run("show-edits"),
+        mode="auto",
     )
     assert "5 != 6" in failing
     assert "[Exit code 1]" in failing
     assert "0 of 2 runs failed." in passing
     assert "+    return n * 2" in edits
     assert "Warning: test_stats.py loses a check" in edits
+
+
+@pytest.mark.parametrize(
+    ("test", "said"),
+    [
+        (
+            "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.fail('no')\n",
+            "Ran 1 test",
+        ),
+        ("def test_a():\n    assert False\n", "Ran 0 tests"),
+    ],
+)
+def test_no_test_run_is_no_pass(tmp_path, test, said):
+    python = f'#!/bin/sh\nexec {sys.executable} -S "$@"\n'  # which has no pytest
+    put(tmp_path, {"tests/test_a.py": test, ".venv/bin/python": python})
+    env = {"PATH": os.defpath, "AGENTD_WORKSPACE": str(tmp_path)}
+    ran = subprocess.run([EXAMPLES / "test-fixer/tools/run-tests"], env=env, capture_output=True, text=True)
+    assert said in ran.stdout
+    assert ran.returncode != 0
 
 
 async def test_nightly_reporter(rig, installed):
@@ -131,7 +157,7 @@ async def test_a_wackypub_workspace_runs_unchanged(rig):
         "ana/tools/env": Path(shutil.which("env")),
     }
     put(rig.cwd, files)
-    [variables] = await outputs(rig, "ana", run("env"))
+    [variables] = await outputs(rig, "ana", run("env"), mode="auto")
     assert rig.server.requests[0].body["model"] == "own-model"
     assert "You count pears." in first_request(rig)
     assert "TOWN=Ely" in variables

@@ -14,7 +14,8 @@ async def test_the_workspace_comes_before_the_operator(ws):
     put(ws.operator, {"ana/AGENTS.md": "Theirs.", "bo/AGENTS.md": "Bo.", ".env": "A=1"})
     ws.put({"deep/er": "", "../plain/file": ""})
     folder = str(ws.folder)
-    assert await ws.agents.find("ana", f"{folder}/deep") == Place("ana", folder, str(ws.root), folder)
+    found = await ws.agents.find("ana", f"{folder}/deep")
+    assert found == Place("ana", folder, str(ws.root), folder, shadows=True)
     assert await ws.agents.names(folder) == ["ana", "bo"]
     assert "takes the place of the operator's" in (await ws.load()).warnings[0]
     bo = await ws.load(name="bo")

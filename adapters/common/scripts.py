@@ -1,0 +1,34 @@
+"""The first line of an executable file. This blocks."""
+
+import codecs
+import os
+from contextlib import suppress
+
+from adapters.common.text_files import shown
+
+_MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+
+
+def is_script(path: str) -> bool:
+    return os.access(path, os.X_OK) and _opening(path).startswith(b"#!")
+
+
+def script_problem(path: str) -> str | None:
+    """Why the kernel would not run it."""
+    opening = _opening(path)
+    if opening.startswith(_MARKS):
+        problem = "it starts with a byte order mark; save it as UTF-8 without one"
+    elif opening.startswith(b"#!") and b"\r" in opening.partition(b"\n")[0]:
+        problem = "it ends in a carriage return; save the file with LF line ends"
+    elif opening and not opening.startswith(b"#!") and b"\0" not in opening:
+        problem = "a script must start with #! and its interpreter, as in #!/bin/sh"
+    else:
+        return None
+    return f"{shown(path)}, line 1: {problem}"
+
+
+def _opening(path: str) -> bytes:
+    if os.path.isfile(path):
+        with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
+            return file.read(256) or b""
+    return b""
