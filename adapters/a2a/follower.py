@@ -79,7 +79,7 @@ class Follower:
     async def _news(self, peer: Peer | None, *, cancelled: bool) -> str | None:
         task = self.task
         if peer is None:
-            return f"{wording.subject(task)} has an unknown outcome: that agent is no longer configured."
+            return f"{wording.subject(task)} has an unknown outcome: agentd can no longer use that agent."
         if cancelled:
             return await self._cancel(peer, "its turn was cancelled")
         if time.time() >= task.expires_at:

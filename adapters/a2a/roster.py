@@ -17,6 +17,6 @@ class Roster:
         self.peers = {name: Peer(name, table, environ) for name, table in sorted(settings.agents.items())}
 
     def peer_of(self, task: Handover) -> Peer | None:
-        """None if that name has come to mean another agent, or none."""
+        """None if that name has come to mean another agent, or this process cannot use it."""
         peer = self.peers.get(task.agent)
-        return peer if peer and peer.settings.url == task.url else None
+        return peer if peer and peer.settings.url == task.url and not peer.problem else None

@@ -22,6 +22,7 @@ _MOST_MARKS = 128
 
 @dataclass(slots=True)
 class _Call:
+    named: str = "unknown"  # by the model
     tool: str = "unknown"  # until the gate knows it: a name that the model made up could say anything
     verdict: str = "not_run"
     started: float | None = None
@@ -49,11 +50,12 @@ class Timeline:
                     call.interrupted = call.started is not None
             case events.ModelReplied(message=message):
                 self._calls = {
-                    call.id: _Call(arguments=self._shown(call.arguments)) for call in message.calls
+                    call.id: _Call(call.name, arguments=self._shown(call.arguments)) for call in message.calls
                 }
             case events.ToolDecided(call_id=call_id, verdict=verdict, action=action):
                 call = self._calls.setdefault(call_id, _Call())
-                call.tool = action.tool if action else call.tool
+                if action or verdict.by == "tool":  # the second: it exists, and refused its arguments
+                    call.tool = action.tool if action else call.named
                 call.verdict = "not_run" if verdict.outcome in ("allowed", "ask") else verdict.outcome
             case events.ToolStarted(call_id=call_id):
                 call = self._calls.setdefault(call_id, _Call())
