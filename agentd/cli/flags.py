@@ -26,7 +26,7 @@ def prompt(sub: ArgumentParser) -> None:
     flag = sub.add_argument
     flag("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
     flag("--stdin", action="store_true", help="add stdin to the prompt")
-    flag("--attach", action="append", default=[], metavar="FILE", help="an image or a PDF; repeatable")
+    flag("--attach", action="append", default=[], metavar="FILE", help="text, an image or a PDF; repeatable")
 
 
 def turn(sub: ArgumentParser) -> None:

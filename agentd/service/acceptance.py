@@ -8,6 +8,7 @@ from contextlib import nullcontext, suppress
 from msgspec.structs import replace
 
 from agentd.service.permissions import permitted_approver, permitted_mode, permitted_workspace
+from agentd.service.prompts import TEXT
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
 from ports.agents import Place
@@ -40,7 +41,9 @@ async def effective_settings(
         models[1:] = [info for info in models[1:] if info.choice.name in granted.models]
     effective = replace(effective, models=tuple(dict.fromkeys(info.choice for info in models)))
     for info in models:
-        _check_capable(info, effective, attachments=bool(request.attachments))
+        _check_capable(
+            info, effective, attachments=any(one.media_type != TEXT for one in request.attachments)
+        )
     await _check_helpers(effective, settings, ports)
     return effective, models[0]
 

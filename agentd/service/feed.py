@@ -36,7 +36,7 @@ class Subscription:
         self._cursor = 0
         self._buffer: list[Item] = []
         self._buffered_bytes = 0
-        self._finishing = False
+        self._finishing = self._has_hole = False
         self._registrations = ExitStack()
 
     def __enter__(self) -> Self:
@@ -53,6 +53,11 @@ class Subscription:
             return
         if self._buffered_bytes > _BUFFER_BYTES:
             self._take_buffer()
+            self._has_hole = True
+        if not isinstance(item, Delta):
+            self._has_hole = False
+        elif self._has_hole and item.kind != "output":
+            return  # so that a reply can only lose its end, which its event then supplies
         self._buffer.append(item)
         self._buffered_bytes += _ITEM_OVERHEAD + len(item.text if isinstance(item, Delta) else item.data)
         self._bell.ring()

@@ -1,6 +1,8 @@
 """From a request's text and attachments to the user's message."""
 
 import base64
+import codecs
+import json
 
 from agentd.service.requests import Attachment, TurnRequest
 from ports.errors import UsageError
@@ -8,7 +10,9 @@ from ports.media import DEFAULT_IMAGE_SIDE, PDF_ROOM, Media
 from ports.messages import Image, Text, UserMessage
 from ports.model import ModelInfo
 
+TEXT = "text/plain"
 _MOST_ATTACHMENTS = 20
+_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def text_message(text: str) -> UserMessage:
@@ -39,6 +43,9 @@ async def user_message(
                 f"{model.choice.name} cannot see {attachment.name}; set vision.model to have it described, "
                 "or turn images on (`images` in its [models] table, maxImageDimension in a runtime.json)"
             )
+        if kind == TEXT:
+            parts.append(_file_text(data, attachment.name))
+            continue
         parts += map(_as_quoted, await media.prepare(data, attachment.name, side, room))
     return UserMessage(tuple(parts))
 
@@ -48,12 +55,23 @@ def _decoded(attachment: Attachment, media: Media) -> tuple[bytes, str]:
         data = base64.b64decode(attachment.data, validate=True)
     except ValueError:
         raise UsageError(f"the data of {attachment.name} is not base64") from None
-    kind = media.kind_of(data[:2048])
+    kind = TEXT if attachment.media_type == TEXT else media.kind_of(data[:2048]) or _text_kind(data)
     if kind is None:
-        raise UsageError(f"cannot attach {attachment.name}: it is not a PNG, JPEG, GIF, WebP or PDF file")
+        raise UsageError(f"cannot attach {attachment.name}: it is not text, PNG, JPEG, GIF, WebP or PDF")
     if attachment.media_type not in (None, kind):
         raise UsageError(f"{attachment.name} is {kind}, not {attachment.media_type}; correct its media_type")
     return data, kind
+
+
+def _text_kind(data: bytes) -> str | None:
+    return TEXT if b"\0" not in data or data.startswith(_UTF16) else None
+
+
+def _file_text(data: bytes, name: str) -> Text:
+    text = data.decode("utf-16" if data.startswith(_UTF16) else "utf-8-sig", errors="replace")
+    return Text(
+        f"<attachment name={json.dumps(name, ensure_ascii=False)}>\n{text}\n</attachment>", quoted=True
+    )
 
 
 def _as_quoted(part: Text | Image) -> Text | Image:

@@ -65,7 +65,8 @@ def test_media_from_a_flag_and_from_stdin(site, agentd):
     site.server.add({"text": "Red.", "expect": "wide.png: 4000x100 pixels, shown at 1568x39"})
     agentd("run", "--agent", "ana", "--attach", "wide.png", "What colour?")
     assert site.server.requests[0].raw.count(b"data:image/") == 2
-    assert "not a PNG" in agentd("run", "--attach", "ana/AGENTS.md", "Look", code=2).stderr
+    (site.cwd / "a.bin").write_bytes(b"\0\1")
+    assert "not text, PNG" in agentd("run", "--attach", "a.bin", "Look", code=2).stderr
     assert "cannot read" in agentd("run", "--attach", "none.png", "Look", code=2).stderr
 
 

@@ -1,6 +1,6 @@
 """From an editor's content blocks to a turn's prompt and attachments."""
 
-import json
+import base64
 from collections.abc import Sequence
 from urllib.parse import unquote
 
@@ -11,7 +11,6 @@ from agentd.client._wire import Json
 
 def prompt_params(blocks: Sequence[object]) -> Json:
     words: list[str] = []
-    contexts: list[str] = []
     attachments: list[Json] = []
     for block in blocks:
         match block:
@@ -23,8 +22,8 @@ def prompt_params(blocks: Sequence[object]) -> Json:
                 words.append(_place(block.uri))
             case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as file):
                 words.append(_place(file.uri))
-                source = json.dumps(_place(file.uri), ensure_ascii=False)
-                contexts.append(f"<context source={source}>\n{file.text}\n</context>")
+                data = base64.b64encode(file.text.encode(errors="replace")).decode()
+                attachments.append({"name": _place(file.uri), "media_type": "text/plain", "data": data})
             case schema.EmbeddedResourceContentBlock(resource=schema.BlobResourceContents() as blob):
                 attachments.append({"name": _name(blob.uri), "data": blob.blob})
             case _:
@@ -32,7 +31,7 @@ def prompt_params(blocks: Sequence[object]) -> Json:
     text = _joined(words)
     if attachments and not text.strip():
         text = "See the attachment."
-    return {"prompt": "\n\n".join((text, *contexts)), "attachments": attachments}
+    return {"prompt": text, "attachments": attachments}
 
 
 def _joined(words: list[str]) -> str:
