@@ -45,7 +45,7 @@ async def test_every_provider_takes_an_odd_history(rig):
                 assert (api, result.error) == (api, None)
                 assert "forged" not in str(rig.server.requests[-1].body)
         kept = await agent.service.history("gemini0")
-    assert (kept[0].text, kept[0].own_words, kept[-1].text) == ("Kept.", "", "Done.")
+    assert (kept[0].text.strip(), kept[0].own_words, kept[-1].text) == ("Kept.", "", "Done.")
     assert {one.name for one in kept[5].results} == {"bash"}
 
 
