@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from anyio import to_thread
+from msgspec.structs import replace
 
 from agentd import places
 from agentd.container.accounts import private_paths
@@ -50,7 +51,7 @@ def policy_and_layers(
 
 
 async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:
-    """The bounds of a turn in `cwd`, without a journal. Raises UsageError."""
+    """The bounds of a turn in `cwd`, without a journal, and with plug-ins' warnings. Raises UsageError."""
     from adapters.mcp.servers import check_settings as check_mcp_settings
     from adapters.sandbox.choose import choose_sandbox
 
@@ -58,7 +59,8 @@ async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:
     check_mcp_settings(settings.mcp)
     plugins = await to_thread.run_sync(load_plugins, settings, home, Extensions(), sandbox)
     _, layers = await to_thread.run_sync(policy_and_layers, plugins.settings, environ, home, plugins, sandbox)
-    return await layers.bounds_for(cwd)
+    bounds = await layers.bounds_for(cwd)
+    return replace(bounds, notices=(*plugins.warnings, *bounds.notices))
 
 
 def approvers(settings: Settings, attendance: Attendance, judge: Judge) -> dict[str, Approver]:

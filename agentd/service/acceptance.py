@@ -11,7 +11,7 @@ from agentd.service.permissions import permitted_approver, permitted_mode, permi
 from agentd.service.prompts import TEXT
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
-from ports.agents import Place
+from ports.agents import OPERATOR_PREFIX, Place
 from ports.bundle import Ports
 from ports.errors import Conflict, UsageError, suggestion
 from ports.model import ModelInfo
@@ -87,7 +87,7 @@ async def gate_settings(
         granted=tuple(sorted(request.env.keys() - {"PATH"})),
         use_tools=request.tools,
         schema=request.schema,
-        agent=request.agent,
+        agent=request.agent and request.agent.removeprefix(OPERATOR_PREFIX),
         approval_expiry=settings.policy.approval_expiry,
         chore=request.chore,
         capabilities=request.capabilities,
@@ -123,7 +123,7 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
     limits = [(getattr(steer.limits, n), getattr(host.limits, n)) for n in RequestedLimits.__struct_fields__]
     differences = {
         "model": steer.model is not None and own.models[:1] != host.models[:1],
-        "agent": steer.agent not in (None, host.agent),
+        "agent": steer.agent is not None and (own.agent, own.bounds.agent) != (host.agent, host.bounds.agent),
         "approver": steer.approver not in (None, host.answerer),
         "limits": any(asked is not None and (held is None or asked < held) for asked, held in limits),
         "env": not set(own.granted) <= set(host.granted),

@@ -63,13 +63,6 @@ class AgentDesk:
         await self._ports.journal.session(session_id)
         return self._ports.scratchpads.of(session_id, None)
 
-    async def trust(self, directory: str) -> bool:
-        """False if that is no agent folder."""
-        return await self._ports.agents.trust(directory)
-
-    async def revoke(self, directory: str) -> bool:
-        return await self._ports.agents.revoke(directory)
-
     async def _permitted(self, cwd: str) -> str:
         return await permitted_workspace(cwd, self._scheduler.setup.settings)
 

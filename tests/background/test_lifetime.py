@@ -5,6 +5,7 @@ import signal
 import pytest
 
 from adapters.journal.sqlite import open_journal
+from adapters.media.converter import ChildMedia
 from adapters.sandbox.choose import choose_sandbox
 from agentd.container.background import open_background
 from ports.background import BackgroundSettings
@@ -116,7 +117,7 @@ async def test_forgetting_a_session_ends_its_jobs(tmp_path):
     context = ToolContext(workspace, {}, choose_sandbox("off"), bool, print, session_id="s", turn_id="t")
     async with (
         open_journal(tmp_path / "state", as_daemon=False, capacity=1) as journal,
-        open_background(journal, BackgroundSettings) as background,
+        open_background(journal, ChildMedia(), BackgroundSettings) as background,
     ):
 
         async def use(name, **arguments):

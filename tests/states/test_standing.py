@@ -292,3 +292,10 @@ async def test_a_chore_refuses_what_it_cannot_honour(rig, folder):
             await agent.start("", task="compact", agent="ana", session_id="typo")
         with pytest.raises(UsageError, match="unknown provider"):
             await agent.start("Hi.", task="add", model="nope/x", **ANA)
+
+
+async def test_naming_the_operators_agent_outright_keeps_its_daily_cap(rig, folder):
+    config = {"agent_folders": [str(rig.cwd)], "agents": {"ana": {"max_daily_cost": 1}}}
+    async with rig.open(config=config) as agent:
+        with pytest.raises(UsageError, match="max_daily_cost cannot be kept"):
+            await agent.start(agent="operator/ana")
