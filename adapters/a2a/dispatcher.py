@@ -4,6 +4,7 @@ import math
 import secrets
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from typing import BinaryIO
@@ -65,8 +66,14 @@ class Dispatcher:
         for task in pending:
             can_act = self._roster.peer_of(task) or time.time() >= task.expires_at
             if can_act and task.id not in self._followers and not self.is_full:
-                self._start(partial(self._adopt, task))
+                await self._adopt(task)
         return pending
+
+    async def catch_up(self, session_id: str) -> None:
+        """Returns once each pending task has been looked at. A short run would otherwise end before that."""
+        for task in await self.pick_up(session_id):
+            if follower := self._followers.get(task.id):
+                await follower.has_looked.wait()
 
     async def keep_sweeping(self) -> None:
         """For what an earlier daemon, or a standalone run, has left."""
@@ -88,7 +95,7 @@ class Dispatcher:
         await to_thread.run_sync(self._records.erase, session_id)
         for task, lock in claimed:
             if lock:
-                self._start(partial(self._follow, task, lock))
+                self._follow(task, lock)
         self.reconsider(session_id)
 
     def close(self) -> None:
@@ -135,7 +142,7 @@ class Dispatcher:
             )
             create = partial(self._records.create, task, pending=report.state == "working")
             if lock := await to_thread.run_sync(create):
-                self._start(partial(self._follow, task, lock))
+                self._follow(task, lock)
             sending.outcome = task, report
         except PeerError as error:
             sending.outcome = error
@@ -148,17 +155,24 @@ class Dispatcher:
 
     async def _adopt(self, task: Handover) -> None:
         if lock := await to_thread.run_sync(self._records.claim, task):
-            with lock:  # its last follower may have stored a notice since it was read
+            with ExitStack() as held:
+                held.enter_context(lock)
+                # Its last follower may have stored a notice since it was read.
                 latest = await to_thread.run_sync(self._records.find, task.session_id, task.id)
-                if not self.is_full:
-                    await self._follow(latest or task, lock)
+                self._follow(latest or task, lock)
+                held.pop_all()
 
-    async def _follow(self, task: Handover, lock: BinaryIO) -> None:
+    def _follow(self, task: Handover, lock: BinaryIO) -> None:
         follower = self._followers[task.id] = Follower(task, self._journal, self._records, self._roster)
         if self._closed.is_set():
             follower.wake(to_leave=True)
-        with lock:
-            try:
-                await follower.run()
-            finally:
-                del self._followers[task.id]
+
+        async def follow() -> None:
+            with lock:
+                try:
+                    await follower.run()
+                finally:
+                    del self._followers[task.id]
+                    follower.has_looked.set()
+
+        self._start(follow)

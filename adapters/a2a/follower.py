@@ -30,6 +30,7 @@ class Follower:
     def __init__(self, task: Handover, journal: Journal, records: Records, roster: Roster) -> None:
         self.task = task
         self._journal, self._records, self._roster = journal, records, roster
+        self.has_looked = anyio.Event()
         self._woken = Bell()
         self._poll = anyio.CancelScope()
         self._leaving = False
@@ -53,6 +54,7 @@ class Follower:
                 if self._trouble != (trouble := str(error)):
                     log.warning("cannot follow a remote task yet", task=self.task.id, reason=trouble)
                 self._trouble = trouble
+            self.has_looked.set()
             if is_last:
                 return
             await self._woken.wait(pause := min(pause * _GROWTH, self._roster.settings.poll_interval))

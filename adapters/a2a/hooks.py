@@ -12,6 +12,7 @@ from ports.journal import Journal
 
 # The part of a turn's time limit that is left for the step that takes the news in.
 _RESERVED_SECONDS, _RESERVED_SHARE = 15, 0.25
+_CATCH_UP_SECONDS = 10
 _RECHECK_SECONDS = 0.25  # another process may be the one that follows a task
 
 
@@ -35,7 +36,10 @@ class PendingTasks:
 
     async def fire(self, moment: Moment) -> None:
         with suppress(OSError):  # a sweep logs it, and the answer stands
-            if await self._is_awaiting(moment) and moment.point == "post_session":
+            if moment.point == "pre_session":
+                with anyio.move_on_after(min(_CATCH_UP_SECONDS, moment.seconds_left * _RESERVED_SHARE)):
+                    await self._dispatcher.catch_up(moment.session_id)
+            elif await self._is_awaiting(moment):
                 await self._wait(moment)
 
     async def _wait(self, moment: Moment) -> None:

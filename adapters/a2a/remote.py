@@ -113,8 +113,9 @@ class Remote:
         elif self._token:
             headers["authorization"] = f"Bearer {self._token}"
         try:
-            roots = self._roots = self._roots or await to_thread.run_sync(ssl.create_default_context)
-            async with fenced_client(settings.url, headers, roots) as http:
+            if self._roots is None:
+                self._roots = await to_thread.run_sync(_load_roots)
+            async with fenced_client(settings.url, headers, self._roots) as http:
                 with anyio.fail_after(settings.request_timeout):
                     yield http
         except PeerError:
@@ -139,3 +140,7 @@ class Remote:
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._token, "[token]") if self._token else text
+
+
+def _load_roots() -> ssl.SSLContext:
+    return ssl.create_default_context()

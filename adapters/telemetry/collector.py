@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Literal, TypeAlias
 from urllib.parse import unquote
 
 import structlog
@@ -11,6 +12,8 @@ from ports.errors import UsageError
 from ports.telemetry import TelemetrySettings, otlp_variable
 
 log = structlog.get_logger()
+
+Delivery: TypeAlias = Literal["taken", "away", "lost"]
 
 _HEADER = re.compile(r"\s*([A-Za-z0-9!#$%&'*+.^_`|~-]+)\s*=\s*([ -~]*?)\s*")
 

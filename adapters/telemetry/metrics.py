@@ -1,12 +1,13 @@
 """Prometheus metrics. Counters are this process's; the counts of turns are the whole journal's."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import get_args
 
 import anyio
 from anyio import to_thread
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
 from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4 as _CONTENT_TYPE
+from prometheus_client.metrics_core import Metric
 
 from adapters.telemetry import conventions as names
 from adapters.telemetry.labels import Label
@@ -94,7 +95,13 @@ class PrometheusMetrics:
         dropped = self._dropped()
         self._lost.inc(dropped - self._dropped_so_far)
         self._dropped_so_far = dropped
-        return await to_thread.run_sync(generate_latest, self._registry), _CONTENT_TYPE
+        return await to_thread.run_sync(generate_latest, self), _CONTENT_TYPE
+
+    def collect(self) -> Iterator[Metric]:
+        """Less the `_created` series, which double the count. The library's switch is for a whole process."""
+        for family in self._registry.collect():
+            family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
+            yield family
 
     def _measure_request(self, span: Span) -> None:
         model = self.models.of(span.subject, is_real=span.error is None)

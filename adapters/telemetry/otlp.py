@@ -1,7 +1,9 @@
 """Spans onto the wire, through the OpenTelemetry SDK. All of it blocks, and so does importing it."""
 
 from collections.abc import Sequence
+from typing import Any
 
+import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
 from opentelemetry.sdk.resources import Resource
 from opentelemetry.sdk.trace import Event, ReadableSpan
@@ -10,24 +12,44 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from adapters.telemetry import conventions as names
-from adapters.telemetry.collector import Collector
+from adapters.telemetry.collector import Collector, Delivery
 from adapters.telemetry.span import Span
 from ports.tracing import Trace
+
+
+class _Session(requests.Session):
+    """Keeps the SDK from waiting for a collector that is away, which would hold up every run's exit."""
+
+    was_away = False
+
+    def request(self, *arguments: Any, **options: Any) -> requests.Response:
+        try:
+            return super().request(*arguments, **options)
+        except requests.ConnectionError as error:
+            self.was_away = True
+            cause: BaseException = error
+            while cause.__context__:  # the outer ones quote the URL
+                cause = cause.__context__
+            raise RuntimeError(f"the collector cannot be reached: {cause}") from None
 
 
 class Exporter:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
-        self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers)
+        self._session = _Session()
+        self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers, session=self._session)
         self._scope = InstrumentationScope("agentd", collector.version)
         found = Resource.create({names.SERVICE_VERSION: collector.version})
         name = str(found.attributes[names.SERVICE_NAME])
         name = collector.service_name or ("agentd" if name.startswith("unknown_service") else name)
         self._resource = found.merge(Resource({names.SERVICE_NAME: name}))
 
-    def send(self, spans: Sequence[Span]) -> bool:
+    def send(self, spans: Sequence[Span]) -> Delivery:
         batch = [self._readable(span, span.trace) for span in spans if span.trace]
-        return self._exporter.export(batch) is SpanExportResult.SUCCESS
+        self._session.was_away = False
+        if self._exporter.export(batch) is SpanExportResult.SUCCESS:
+            return "taken"
+        return "away" if self._session.was_away else "lost"
 
     def close(self) -> None:
         """Does not block. A `send` that is waiting to try again gives up."""

@@ -8,7 +8,7 @@ import structlog
 from anyio import to_thread
 
 from adapters.common.lazy import import_off_loop
-from adapters.telemetry.collector import Collector
+from adapters.telemetry.collector import Collector, Delivery
 from adapters.telemetry.span import Span
 from ports.bell import Bell
 
@@ -19,6 +19,7 @@ log = structlog.get_logger()
 
 QUEUED_SPANS = 4096
 _BATCH = 128  # with content, this stays under a collector's usual bound on a request
+_FIRST_PAUSE, _LONGEST_PAUSE = 1, 30
 _LINGER_SECONDS = 0.5  # a crash loses what lingers
 
 
@@ -51,9 +52,7 @@ class Outbox:
                     continue
                 with anyio.move_on_after(_LINGER_SECONDS if len(self._spans) < _BATCH else 0):
                     await self._closed.wait()
-                batch = [self._spans.popleft() for _ in range(min(_BATCH, len(self._spans)))]
-                if not await self._send(batch):
-                    self.dropped += len(batch)
+                await self._deliver([self._spans.popleft() for _ in range(min(_BATCH, len(self._spans)))])
         except anyio.get_cancelled_exc_class():
             log.warning("the collector did not take the last spans within telemetry.flush_timeout")
             raise
@@ -61,9 +60,21 @@ class Outbox:
             if self._exporter:
                 self._exporter.close()
 
-    async def _send(self, batch: list[Span]) -> bool:
+    async def _deliver(self, batch: list[Span]) -> None:
+        pause = _FIRST_PAUSE
+        while (delivery := await self._send(batch)) == "away":
+            if self._closed.is_set():
+                self._spans.clear()
+                break
+            with anyio.move_on_after(pause):
+                await self._closed.wait()
+            pause = min(pause * 2, _LONGEST_PAUSE)
+        if delivery != "taken":
+            self.dropped += len(batch)
+
+    async def _send(self, batch: list[Span]) -> Delivery:
         if (collector := self.collector) is None:
-            return False
+            return "lost"
         try:
             if self._exporter is None or self._exporter.collector != collector:
                 otlp = await import_off_loop("adapters.telemetry.otlp")
@@ -75,4 +86,4 @@ class Outbox:
             return await to_thread.run_sync(send, batch, abandon_on_cancel=True, limiter=self._thread)
         except Exception as error:  # telemetry must not take the service with it
             log.warning("spans were not exported", exc_info=error)
-            return False
+            return "lost"

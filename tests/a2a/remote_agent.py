@@ -19,6 +19,7 @@ from tests.support.waiting import until
 class RemoteAgent(AgentExecutor):
     def __init__(self):
         self.heard, self.contexts, self.cancelled, self.requests = [], [], [], []
+        self.completed = []
         self.may_finish, self.may_accept = threading.Event(), threading.Event()
         self.in_place = None  # an ASGI app that answers the POSTs instead
         self._socket = socket.create_server(("127.0.0.1", 0))
@@ -86,6 +87,7 @@ class RemoteAgent(AgentExecutor):
         else:
             await updater.add_artifact([types.Part(text=rest)])
             await updater.complete()
+            self.completed.append(context.task_id)
 
     async def cancel(self, context, event_queue):
         self.cancelled.append(context.task_id)

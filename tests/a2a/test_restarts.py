@@ -96,3 +96,13 @@ async def test_a_name_that_now_means_another_agent_is_not_asked_about_the_task(r
     with RemoteAgent() as other:
         await rig.run("Done.", config=peer(other))
         assert (other.requests, len(pending(rig.home))) == ([], 1)
+
+
+async def test_with_no_daemon_the_next_turn_starts_with_the_result(rig, remote):
+    config = peer(remote, {"wait_at_end": 0})
+    async with rig.open(send("slow late"), "Sent.", config=config, as_daemon=False) as agent:
+        await agent.run()
+    remote.may_finish.set()
+    await eventually(lambda: remote.completed)
+    async with rig.open({"text": "Here.", "expect": "| late"}, config=config, as_daemon=False) as agent:
+        assert (await agent.run()).text == "Here."

@@ -1,6 +1,7 @@
 """An OTLP/HTTP receiver on loopback."""
 
 import threading
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,11 +28,22 @@ class Received:
 
 class Receiver(ThreadingHTTPServer):
     def __init__(self):
-        super().__init__(("127.0.0.1", 0), _Handler)
+        super().__init__(("127.0.0.1", 0), _Handler, bind_and_activate=False)
+        self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.spans, self.requests, self.raw = [], [], b""
         self.answering = threading.Event()
         self.answering.set()
+
+    @contextmanager
+    def listening(self):
+        self.server_activate()
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+        try:
+            yield
+        finally:
+            self.answering.set()
+            self.shutdown()
 
     def config(self, **keys):
         return {"telemetry": {"endpoint": self.url, "flush_timeout": 60, **keys}}
@@ -76,8 +88,5 @@ def _values(attributes):
 
 @pytest.fixture
 def receiver():
-    with Receiver() as server:
-        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    with Receiver() as server, server.listening():
         yield server
-        server.answering.set()
-        server.shutdown()

@@ -8,7 +8,7 @@ from adapters.telemetry import outbox
 from tests.support.embedded import Clock
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 from tests.support.waiting import eventually
-from tests.telemetry.conftest import CALLER, TRACE, TRACEPARENT
+from tests.telemetry.conftest import CALLER, TRACE, TRACEPARENT, Receiver
 
 PRIVATE = "xyzzy"
 USAGE = {"input_tokens": 100, "cached_tokens": 40, "output_tokens": 7}
@@ -139,3 +139,18 @@ async def test_a_collector_that_never_answers_holds_up_neither_turns_nor_the_exi
         text, _ = await agent.service.metrics.render()
     assert b"agentd_telemetry_dropped_total 0.0" not in text
     assert receiver.spans == []
+
+
+async def test_spans_wait_for_a_collector_that_is_away_but_an_exit_does_not(rig, monkeypatch, caplog):
+    monkeypatch.setattr(outbox, "_LINGER_SECONDS", 0)
+    monkeypatch.setattr(outbox, "_FIRST_PAUSE", 0.01)
+    monkeypatch.setenv("OTEL_EXPORTER_OTLP_TIMEOUT", "3600")
+    with Receiver() as receiver:
+        assert (await rig.run("One.", config=receiver.config(flush_timeout=3600))).text == "One."
+        caplog.clear()
+        async with rig.open("Two.", config=receiver.config()) as agent:
+            await agent.run()
+            await eventually(lambda: "cannot be reached" in caplog.text)
+            with receiver.listening():
+                await eventually(lambda: len(receiver.spans) == 2)
+    assert receiver.root().name == "invoke_agent agentd"
