@@ -27,7 +27,7 @@ test-install: $(VENV)/.dev
 
 # Runs the units under a private systemd. Needs root, systemd and bubblewrap.
 test-systemd: $(VENV)/.dev
-	$(BIN)/pytest -m systemd tests/systemd
+	$(BIN)/pytest -m systemd tests/systemd tests/http
 
 test-chaos: $(VENV)/.installed
 	$(BIN)/python bench/chaos.py --kills 25

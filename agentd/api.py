@@ -8,10 +8,13 @@ from agentd.http.wire import Checkpoint, Grants, Start
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service, Started
 from agentd.settings import Settings
+from ports.activity import Activity
+from ports.agents import Agent, Place
 from ports.answers import AnswerReader, Mismatch
 from ports.approver import Answer, Approver, Question, Wait
 from ports.bounds import Bounds, BoundsSource
 from ports.bundle import Ports
+from ports.capabilities import Capabilities
 from ports.clock import Clock
 from ports.errors import AgentdError, Conflict, Forbidden, NotFound, Overloaded, StorageError, UsageError
 from ports.feed import Delta, Feed
@@ -30,18 +33,25 @@ from ports.messages import (
     UserMessage,
 )
 from ports.model import Model, ModelChoice, ModelError, ModelInfo, ModelRequest, Reply
+from ports.modes import Mode
+from ports.plugins import PolicyCheck
 from ports.policy import Policy, Rules, Verdict
 from ports.prompt import Prompter, Section
 from ports.records import Record
-from ports.reminders import Reminder, Reminders, Said
+from ports.reminders import PaidNote, Reminder, Reminders, Said
 from ports.sandbox import Command, Exit, Profile, Sandbox, SandboxStatus, Workspace
+from ports.scene import Scene
+from ports.scratchpad import Scratchpad
 from ports.toolbox import Toolbox
 from ports.tools import Action, Manifest, Preview, Tool, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.turns import Result, TurnSettings
 from ports.usage import Usage
+from ports.values import JsonObject
 
 __all__ = [
     "Action",
+    "Activity",
+    "Agent",
     "AgentdError",
     "Answer",
     "AnswerReader",
@@ -49,6 +59,7 @@ __all__ = [
     "AssistantMessage",
     "Bounds",
     "BoundsSource",
+    "Capabilities",
     "Case",
     "Checkpoint",
     "Clock",
@@ -67,6 +78,7 @@ __all__ = [
     "HostOptions",
     "Image",
     "Journal",
+    "JsonObject",
     "Judge",
     "Judgement",
     "Lease",
@@ -74,6 +86,7 @@ __all__ = [
     "Manifest",
     "Message",
     "Mismatch",
+    "Mode",
     "Model",
     "ModelChoice",
     "ModelError",
@@ -82,7 +95,10 @@ __all__ = [
     "Moment",
     "NotFound",
     "Overloaded",
+    "PaidNote",
+    "Place",
     "Policy",
+    "PolicyCheck",
     "Ports",
     "Preview",
     "Profile",
@@ -99,6 +115,8 @@ __all__ = [
     "Said",
     "Sandbox",
     "SandboxStatus",
+    "Scene",
+    "Scratchpad",
     "Section",
     "Service",
     "Settings",

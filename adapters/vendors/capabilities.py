@@ -48,6 +48,8 @@ def lacks(cli: Cli, settings: VendorSettings, sandbox: SandboxStatus) -> dict[st
         found["attachments"] = f"{cli.name} takes only text"
     if cli.lent_prefix is None:
         found["no_tools"] = f"{cli.name} cannot switch its own tools off"
+    if settings.has_own_tools:
+        found["capabilities"] = f"{cli.name} has tools of its own, which a client's grants do not bind"
     for mode in MODES:
         if mode not in settings.modes:
             found[f"mode:{mode}"] = f"vendors.{cli.name}.modes allows only {', '.join(settings.modes)}"

@@ -49,8 +49,11 @@ async def check_repository(settings: Settings, home: Path) -> list[Finding]:
             Finding("config", "fail", str(error), "Correct that file. Turns here are refused until then.")
         ]
     if bounds.notices:
-        fix = "Run that command if you trust what the file asks for."
-        return [Finding("config", "warn", notice, fix) for notice in bounds.notices]
+        to_trust, to_mend = "Run that command if you trust what the file asks for.", "Mend it, or disable it."
+        return [
+            Finding("config", "warn", notice, to_trust if "agentd trust" in notice else to_mend)
+            for notice in bounds.notices
+        ]
     return [
         Finding("config", "ok", f"{layer.directory}/.agentd/config.toml is valid")
         for layer in bounds.layers

@@ -12,7 +12,6 @@ from agentd import places
 from agentd.http.addresses import bound, split_listen, url_of
 from agentd.http.options import HostOptions
 from agentd.http.server import serving
-from agentd.http.turns.execution import ports_of
 from agentd.http.turns.table import open_turn_executions, workspace_root
 from agentd.service.acceptance import gate_settings
 from agentd.service.requests import TurnRequest
@@ -87,7 +86,7 @@ class Door:
                 await to_thread.run_sync(lambda: os.makedirs(cwd or "", mode=0o700, exist_ok=True))
                 if not os.access(cwd, os.W_OK):
                     raise UsageError(f"{cwd} is not writable")
-            await gate_settings(TurnRequest("", cwd), settings, ports_of(service))
+            await gate_settings(TurnRequest("", cwd), settings, service.ports)
         except (OSError, UsageError) as error:
             raise UsageError(f"executions cannot work in {key}: {error}") from None
 
@@ -96,6 +95,6 @@ class Door:
         await self.check_workspace(service)
         try:
             if model := service.settings.http.ungranted_model:
-                await ports_of(service).model.describe(model, "/")
+                await service.ports.model.describe(model, "/")
         except UsageError as error:
             raise UsageError(f"http.ungranted_model: {error}") from None

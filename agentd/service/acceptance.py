@@ -176,6 +176,7 @@ def _check_capable(model: ModelInfo, turn: TurnSettings, *, attachments: bool) -
         "attachments": attachments,
         "max_cost": turn.limits.max_cost is not None,
         "max_tokens": turn.limits.max_tokens is not None,
+        "capabilities": turn.capabilities is not None,
         "schema": turn.schema is not None,
         "no_tools": not turn.use_tools,
     }

@@ -68,7 +68,7 @@ class Service:
         return self._scheduler.setup.metrics
 
     @property
-    def _ports(self) -> Ports:
+    def ports(self) -> Ports:
         return self._scheduler.setup.ports
 
     async def resume_unfinished(self) -> int:
@@ -77,7 +77,7 @@ class Service:
 
     async def check_defaults(self) -> None:
         """Raises UsageError if a turn that chooses nothing for itself would be refused."""
-        await check_defaults(self.settings, self._ports)
+        await check_defaults(self.settings, self.ports)
 
     async def start(self, request: TurnRequest, *, attended: bool = False) -> Started:
         """Accept a turn. It is on disk when this returns. If `attended`, subscribe with `attend` next."""
@@ -162,13 +162,11 @@ class Service:
 
     async def explain(self, request: TurnRequest, tool: str, arguments: JsonObject) -> insight.Explanation:
         """What the gate would say of that call, in a turn started with that request."""
-        settings = await gate_settings(request, self.settings, self._ports)
-        return await insight.explain(self._ports, settings, tool, arguments)
+        settings = await gate_settings(request, self.settings, self.ports)
+        return await insight.explain(self.ports, settings, tool, arguments)
 
     async def prompt(self, request: TurnRequest) -> insight.PromptParts:
-        return await insight.prompt_parts(
-            self._ports, await gate_settings(request, self.settings, self._ports)
-        )
+        return await insight.prompt_parts(self.ports, await gate_settings(request, self.settings, self.ports))
 
     async def trust(self, directory: str) -> Trusted:
         return await grant_trust(self._scheduler.setup, directory)
@@ -231,7 +229,7 @@ class Service:
         return await self._journal.approval(approval_id)
 
     async def status(self) -> tuple[Mapping[str, int], SandboxStatus]:
-        return await self._journal.counts(), await self._ports.sandbox.status()
+        return await self._journal.counts(), await self.ports.sandbox.status()
 
     async def until_idle(self) -> None:
         """Return when this process has nothing left to run."""

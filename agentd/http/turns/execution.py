@@ -14,16 +14,11 @@ from agentd.http.turns.payloads import event_of, summary_of
 from agentd.http.wire import Checkpoint, Event, Outcome, Progress
 from agentd.service.feed import Item
 from agentd.service.service import Service
-from ports.bundle import Ports
 from ports.errors import StorageError
 from ports.events import TurnEnded
 from ports.journal import TurnInfo
 from ports.messages import Message
 from ports.turns import Result
-
-
-def ports_of(service: Service) -> Ports:
-    return service._ports
 
 
 def result_of(turn: TurnInfo) -> Result | None:
@@ -35,7 +30,7 @@ class TurnExecution:
     def __init__(self, entry: Entry, service: Service, files: Files) -> None:
         self.entry, self.fingerprint = entry, entry.fingerprint
         self._name, self._service, self._files = entry.name, service, files
-        self._journal = ports_of(service).journal
+        self._journal = service.ports.journal
         self._end: tuple[int, float] | None = None
 
     async def state(self) -> Progress | Outcome:
@@ -84,7 +79,7 @@ class TurnExecution:
         return await to_thread.run_sync(checkpoint_of, known, await self._mask(strict=True))
 
     async def _mask(self, *, strict: bool = False) -> Mask:
-        return await mask_for(self._name, ports_of(self._service), strict=strict)
+        return await mask_for(self._name, self._service.ports, strict=strict)
 
     async def _extent(self) -> tuple[int, bool]:
         """Its last sequence, and whether it has ended. An operator's later turns are no part of it."""

@@ -12,7 +12,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from agentd.http.turns.checkpoints import history_in
-from agentd.http.turns.execution import RefusedExecution, TurnExecution, ports_of, result_of
+from agentd.http.turns.execution import RefusedExecution, TurnExecution, result_of
 from agentd.http.turns.files import Entry, Files
 from agentd.http.turns.grants import NotOffered, turn_request
 from agentd.http.wire import Checkpoint, Start
@@ -53,7 +53,7 @@ class TurnExecutions:
 
     def __init__(self, service: Service, home: Path, files: Files) -> None:
         self._service, self._home, self._files = service, home, files
-        self._journal, self._clock = ports_of(service).journal, ports_of(service).clock
+        self._journal, self._clock = service.ports.journal, service.ports.clock
         self._kept: dict[str, TurnExecution | RefusedExecution] = {}  # oldest first
         self._unfinished: set[Entry] = set()
         self._discarded: list[Entry] = []  # their files are still to be removed
@@ -95,7 +95,7 @@ class TurnExecutions:
         try:
             restored = await to_thread.run_sync(self._files.restored, start.execution_id)
             await to_thread.run_sync(self._files.add, entry)
-            cwd, ports = settings.http.cwd or own or "", ports_of(self._service)
+            cwd, ports = settings.http.cwd or own or "", self._service.ports
             try:
                 await self._service.start(await turn_request(start, name, cwd, restored, settings, ports))
             except UsageError as error:
@@ -109,7 +109,7 @@ class TurnExecutions:
 
     async def restore(self, execution_id: str, checkpoint: Checkpoint) -> None:
         history = await to_thread.run_sync(history_in, checkpoint)
-        checked = msgspec.json.encode(await checked_history(history, ports_of(self._service).media))
+        checked = msgspec.json.encode(await checked_history(history, self._service.ports.media))
         async with self._restoring:
             try:
                 await to_thread.run_sync(self._files.restore, execution_id, checked)
