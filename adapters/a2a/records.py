@@ -15,6 +15,7 @@ from typing import BinaryIO
 import msgspec
 import structlog
 
+from adapters.common.folders import sync_folder, write_durably
 from ports.values import Value
 
 log = structlog.get_logger()
@@ -50,18 +51,12 @@ class Records:
         if not pending:
             return None
         self._marker(task).touch(mode=0o600)
-        _sync(self._pending)
+        sync_folder(self._pending)
         return self.claim(task)
 
     def update(self, task: Handover) -> None:
         path = self._path(_key(task.session_id), task.id)
-        draft = path.with_suffix(".new")
-        with draft.open("wb") as file:
-            file.write(msgspec.json.encode(task))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-        _sync(path.parent)
+        write_durably(path, msgspec.json.encode(task))
 
     def find(self, session_id: str, task_id: str) -> Handover | None:
         return self._load(_key(session_id), task_id)
@@ -123,11 +118,3 @@ class Records:
 
 def _key(session_id: str) -> str:
     return hashlib.sha256(session_id.encode()).hexdigest()[:32]
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)

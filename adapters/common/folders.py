@@ -1,6 +1,7 @@
 """Small things to do with directories. They block."""
 
 import os
+import tempfile
 from pathlib import Path
 
 from adapters.common.repository import repository_root
@@ -18,3 +19,14 @@ def sync_folder(folder: Path) -> None:
         os.fsync(descriptor)
     finally:
         os.close(descriptor)
+
+
+def write_durably(path: Path, data: bytes) -> None:
+    """For agentd's own private files: a crash leaves the old content or the new."""
+    descriptor, draft = tempfile.mkstemp(dir=path.parent, suffix=".new")
+    with open(descriptor, "wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(descriptor)
+    os.replace(draft, path)
+    sync_folder(path.parent)

@@ -2,12 +2,11 @@
 
 import hashlib
 import os
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.common.folders import sync_folder
+from adapters.common.folders import sync_folder, write_durably
 from adapters.common.repository import read_regular
 from ports.errors import UsageError
 
@@ -24,13 +23,7 @@ class TrustRecords:
         """Raises OSError."""
         self._store.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._store.mkdir(mode=0o700, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=self._store)
-        with open(descriptor, "wb") as file:
-            file.write(attestation)
-            file.flush()
-            os.fsync(descriptor)
-        os.replace(draft, self._record(directory))
-        sync_folder(self._store)
+        write_durably(self._record(directory), attestation)
 
     def revoke(self, directory: str) -> bool:
         record = self._record(os.path.realpath(directory))

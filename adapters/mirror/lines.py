@@ -9,7 +9,7 @@ from itertools import islice
 
 import msgspec
 
-from ports.values import JsonObject, well_formed
+from ports.values import JsonObject, is_deeper_than, well_formed
 
 _ROLES = {"model": "model", "assistant": "model", "user": "user", "function": "user", "tool": "user"}
 _MAX_DEPTH = 80  # leaves room for the envelopes of the journal and of a request
@@ -96,7 +96,7 @@ def _turn(raw: bytes) -> JsonObject | None:
             content = msgspec.json.decode(well_formed(loose))
     except (ValueError, RecursionError, msgspec.DecodeError):
         return None
-    if not isinstance(content, dict) or _role(content) is None or _too_deep(content):
+    if not isinstance(content, dict) or _role(content) is None or is_deeper_than(content, _MAX_DEPTH):
         return None
     parts = content.get("parts")
     if parts is None:
@@ -106,17 +106,3 @@ def _turn(raw: bytes) -> JsonObject | None:
 
 def _role(content: JsonObject) -> str | None:
     return _ROLES.get(str(content.get("role") or "user").lower())
-
-
-def _too_deep(content: JsonObject) -> bool:
-    level: list[object] = [content]
-    for _ in range(_MAX_DEPTH):
-        level = [
-            inner
-            for outer in level
-            if isinstance(outer, dict | list)
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-        ]
-        if not level:
-            return False
-    return True

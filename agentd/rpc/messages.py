@@ -1,7 +1,7 @@
 """Reading a request and writing its answer, as JSON-RPC has them."""
 
 import re
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import msgspec
 import structlog
@@ -10,7 +10,7 @@ from agentd.rpc import protocol
 from agentd.rpc.protocol import ErrorKind
 from agentd.service.requests import Request
 from ports.errors import UsageError, suggestion
-from ports.values import JsonObject, well_formed
+from ports.values import JsonObject, is_deeper_than, well_formed
 
 log = structlog.get_logger()
 
@@ -53,7 +53,7 @@ def method_and_params(message: JsonObject) -> tuple[str, Request]:
 
 
 def convert(params: object, kind: type[R], method: str) -> R:
-    if _deeper_than(params, protocol.DEEPEST_NESTING):
+    if is_deeper_than(params, protocol.DEEPEST_NESTING):
         raise UsageError(f"{method}: the parameters are nested more than {protocol.DEEPEST_NESTING} deep")
     if isinstance(params, dict):  # null means "not given", as clients in many languages send it
         params = {name: value for name, value in params.items() if value is not None}
@@ -86,17 +86,3 @@ def describe(error: Exception) -> JsonObject:
         kind, message = protocol.INTERNAL_ERROR, f"internal error ({type(error).__name__}); see agentd's log"
     data = {"kind": kind.name, "retryable": kind.retryable}
     return {"code": kind.code, "message": well_formed(message[:_LONGEST_MESSAGE]), "data": data}
-
-
-def _deeper_than(value: Any, depth: int) -> bool:
-    level = [value]
-    for _ in range(depth):
-        level = [
-            inner
-            for outer in level
-            if isinstance(outer, dict | list)
-            for inner in (outer.values() if isinstance(outer, dict) else outer)
-        ]
-        if not level:
-            return False
-    return True

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import sync_folder
+from adapters.common.folders import sync_folder, write_durably
 from adapters.common.paths import is_within
 from adapters.common.trust_records import explained
 from adapters.plugins.bundles import git
@@ -124,9 +124,4 @@ def _bundle_in(top: Path, origin: Origin) -> Path:
 
 
 def _write(folder: Path, record: Record) -> None:
-    with open(draft := folder / f"{RECORD}.new", "wb") as file:
-        file.write(msgspec.json.encode(record))
-        file.flush()
-        os.fsync(file.fileno())
-    os.replace(draft, folder / RECORD)
-    sync_folder(folder)
+    write_durably(folder / RECORD, msgspec.json.encode(record))

@@ -1,17 +1,16 @@
 """Which accounts runs found spent: a file for each mark, so processes share them with no lock. Blocks."""
 
 import hashlib
-import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
+from adapters.common.folders import write_durably
 from adapters.common.repository import read_regular
 from adapters.vendors.accounts.resets import LONGEST_WAIT
 from ports.accounts import Spent
-from ports.values import new_id
 
 
 class Marks:
@@ -38,9 +37,7 @@ class Marks:
             with suppress(OSError):
                 if old.stat().st_mtime < now - LONGEST_WAIT:
                     old.unlink()
-        draft = folder / new_id("draft")
-        draft.write_bytes(msgspec.json.encode(mark))
-        os.replace(draft, folder / f"{_digest(alias)}-{_digest(mark.model)}.json")
+        write_durably(folder / f"{_digest(alias)}-{_digest(mark.model)}.json", msgspec.json.encode(mark))
 
     def clear(self, cli: str) -> None:
         """Raises OSError."""
