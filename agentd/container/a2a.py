@@ -23,15 +23,17 @@ if TYPE_CHECKING:
 TOOL_NAMES = ("a2a_query", "a2a_send")
 
 
+def check_peers(settings: Settings) -> None:
+    if settings.a2a.agents:
+        require_extra("a2a", "a2a", "[a2a.agents]")
+
+
 class Peers:
     def __init__(self, journal: Journal, folder: Path, tasks: TaskGroup, *, as_daemon: bool) -> None:
         self._journal, self._folder, self._tasks, self._as_daemon = journal, folder, tasks, as_daemon
         self._agents: RemoteAgents | None = None
 
     def configure(self, settings: Settings, environ: Mapping[str, str]) -> None:
-        """Raises UsageError, and then nothing has changed."""
-        if settings.a2a.agents:
-            require_extra("a2a", "a2a", "[a2a.agents]")
         if settings.a2a.agents or self._agents:
             self._made().roster.configure(settings.a2a, environ)
 

@@ -1,6 +1,6 @@
 """The adapters that hold processes, connections or files, and so outlive a reload."""
 
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,19 +9,22 @@ from adapters.background.feature import Background
 from adapters.journal.sqlite import open_journal
 from adapters.lineage.descendants import open_lineage
 from adapters.lineage.nested import MaybeNested
+from adapters.mcp.servers import check_settings as check_mcp_settings
 from adapters.media.converter import ChildMedia
 from adapters.sandbox.leftovers import reap_leftovers
 from adapters.spool import open_spool
-from agentd.container.a2a import Peers, open_peers
+from agentd.container.a2a import Peers, check_peers, open_peers
 from agentd.container.background import open_background
 from agentd.container.mcp import McpServers, open_mcp
-from agentd.container.telemetry import Telemetry, open_telemetry
+from agentd.container.telemetry import Telemetry, check_telemetry, open_telemetry
 from agentd.container.vendors import Vendors, open_vendors
 from agentd.settings import Settings
 from ports.journal import Journal
 from ports.lineage import Lineage
 from ports.media import Media
+from ports.model import Model
 from ports.records import Record
+from ports.sandbox import Sandbox
 from ports.spool import Spool
 
 
@@ -38,6 +41,19 @@ class Lasting:
     peers: Peers
     telemetry: Telemetry
 
+    def configure(
+        self,
+        settings: Settings,
+        environ: Mapping[str, str],
+        sandbox: Sandbox,
+        unconfined: Sandbox,
+        model: Model,
+    ) -> None:
+        """The settings must have passed `check_lasting`."""
+        self.telemetry.configure(settings, environ)
+        self.peers.configure(settings, environ)
+        self.mcp.configure(settings.mcp, environ, sandbox, unconfined, self.media, model)
+
     def observe(self, session_id: str, record: Record) -> None:
         for observer in (self.background, self.vendors, self.peers, self.telemetry):
             observer.observe(session_id, record)
@@ -45,6 +61,13 @@ class Lasting:
     async def forget(self, session_id: str) -> None:
         for holder in (self.background, self.vendors, self.peers):
             await holder.forget(session_id)
+
+
+def check_lasting(settings: Settings, environ: Mapping[str, str]) -> None:
+    """Raises UsageError. It changes nothing."""
+    check_mcp_settings(settings.mcp)
+    check_peers(settings)
+    check_telemetry(settings, environ)
 
 
 @asynccontextmanager

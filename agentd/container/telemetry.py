@@ -19,15 +19,25 @@ if TYPE_CHECKING:
     from adapters.telemetry.feature import Instruments
 
 
+def check_telemetry(settings: Settings, environ: Mapping[str, str]) -> None:
+    if settings.telemetry.endpoint or otlp_variable(environ, "ENDPOINT")[1]:
+        from adapters.telemetry.collector import collector_for
+
+        collector_for(settings.telemetry, environ, __version__)
+
+
 class Telemetry:
     def __init__(self, journal: Journal, tasks: TaskGroup, *, as_daemon: bool) -> None:
         self._journal, self._tasks, self._as_daemon = journal, tasks, as_daemon
         self._made: Instruments | None = None
+        self._meters: bool | None = None
         self._on: Instruments | None = None
 
     def configure(self, settings: Settings, environ: Mapping[str, str]) -> None:
         """Call it before `model`, `judge` and `metrics`. Raises UsageError, and then nothing has changed."""
-        table, meter = settings.telemetry, self._as_daemon and settings.http.listen is not None
+        if self._meters is None:  # the port is bound at the start, and stays so
+            self._meters = self._as_daemon and settings.http.listen is not None
+        table, meter = settings.telemetry, self._meters
         wanted = meter or table.endpoint or table.trace_hosts or otlp_variable(environ, "ENDPOINT")[1]
         if wanted and self._made is None:
             from adapters.telemetry.feature import Instruments

@@ -11,7 +11,6 @@ from anyio.abc import TaskGroup
 from adapters.answers.json_schema import JsonSchemaReader
 from adapters.hooks.configured import ConfiguredHooks
 from adapters.judge.model_judge import ModelJudge
-from adapters.mcp.servers import check_settings as check_mcp_settings
 from adapters.media.vision import vision_reminders
 from adapters.memory.store import FileMemory
 from adapters.mirror.file import FileMirror
@@ -27,7 +26,7 @@ from agentd.container.agents import folder_agents
 from agentd.container.equipment import TurnTools, feature_tools
 from agentd.container.extensions import Extensions
 from agentd.container.gate import approvers, policy_and_layers
-from agentd.container.lasting import Lasting
+from agentd.container.lasting import Lasting, check_lasting
 from agentd.container.models import closing, router_for
 from agentd.container.plugins import Plugins, load_plugins
 from agentd.service.acceptance import check_defaults
@@ -59,7 +58,6 @@ class Wiring:
     _throttle: Throttle = field(init=False)
     _sandboxes: dict[str, Sandbox] = field(default_factory=dict)
     _in_force: Setup | None = None
-    _environ: Mapping[str, str] = field(default_factory=dict)
     _replaced: anyio.Event = field(default_factory=anyio.Event)
 
     def __post_init__(self) -> None:
@@ -75,20 +73,16 @@ class Wiring:
         router = router_for(settings, environ, others, agents)
         settings = plugins.settings.model_copy(update={"model": settings.model or router.default_model()})
         model = Throttled(router, self._throttle)
-        try:
-            check_mcp_settings(settings.mcp)
-            self._configure(settings, environ)
-            setup = await self._assemble(settings, environ, plugins, model, agents)
+        check_lasting(settings, environ)
+        if self._in_force:  # a trial, before anything that lasts is told of the new settings
+            trial = await self._assemble(settings, environ, plugins, model, agents)
             # A daemon starts without a usable default model, but a reload must not take one away.
-            if self._in_force and await _has_usable_defaults(self._in_force):
-                await check_defaults(settings, setup.ports)
-        except UsageError:
-            if self._in_force:
-                self._configure(self._in_force.settings, self._environ)
-            raise
+            if await _has_usable_defaults(self._in_force):
+                await check_defaults(settings, trial.ports)
+        lasting.configure(settings, environ, sandbox, self._sandbox("off"), model)
         self._throttle.configure(settings.providers, settings.retry.initial_delay)
-        self.attendance.grace, self._environ = settings.policy.prompt_grace, environ
-        lasting.mcp.configure(settings.mcp, environ, sandbox, self._sandbox("off"), lasting.media, model)
+        self.attendance.grace = settings.policy.prompt_grace
+        setup = await self._assemble(settings, environ, plugins, model, agents)
         for warning in plugins.warnings:
             log.warning("a plug-in has a problem", reason=warning)
         self._replaced.set()
@@ -101,10 +95,6 @@ class Wiring:
         assert self._in_force is not None
         await self.lasting.forget(session_id)
         await self._in_force.ports.scratchpads.forget(session_id)
-
-    def _configure(self, settings: Settings, environ: Mapping[str, str]) -> None:
-        self.lasting.peers.configure(settings, environ)
-        self.lasting.telemetry.configure(settings, environ)
 
     def _sandbox(self, kind: SandboxKind) -> Sandbox:
         return self._sandboxes.setdefault(kind, choose_sandbox(kind, self.lasting.home))

@@ -1,9 +1,11 @@
 """Metrics from the real container."""
 
+import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from adapters.telemetry.labels import Label
-from tests.support.scripts import call, calls, write
+from agentd.api import Settings, UsageError
+from tests.support.scripts import call, calls, config_for, write
 from tests.support.waiting import eventually
 
 MODEL = "chat/qwen3"
@@ -72,3 +74,17 @@ async def test_only_a_daemon_that_listens_keeps_metrics(rig):
     for options in ({}, {"config": METERED, "as_daemon": False}):
         async with rig.open(**options) as agent:
             assert agent.service.metrics is None
+
+
+async def test_metrics_outlast_a_rejected_reload_and_one_without_the_port(rig):
+    listening = {"http": {"listen": "127.0.0.1:0", "auth": "none"}}
+    async with rig.open("One.", "Two.", config=listening) as agent:
+        with pytest.raises(UsageError):
+            await agent.service.housekeeping.reload(
+                Settings(**config_for(rig.server, policy={"deny": ["nope"]}))
+            )
+        await agent.run()
+        await agent.service.housekeeping.reload(Settings(**config_for(rig.server)))
+        await agent.run()
+        text, _ = await agent.service.metrics.render()
+    assert b'turns_total{status="completed"} 2' in text
