@@ -149,7 +149,7 @@ def test_bad_usage_exits_2_with_the_cause_and_stores_nothing(site, route):
         (["--model", "script/absent.json"], "absent.json"),
         (["--cwd", "nowhere"], "nowhere is not a directory"),
         (["--mode", "autoo"], "did you mean 'auto'"),
-        (["--agent", "reviewer"], "[agents.reviewer]"),
+        (["--agent", "reviewer"], "there is no agent"),
         (["--max-cost", "1"], "price of chat/qwen3 is unknown"),
         (["--max-steps", "0"], "above 0"),
         (["--timeout", "nan"], "above 0"),

@@ -46,7 +46,7 @@ async def test_a_checkout_inherits_no_allow_rule_with_a_name(rig, operators, fol
         assert (await service.run(agent="op", **options)).status == "blocked"
         await service.run(agent="operator/op", **options)
         assert "ours" in last_result(rig)
-        await service.service.agents.trust(str(rig.cwd / folder))
+        await service.service.trust(str(rig.cwd / folder))
         await service.run(agent="op", **options)
         assert "theirs" in last_result(rig)
 

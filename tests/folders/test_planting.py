@@ -86,7 +86,7 @@ async def test_what_the_daemon_and_the_user_write_meanwhile_stays(rig, ana):
         await service.service.agents.create("bo", str(rig.cwd))
         put(ana, {"draft": "New.", "MEMORY.md": "Fact.", "session.jsonl": "", ".env": "A=1"})
         (ana / "draft").replace(ana / "COMPACT.md")
-        await service.service.agents.trust(str(ana))
+        await service.service.trust(str(ana))
         (ana / "go").touch()
         await service.service.wait(turn)
     assert "agentd" not in last_result(rig)
@@ -134,6 +134,6 @@ async def test_an_edited_runtime_is_refused_until_it_is_trusted(rig, ana, kind):
         with pytest.raises(UsageError, match="agentd trust"):
             await service.start(agent="ana")
         assert {request.body["model"] for request in rig.server.requests} == {"first"}
-        await service.service.agents.trust(str(ana))
+        await service.service.trust(str(ana))
         await service.run(agent="ana")
     assert rig.server.requests[-1].body["model"] == "second"

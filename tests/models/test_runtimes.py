@@ -37,7 +37,7 @@ class Folder:
         return self.current
 
     async def ask(self, messages=None, turn=None, **fields):
-        scene = turn and SimpleNamespace(turn_id=turn)
+        scene = turn and SimpleNamespace(turn_id=turn, settings=SimpleNamespace(trace=None))
         reply = await self.router.reply(request_for(NAME, messages, scene=scene, **fields), lambda *_: None)
         return reply.message
 
