@@ -29,6 +29,8 @@ ReminderTrigger: TypeAlias = Literal[
     "on_truncation",
     "on_stalled_todos",
 ]
+# What a turn may see of agents' memories, standing sessions and scratchpads.
+AgentState: TypeAlias = Literal["all", "own_memory", "none"]
 
 
 class RuleSpec(Value, frozen=True, omit_defaults=True):
@@ -82,6 +84,7 @@ class Bounds(Value, frozen=True, omit_defaults=True):
     profile: Profile = Profile()
     notices: tuple[str, ...] = ()  # for the user: what was left out, and why
     agent: Place | None = None  # the folder that the turn runs as
+    agent_state: AgentState = "all"
 
 
 class BoundsSource(Protocol):

@@ -9,10 +9,10 @@ class Capabilities(Value, frozen=True, forbid_unknown_fields=True):
     """What is not named is not granted."""
 
     tools: tuple[str, ...] = ()  # names, in which * stands for any text
-    models: tuple[str, ...] = ()  # that it may fall back to
+    models: tuple[str, ...] = ()  # that it may fall back to, or have images described by
     memory: bool = False
     secrets: tuple[str, ...] = ()  # the variables, of those that commands would get, that they do get
-    child_agents: tuple[str, ...] = ()
+    child_agents: tuple[str, ...] = ()  # only recorded, since no tool starts an agent
     peers: tuple[str, ...] = ()  # remote agents
 
     def grants_tool(self, name: str) -> bool:

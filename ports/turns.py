@@ -55,6 +55,7 @@ class TurnSettings(Value, frozen=True):
     capabilities: Capabilities | None = None
     standing: bool = False  # in an agent's standing session, where one request says nothing of the next
     trace: Trace | None = None
+    deadline: float | None = None  # Unix time. Unlike limits.timeout, it passes while the turn waits too
 
     @property
     def answerer(self) -> str:

@@ -13,6 +13,7 @@ from ports.messages import ToolResult
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
 from ports.values import well_formed
 from states import gate, plans
+from states.limits import keep_deadline
 from states.masking import Masks
 from states.projection import Call
 from states.session import Session
@@ -38,6 +39,7 @@ async def run_call(session: Session, call: Call) -> None:
     if call.verdict.outcome != "allowed":
         _finish(session, call, ToolOutput(gate.refusal(call.verdict), is_error=True))
         return
+    keep_deadline(session)
     await anyio.lowlevel.checkpoint_if_cancelled()
     session.record(ToolStarted(session.turn.id, call.request.id))
     await session.commit()  # the batch's verdicts and this intent are on disk before any effect
@@ -73,7 +75,8 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
     kit, request, action, turn_id = session.kit, call.request, call.action, session.turn.id
     assert action is not None
     tail, after = "", session.state.seq
-    masks = Masks((*session.ports.agents.operator_keys(), *(kit.scene.agent.keys if kit.scene.agent else ())))
+    keys = (*session.ports.agents.operator_keys(), *(kit.scene.agent.keys if kit.scene.agent else ()))
+    masks = Masks(keys, kit.secrets)
 
     def on_output(text: str) -> None:
         nonlocal tail
@@ -109,6 +112,8 @@ async def _context_for(
     manifest = kit.tools[call.request.name].manifest
     trace = kit.settings.trace
     traceparent = trace.traceparent(session.turn.id, call.request.id) if trace else None
+    # An agent's scratchpad would pass on what one turn was granted to another that was not.
+    shared_by = None if kit.settings.capabilities else kit.settings.bounds.agent
 
     async def permits(other: Action) -> bool:
         return (await kit.rules.decide(other, manifest)).outcome == "allowed"
@@ -124,7 +129,7 @@ async def _context_for(
         turn_id=session.turn.id,
         call_id=call.request.id,
         traceparent=traceparent,
-        scratchpad=ports.scratchpads.of(session.id, kit.settings.bounds.agent),
+        scratchpad=ports.scratchpads.of(session.id, shared_by),
         room=result_room(session),
         window=window(session),
         image_side=session.model.image_side or DEFAULT_IMAGE_SIDE,

@@ -1,6 +1,7 @@
 """What a turn works with. It is gathered when the turn starts or resumes, and is not stored."""
 
 import dataclasses
+import os
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -25,6 +26,7 @@ class Kit:
     tools: Mapping[str, Tool]
     specs: tuple[ToolSpec, ...]
     size: int  # of the prompt and the specs, in estimated tokens
+    secrets: tuple[str, ...] = dataclasses.field(default=(), repr=False)  # values, to keep out of results
 
     @property
     def settings(self) -> TurnSettings:
@@ -54,7 +56,11 @@ async def gather_kit(
     bounds = replace(await ports.bounds.bounds_for(settings.cwd, settings.bounds), agent=place)
     if granted := settings.capabilities:
         names = tuple(name for name in bounds.profile.env if name in granted.secrets)
-        bounds = replace(bounds, profile=replace(bounds.profile, env=names))
+        bounds = replace(
+            bounds,
+            profile=replace(bounds.profile, env=names),
+            agent_state="own_memory" if granted.memory else "none",
+        )
     settings = replace(settings, bounds=bounds)
     rules = await ports.policy.rules_for(settings.cwd, settings.mode, bounds)
     agent = await ports.agents.load(place, rules) if place else None
@@ -68,7 +74,16 @@ async def gather_kit(
     specs = tuple(tools[name].spec for name in sorted(tools) if tools[name].manifest.listed)
     prompt = await ports.prompter.sections(scene)
     size = sum(tokens_in(one.text) for one in prompt) + len(msgspec.json.encode(specs)) // BYTES_PER_TOKEN
-    return Kit(ports, scene, prompt, tools, specs, size)
+    return Kit(ports, scene, prompt, tools, specs, size, _secrets(scene))
+
+
+def _secrets(scene: Scene) -> tuple[str, ...]:
+    """Only those that it gets, or a client could test a guess at any of the daemon's variables."""
+    if not (granted := scene.settings.capabilities):
+        return ()
+    inherited = {name: os.environ.get(name, "") for name in scene.settings.bounds.profile.env}
+    sources = (inherited, scene.agent.env if scene.agent else {}, scene.env)
+    return tuple(one[name] for one in sources for name in granted.secrets if name in one and name != "PATH")
 
 
 def _is_granted(tool: Tool, granted: Capabilities | None) -> bool:

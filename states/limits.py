@@ -4,6 +4,7 @@ import anyio
 
 from ports.turns import Failure
 from states.projection import Turn
+from states.session import Session
 
 _CRASHES_IN_ALL = 4  # times the number in a row, for a turn that gets a step done between its crashes
 
@@ -16,6 +17,15 @@ def limit_reached(turn: Turn, deadline: float) -> Failure | None:
     if anyio.current_time() >= deadline:
         return out_of_time(turn)
     return budget_spent(turn)
+
+
+def keep_deadline(session: Session) -> None:
+    """Before each effect too, since the loop's own clock stands still while the machine sleeps."""
+    if (deadline := session.turn.settings.deadline) is not None:
+        left = deadline - session.ports.clock.now()
+        session.run.deadline = min(session.run.deadline, anyio.current_time() + left)
+        if left <= 0 and session.interruptible:
+            session.interruptible.cancel()
 
 
 def budget_spent(turn: Turn) -> Failure | None:
@@ -49,4 +59,7 @@ def too_many_crashes(turn: Turn) -> Failure | None:
 
 
 def out_of_time(turn: Turn) -> Failure:
-    return Failure("timeout", f"the turn used all of its {turn.settings.limits.timeout:g} s (limits.timeout)")
+    timeout, deadline = turn.settings.limits.timeout, turn.settings.deadline
+    causes = [f"used all of its {timeout:g} s (limits.timeout)"] if timeout else []
+    causes += ["passed its deadline"] if deadline else []
+    return Failure("timeout", f"the turn {' or '.join(causes)}")

@@ -1,5 +1,6 @@
-"""A safety net: the keys that agentd knows are taken out of what tools print."""
+"""A safety net: the keys that agentd knows, and granted secrets, are taken out of what tools print."""
 
+import os
 import re
 from collections.abc import Awaitable, Iterable
 
@@ -7,28 +8,35 @@ from msgspec.structs import replace
 
 from ports.sandbox import Command, Exit, OnOutput, Sandbox, SandboxStatus
 
-MASK = "[key withheld]"
+MASK, SECRET_MASK = "[key withheld]", "[secret]"
 _SHORTEST = 12  # a shorter one, such as "not-needed", is no secret and turns up by chance
 _LONGEST = 8192
+_SHORTEST_SECRET = 4  # a value such as "1" is in any text
 
 
 class Masks:
-    def __init__(self, keys: Iterable[str]) -> None:
-        usable = {key for key in map(str.strip, keys) if _SHORTEST <= len(key) <= _LONGEST and key.isascii()}
-        self._keys = sorted(usable, key=len, reverse=True)  # one may hold another
+    def __init__(self, keys: Iterable[str], secrets: Iterable[str] = ()) -> None:
+        # Each line too, since tools number lines, and pick them.
+        pieces = (piece.strip() for secret in secrets for piece in (secret, *secret.splitlines()))
+        masks = {piece: SECRET_MASK for piece in pieces if len(piece) >= _SHORTEST_SECRET}
+        masks |= {k: MASK for k in map(str.strip, keys) if _SHORTEST <= len(k) <= _LONGEST and k.isascii()}
+        self._masks = {
+            one: masks[one] for one in sorted(masks, key=len, reverse=True)
+        }  # one may hold another
 
     def text(self, text: str) -> str:
-        for key in self._keys:
-            text = text.replace(key, MASK)
+        for key, mask in self._masks.items():
+            text = text.replace(key, mask)
         return text
 
     def around(self, sandbox: Sandbox) -> Sandbox:
         """So that a key reaches neither the scratchpad nor a background job's output."""
-        return _MaskedSandbox(sandbox, [key.encode() for key in self._keys]) if self._keys else sandbox
+        encoded = {os.fsencode(key): mask.encode() for key, mask in self._masks.items()}
+        return _MaskedSandbox(sandbox, encoded) if encoded else sandbox
 
 
 class _MaskedSandbox:
-    def __init__(self, sandbox: Sandbox, keys: list[bytes]) -> None:
+    def __init__(self, sandbox: Sandbox, keys: dict[bytes, bytes]) -> None:
         self._sandbox, self._keys = sandbox, keys
 
     async def status(self) -> SandboxStatus:
@@ -46,14 +54,14 @@ class _MaskedSandbox:
 
 
 class _Stream:
-    def __init__(self, taker: OnOutput, keys: list[bytes]) -> None:
+    def __init__(self, taker: OnOutput, keys: dict[bytes, bytes]) -> None:
         self.taker, self._keys = taker, keys
         self.held = b""  # may be the start of a key
 
     def feed(self, chunk: bytes) -> Awaitable[None] | None:
         data = self.held + chunk
-        for key in self._keys:
-            data = data.replace(key, MASK.encode())
+        for key, mask in self._keys.items():
+            data = data.replace(key, mask)
         cut = min(_start_of(key, data) for key in self._keys)
         self.held = data[cut:]
         return self.taker(data[:cut]) if cut else None

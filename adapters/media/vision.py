@@ -17,6 +17,7 @@ from ports.media import Media, VisionSettings, text_and_images
 from ports.messages import Image, Message, Text, UserMessage
 from ports.model import Model, ModelError, ModelRequest
 from ports.reminders import PaidNote, Reminder, Said
+from ports.turns import TurnSettings
 from ports.usage import Usage
 from ports.values import well_formed
 
@@ -54,7 +55,7 @@ class Describer:
     async def due(self, moment: Moment, history: Sequence[Message], last: Said | None) -> PaidNote | None:
         if moment.point != "pre_stream" or moment.model is None or moment.model.sees_images:
             return None
-        if not (unseen := unseen_images(history)):
+        if not (unseen := unseen_images(history)) or not await self._is_granted(moment.settings):
             return None
         distinct = list(dict.fromkeys(each.image for each in unseen))
         described = {image: _Description() for image in distinct[: self._settings.max_images]}
@@ -79,6 +80,15 @@ class Describer:
                     tasks.start_soon(describe, image, description)
         spent = [each.usage for each in described.values() if each.usage]
         return PaidNote(_note(unseen, described, room), reduce(add, spent) if spent else None)
+
+    async def _is_granted(self, settings: TurnSettings) -> bool:
+        if settings.capabilities is None:
+            return True
+        try:
+            seer = await self._model.describe(self._model_name, settings.cwd)
+        except UsageError:
+            return False
+        return seer.choice.name in settings.capabilities.models
 
     async def _describe(self, image: Image, question: str, cwd: str, into: _Description) -> None:
         seer = await self._model.describe(self._model_name, cwd)

@@ -8,6 +8,7 @@ from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
+from adapters.common.agent_files import STATE_NAMES
 from adapters.common.paths import is_within
 from adapters.policy.agent_definition import KEY_FILES, LINKING, included, links_below, script_folder
 from adapters.policy.agent_folders import AgentFolders, steps
@@ -85,7 +86,7 @@ def for_a_command(
         raise ToolError(f"The command was not run: {closed[0]} cannot be searched for agents' keys.")
     keys = now.keys | {path for path in turn.keys - now.keys if _is_real(path) and os.path.isfile(path)}
     if runner == "hook":  # or a planted link would turn a guard's script into an empty file
-        keys = {path for path in keys if os.path.basename(path) in KEY_FILES}
+        keys = {path for path in keys if os.path.basename(path) in (*KEY_FILES, *STATE_NAMES)}
     workspace = replace(workspace, hidden=without(workspace.hidden, turn.keys.__contains__))
     hidden = _visible(keys, workspace)
     read_only = _topmost(_frozen(now, turn, runner) - keys, workspace) if writable else []

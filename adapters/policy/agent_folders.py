@@ -1,11 +1,11 @@
 """The agent folders that a turn could reach, and what it may not see or change of them."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.common.agent_files import DEFINING_FILES, MARKERS, agent_folders
+from adapters.common.agent_files import DEFINING_FILES, MARKERS, STATE_NAMES, agent_folders
 from adapters.common.paths import is_within
 from adapters.common.repository import repository_root
 from adapters.policy.agent_definition import (
@@ -24,9 +24,11 @@ from adapters.policy.agent_definition import (
 from adapters.policy.checkout import tracked
 from adapters.policy.workspace_access import protected_name, too_wide_to_hide
 from ports.agents import Place
+from ports.bounds import AgentState
 
 _MARKERS = frozenset(name.lower() for name in MARKERS)
 _DEFINING = frozenset(name.lower() for name in DEFINING_FILES)
+_STATE_COPIES = tuple(f"{name}." for name in STATE_NAMES)  # drafts, and lines that were set aside
 
 
 @dataclass(frozen=True, slots=True)
@@ -38,14 +40,18 @@ class Surroundings:
     roots: tuple[str, ...]
     operators: tuple[str, ...]  # the directories that hold the operator's agents
     named: tuple[str, ...] = ()  # the same, and not resolved
+    state: AgentState = "all"
 
 
-def surroundings(cwd: str, own: Place | None, operator_folders: Sequence[Path]) -> Surroundings:
+def surroundings(
+    cwd: str, own: Place | None, operator_folders: Sequence[Path], state: AgentState = "all"
+) -> Surroundings:
     """Blocks. Every marker above `cwd` counts, or planting one, or a chmod, would lift the protection."""
     roots = [top for top in (*steps(cwd), "/") if any(os.path.isfile(f"{top}/{name}") for name in MARKERS)]
     roots += [own.root] if own and own.root else []
     operators = tuple(map(os.path.realpath, operator_folders))
-    return Surroundings(cwd, own, tuple(dict.fromkeys(roots)), operators, tuple(map(str, operator_folders)))
+    named = tuple(map(str, operator_folders))
+    return Surroundings(cwd, own, tuple(dict.fromkeys(roots)), operators, named, state)
 
 
 class AgentFolders:
@@ -54,6 +60,7 @@ class AgentFolders:
     def __init__(self, around: Surroundings) -> None:
         self.around = around
         self.keys: set[str] = set()  # hidden
+        self.withheld: set[str] = set()  # those of them that hold agents' state
         # With all that is below them. A project's own agents/, beside its config, holds no agent.
         self.frozen: set[str] = set(filter(agent_folders, around.operators))
         self.reserved: set[str] = set()  # directories that a command must not make
@@ -72,8 +79,12 @@ class AgentFolders:
                 self._add(folder, whole=True, dedicated=True)
         for root in around.roots:
             self._add_workspace(root)
+        if around.state != "all":
+            self._withhold_state()
 
     def why_unreadable(self, path: str) -> str | None:
+        if self.withheld and not self.withheld.isdisjoint(steps(path)):
+            return f"{path} is an agent's memory or history, which this turn was not granted"
         if self.keys and any(step in self.keys for step in steps(path)):
             return f"{path} holds an agent's keys: no agent may see it"
         return None
@@ -92,6 +103,23 @@ class AgentFolders:
             if under_a_root and name.lower() in _DEFINING:
                 return f"{step} would define an agent, which only a person may do"
         return None
+
+    def _withhold_state(self) -> None:
+        own, cwd = self.around.own, self.around.cwd
+        granted = own and self.around.state == "own_memory" and os.path.realpath(f"{own.folder}/MEMORY.md")
+        for folder in self.folders:
+            copies = (name for name in names_in(folder) if name.lstrip(".").startswith(_STATE_COPIES))
+            names = [
+                name for name in (*STATE_NAMES, *copies) if os.path.realpath(f"{folder}/{name}") != granted
+            ]
+            for path in (f"{folder}/{name}" for name in names):
+                real = target_of(path) if os.path.islink(path) else path
+                needed = real and real != path and (too_wide_to_hide(real) or protected_name(real))
+                if real and not needed and not is_within(cwd, real):
+                    self.withheld.add(real)
+            if not is_within(cwd, folder) and _has_committed(folder, names):
+                self.withheld.add(f"{folder}/.git")
+        self.keys |= self.withheld
 
     def _add_workspace(self, root: str) -> None:
         self.frozen.update(filter(None, (target_of(f"{root}/{marker}") for marker in MARKERS)))
@@ -113,7 +141,7 @@ class AgentFolders:
             self.reserved.update(f"{folder}/{name}" for name in DIRECTORIES)
         for name in KEY_FILES:
             self._add_keys(f"{folder}/{name}")
-        if (dedicated or not is_within(self.around.cwd, folder)) and _has_committed_keys(folder):
+        if (dedicated or not is_within(self.around.cwd, folder)) and _has_committed(folder, KEY_FILES):
             self.keys.add(f"{folder}/.git")
         own = {f"{folder}/{name}" for name in names_in(folder) if is_own_name(name)}
         links = set(filter(os.path.islink, own))
@@ -145,13 +173,13 @@ class AgentFolders:
                 yield real
 
 
-def _has_committed_keys(folder: str) -> bool:
+def _has_committed(folder: str, names: Iterable[str]) -> bool:
     """As wackypub's own .gitignore has it."""
     if not os.path.isfile(f"{folder}/.git/HEAD") or os.path.islink(f"{folder}/.git"):
         return False
     paths = tracked(folder)
-    keys = [f"{folder}/{name}" for name in KEY_FILES]
-    return any(map(os.path.isfile if paths is None else paths.__contains__, keys))
+    files = [f"{folder}/{name}" for name in names]
+    return any(map(os.path.isfile if paths is None else paths.__contains__, files))
 
 
 def steps(path: str) -> Iterator[str]:

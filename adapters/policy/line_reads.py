@@ -100,7 +100,8 @@ class LineReads:
         if use.word.literal is None:
             self._in_passing(real, os.path.isdir(real))
         for hidden in standing.workspace.hidden:
-            reached = is_within(real, hidden) or (use.how != "content" and is_within(hidden, real))
+            inside = is_within(real, hidden) and standing.why_unreadable(real)  # the workspace may be too
+            reached = inside or (use.how != "content" and is_within(hidden, real))
             if reached and not self._hides(hidden) and os.path.lexists(hidden):
                 self.verdicts.append(Verdict("denied", "workspace", standing.why_unreadable(hidden) or ""))
         if use.how != "content":

@@ -43,9 +43,10 @@ class RulePolicy:
         user_home: Path,
         private: Sequence[Path],
         operator_folders: Sequence[Path] = (),
+        partitioned: Sequence[Path] = (),
     ) -> None:
-        """`operator_folders` are the directories that hold the operator's agents."""
-        self.operator_folders = operator_folders
+        """`operator_folders` hold the operator's agents, and `partitioned` a workspace for each turn."""
+        self.operator_folders, self.partitioned = operator_folders, partitioned
         self.sandbox, self.user_home, self.private = sandbox, user_home, private
         self._parse = functools.lru_cache(_CACHED_RULE_SETS)(
             functools.partial(RuleSet, tools=tools, home=str(user_home))
@@ -63,8 +64,10 @@ class RulePolicy:
 
     def _standing(self, cwd: str, mode: Mode, bounds: Bounds) -> Standing:
         rules = self._rule_set(bounds)
-        workspace = workspace_for(cwd, mode, bounds.profile, self.user_home, self.private)
-        agents = AgentFolders(surroundings(workspace.root, bounds.agent, self.operator_folders))
+        workspace = workspace_for(cwd, mode, bounds.profile, self.user_home, self.private, self.partitioned)
+        agents = AgentFolders(
+            surroundings(workspace.root, bounds.agent, self.operator_folders, bounds.agent_state)
+        )
         workspace = for_the_turn(workspace, agents, self.user_home, self.private)
         reading, writing = (Guards(rules.restricting(tools), workspace.root) for tools in (READERS, WRITERS))
         return Standing(rules, mode, workspace, reading, writing, agents)
@@ -144,7 +147,9 @@ class TurnRules:
     def _for_exposing_our_files(self) -> Verdict | None:
         """A command that could write the journal or the config could approve itself."""
         writable = (self.workspace.root, *self.workspace.profile.writable)
-        for path in map(os.path.realpath, self.policy.private):
+        for path in map(
+            os.path.realpath, (*self.policy.private, *filter(Path.is_dir, self.policy.partitioned))
+        ):
             if top := next((top for top in writable if is_within(path, top)), None):
                 problem = f"Landlock cannot protect {path} inside the writable {top}."
                 return Verdict("blocked", "sandbox", f"{problem} Move it elsewhere, or use bubblewrap.")
@@ -194,7 +199,7 @@ class TurnRules:
     def _confine_hook(self, profile: Profile, status: SandboxStatus, masked: bool) -> Workspace:
         policy, standing = self.policy, self.standing
         workspace = workspace_for(
-            self.workspace.root, standing.mode, profile, policy.user_home, policy.private
+            self.workspace.root, standing.mode, profile, policy.user_home, policy.private, policy.partitioned
         )
         if now := AgentFolders(standing.agents.around) if masked else None:
             workspace = for_a_command(workspace, standing.agents, now, writable=True, runner="hook")

@@ -25,9 +25,14 @@ from ports.sandbox import Profile, Workspace
 
 
 def workspace_for(
-    cwd: str, mode: Mode, profile: Profile, user_home: Path, private: Iterable[Path]
+    cwd: str,
+    mode: Mode,
+    profile: Profile,
+    user_home: Path,
+    private: Iterable[Path],
+    partitioned: Iterable[Path] = (),
 ) -> Workspace:
-    """Blocks. `private` are agentd's own files."""
+    """Blocks. `private` are agentd's own files. Of what is `partitioned`, a turn sees only its workspace."""
     root, home = os.path.realpath(cwd), os.path.realpath(user_home)
     if not os.path.isdir(root) or not os.access(root, os.R_OK | os.X_OK):
         raise UsageError(f"cwd {cwd} is not a directory that agentd can reach; create it, or change --cwd")
@@ -35,6 +40,11 @@ def workspace_for(
     secrets = [*own, *credential_stores(home)]
     if secret := covering(root, secrets):
         raise UsageError(f"cwd {cwd} is inside {secret}, which agents may not see; choose another")
+    others = [path for path in map(os.path.realpath, partitioned) if os.path.isdir(path)]
+    if root in others:
+        raise UsageError(
+            f"cwd {cwd} holds other turns' directories, which agents may not see; choose another"
+        )
     frozen = _why_frozen(root, home)
     if frozen and mode == "auto":
         raise UsageError(f"mode auto needs a writable workspace, but {frozen}; change --cwd or --mode")
@@ -60,7 +70,7 @@ def workspace_for(
     workspace = Workspace(
         root,
         writable=not frozen and mode not in READING_MODES,
-        hidden=without((*secrets, *dotted), opened.__contains__),
+        hidden=(*without((*secrets, *dotted), opened.__contains__), *others),
     )
     if not frozen:
         protected = [os.path.join(root, name) for name in PROTECTED_NAMES]

@@ -107,8 +107,8 @@ class Turns:
         params = {**params, "turn_id": new_id("turn"), "follow": True}
         return self._begin("turn/start", params, hear, through_parks)
 
-    def join(self, params: Json, hear: Hear) -> Followed:
-        return self._begin("turn/follow", params, hear, False)
+    def join(self, params: Json, hear: Hear, *, through_parks: bool = False) -> Followed:
+        return self._begin("turn/follow", params, hear, through_parks)
 
     async def cancel_all(self, patience: float) -> None:
         followed = [turn for turn in self._followed if not turn.is_left]

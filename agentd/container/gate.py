@@ -11,6 +11,7 @@ from agentd.container.accounts import private_paths
 from agentd.container.agents import operator_folders
 from agentd.container.extensions import Extensions
 from agentd.container.plugins import Plugins, load_plugins
+from agentd.http.settings import default_root
 from agentd.service.attendance import Attendance
 from agentd.service.layers import LayeredBounds
 from agentd.service.permissions import PermittedOnly
@@ -36,7 +37,8 @@ def policy_and_layers(
     tools = [*built_in_tool_names(settings), *added, *plugins.tool_names]
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
     private += [*plugins.private, *private_paths(settings, environ)]
-    policy = RulePolicy(tools, sandbox, Path.home(), private, operator_folders(settings))
+    executions = [*map(Path, {default_root(home), settings.http.root(home)})]
+    policy = RulePolicy(tools, sandbox, Path.home(), private, operator_folders(settings), executions)
 
     def check(bounds: Bounds) -> None:
         policy.check(bounds)

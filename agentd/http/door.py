@@ -1,8 +1,10 @@
 """The daemon's HTTP front door: its port, its token, and what a reload changes."""
 
 import os
+import stat
+import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from socket import socket
 
@@ -12,7 +14,7 @@ from agentd import places
 from agentd.http.addresses import bound, split_listen, url_of
 from agentd.http.options import HostOptions
 from agentd.http.server import serving
-from agentd.http.turns.table import open_turn_executions, workspace_root
+from agentd.http.turns.table import open_turn_executions
 from agentd.service.acceptance import gate_settings
 from agentd.service.requests import TurnRequest
 from agentd.service.service import Service
@@ -81,12 +83,11 @@ class Door:
         settings = service.settings
         key, cwd = "http.cwd", settings.http.cwd
         try:
-            if cwd is None:
-                key, cwd = "http.workspace_root", workspace_root(settings, self._home)
-                await to_thread.run_sync(lambda: os.makedirs(cwd or "", mode=0o700, exist_ok=True))
-                if not os.access(cwd, os.W_OK):
-                    raise UsageError(f"{cwd} is not writable")
-            await gate_settings(TurnRequest("", cwd), settings, service.ports)
+            with ExitStack() as held:
+                if cwd is None:
+                    key, root = "http.workspace_root", settings.http.root(self._home)
+                    cwd = held.enter_context(await to_thread.run_sync(_trial_directory, root))
+                await gate_settings(TurnRequest("", cwd), settings, service.ports)
         except (OSError, UsageError) as error:
             raise UsageError(f"executions cannot work in {key}: {error}") from None
 
@@ -98,3 +99,13 @@ class Door:
                 await service.ports.model.describe(model, "/")
         except UsageError as error:
             raise UsageError(f"http.ungranted_model: {error}") from None
+
+
+def _trial_directory(root: str) -> tempfile.TemporaryDirectory[str]:
+    """Blocks. Raises OSError and UsageError."""
+    os.makedirs(root, mode=0o700, exist_ok=True)
+    if os.stat(root).st_mode & stat.S_ISVTX or Path.home().resolve().is_relative_to(os.path.realpath(root)):
+        raise UsageError(f"{root} would be hidden from every turn; name a directory that holds nothing else")
+    if not os.access(root, os.W_OK):
+        raise UsageError(f"{root} is not writable")
+    return tempfile.TemporaryDirectory(dir=root)

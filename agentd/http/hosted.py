@@ -9,6 +9,7 @@ import structlog
 from anyio.abc import TaskGroup
 
 from agentd.http import wire
+from agentd.http.containment import contained
 from agentd.http.options import HostOptions
 from agentd.http.runtime import Runtime
 from agentd.http.wire import Checkpoint, Event, Outcome, Progress, Start
@@ -51,7 +52,7 @@ class Hosted:
         self._tasks.start_soon(run.supervise, start)
 
     async def restore(self, execution_id: str, checkpoint: Checkpoint) -> None:
-        await self._runtime.restore(execution_id, checkpoint)
+        await contained(self._runtime.restore(execution_id, checkpoint))
 
 
 class _Run:
@@ -76,7 +77,7 @@ class _Run:
         self._fail("EXECUTION_CANCELLED")
 
     async def checkpoint(self) -> Checkpoint:
-        return await self._runtime.checkpoint(self._id)
+        return await contained(self._runtime.checkpoint(self._id))
 
     async def supervise(self, start: Start) -> None:
         async with anyio.create_task_group() as tasks:
@@ -97,7 +98,7 @@ class _Run:
             with self._worker:
                 if not self._ended.is_set():
                     self._state = "RUNNING"
-                    output = await self._runtime.run(start, self._emit)
+                    output = await contained(self._runtime.run(start, self._emit))
                     self._end(wire.outcome_of(self._id, output, wire.now()))
         except Exception as error:
             log.error("the runtime failed", execution_id=self._id, exc_info=error)
@@ -109,7 +110,7 @@ class _Run:
         if terminate := getattr(self._runtime, "force_terminate", None):
             try:
                 with anyio.fail_after(self._options.adapter_timeout, shield=True):
-                    await terminate(self._id)
+                    await contained(terminate(self._id))
             except Exception as error:
                 log.error("force_terminate failed", execution_id=self._id, exc_info=error)
 

@@ -1,5 +1,6 @@
 """The `[http]` table."""
 
+from pathlib import Path
 from typing import Annotated, Literal
 
 from pydantic import AfterValidator, PositiveFloat, PositiveInt
@@ -45,3 +46,12 @@ class HttpSettings(Table):
     max_concurrent: PositiveInt = 16
     max_retained: PositiveInt = 4096
     timeout: PositiveFloat = 3600
+
+    def root(self, home: Path) -> str:
+        """Of executions' own directories."""
+        return self.workspace_root or default_root(home)
+
+
+def default_root(home: Path) -> str:
+    """Beside AGENTD_HOME, since agents can see nothing inside it."""
+    return f"{home}-executions"

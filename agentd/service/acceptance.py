@@ -91,6 +91,7 @@ async def gate_settings(
         approval_expiry=settings.policy.approval_expiry,
         chore=request.chore,
         capabilities=request.capabilities,
+        deadline=request.deadline,
         trace=_trace(request.traceparent, exported=settings.telemetry.exports),
         compact_at=settings.compaction.threshold if settings.compaction.automatic else None,
     )
@@ -131,6 +132,7 @@ def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) ->
         "mode": steer.mode not in (None, host.mode),
         "schema": steer.schema not in (None, host.schema),
         "capabilities": steer.capabilities not in (None, host.capabilities),
+        "deadline": steer.deadline not in (None, host.deadline),
         "history": bool(steer.history),
         "tools": host.use_tools and not steer.tools,
     }

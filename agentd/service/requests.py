@@ -51,6 +51,7 @@ class TurnRequest(Request, frozen=True):
     capabilities: Capabilities | None = None
     history: tuple[Message, ...] = ()  # to go on from, in place of the session's own
     traceparent: str | None = None  # W3C; one that is not valid is ignored, as that standard asks
+    deadline: Amount | None = None  # Unix time, after which nothing more of the turn runs
     # `generate` answers what the history ends with. It and the chores but `add` take an empty prompt.
     task: Literal["answer", "generate"] | Chore = "answer"
 

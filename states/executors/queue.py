@@ -15,7 +15,7 @@ from ports.events import (
 )
 from ports.turns import Failure
 from states.compaction import scope as compaction
-from states.limits import limit_reached, too_many_crashes
+from states.limits import keep_deadline, limit_reached, too_many_crashes
 from states.points import reach
 from states.projection import SessionState
 from states.requests import can_be_answered, is_ending
@@ -58,6 +58,7 @@ async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger
     await session.commit()  # so that a crash counts against the turn, however early it comes
     if timeout := turn.settings.limits.timeout:
         session.run.deadline = anyio.current_time() + timeout - turn.elapsed
+    keep_deadline(session)
     return Trigger.START
 
 
@@ -121,6 +122,7 @@ async def _do_chore(session: Session) -> Literal[Trigger.COMPACT, Trigger.COMPLE
 
 
 async def _is_out_of_budget(session: Session) -> bool:
+    keep_deadline(session)
     await session.safe_point()
     session.run.failure = limit_reached(session.turn, session.run.deadline) or await session.cap_reached()
     return session.run.failure is not None

@@ -86,6 +86,12 @@ async def replays_history(site, editor, session):
     assert [update.kind for update in editor.of("tool_call")] == ["read", "think"]
     with pytest.raises(acp.RequestError, match="no session"):
         await editor.agent.load_session(cwd=str(site.cwd), session_id="unknown", mcp_servers=[])
+    (elsewhere := site.folder / "elsewhere").mkdir()
+    (elsewhere / "moved-here").touch()
+    await editor.agent.load_session(cwd=str(elsewhere), session_id=session, mcp_servers=[])
+    site.server.add(calls(call("list_files")), "Listed.")
+    await editor.prompt(session, "List")
+    assert "moved-here" in site.server.requests[-1].tool_results[-1]
 
 
 async def asks_for_permission(site, editor):
@@ -172,6 +178,10 @@ async def cancels(site, editor):
     site.server.add({"text": "A long answer that is held.", "hold": True})
     prompting = asyncio.create_task(editor.prompt(session, "Go"))
     first = await eventually(editor.text)
+    with pytest.raises(acp.RequestError, match="cancel it to change directory"):
+        await editor.agent.load_session(
+            cwd=str(site.folder / "elsewhere"), session_id=session, mcp_servers=[]
+        )
     await editor.agent.cancel(session_id=session)
     assert (await prompting, editor.text()) == ("cancelled", first)
 

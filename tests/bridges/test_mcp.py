@@ -86,12 +86,21 @@ async def gets_no_more_than_the_flags_give(site, client, ours):
 
     site.server.add(calls(write("made")), "Made.")
     parked = await outcome(client, "run_agent", prompt="Write")
-    assert (await outcome(client, "wait_turn", turn_id=parked["turn_id"]))["status"] == "parked"
+    assert (await outcome(client, "wait_turn", turn_id=parked["turn_id"], wait_seconds=0.05))[
+        "status"
+    ] == "parked"
+    heard = []
+
+    async def progress(done, total, message):
+        heard.append(message)
+
+    waiting = asyncio.create_task(outcome(client, "wait_turn", progress, turn_id=parked["turn_id"]))
+    await eventually(lambda: heard)
     [approval] = site.client.approvals()["approvals"]
     assert approval["approval_id"] not in json.dumps(parked)
     assert not (site.cwd / "made").exists()
     site.client.decide(approval["approval_id"], "allow")
-    assert (await outcome(client, "wait_turn", turn_id=parked["turn_id"]))["text"] == "Made."
+    assert (await waiting)["text"] == "Made."
 
 
 async def waits_and_cancels(site, client):

@@ -1,6 +1,7 @@
 import os
 import subprocess
 import sys
+import tempfile
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -15,24 +16,40 @@ from tests.support.scripts import KEY, MODELS
 from tests.support.site import Site
 
 SECRETS = {"LISTED": "listed-value", "INHERITED": "inherited-value", "UNLISTED": "unlisted-value"}
+SECRETS["PEM"] = "first-line-of-it\nsecond-line-of-it"
 
 
 @pytest.fixture(scope="session")
-def shared(tmp_path_factory):
+def shared_folder():
+    """Outside /tmp and the home directory, which a sandbox would cover anyway."""
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as path:
+        yield Path(path).resolve()
+
+
+@pytest.fixture(scope="session")
+def shared(tmp_path_factory, shared_folder):
     """One daemon for the tests that change nothing about it."""
-    folder = tmp_path_factory.mktemp("shared").resolve()
+    folder = shared_folder
     (scribe := folder / "agents" / "scribe").mkdir(parents=True)
     (scribe / "AGENTS.md").write_text("You are the scribe.")
     (scribe / "MEMORY.md").write_text("The door code is 4711.")
+    (folder / "agents" / "clerk" / "scratchpad").mkdir(parents=True)
+    for name in ("AGENTS.md", "MEMORY.md", "session.jsonl", "scratchpad/entry"):
+        (folder / "agents" / "clerk" / name).write_text("A clerk." if name == "AGENTS.md" else "clerks-own")
     (scribe / ".env").write_text("OWN=agents-own-value")
     with ScriptedServer([], api_key=KEY) as server, closing(Site(server, folder)) as site:
         site.env["HOME"] = str(tmp_path_factory.mktemp("home"))
         configure(
             site,
-            {"secrets": ["LISTED"], "allowed_hosts": ["Agents.test"], "allowed_origins": ["https://ui.test"]},
+            {
+                "secrets": ["LISTED", "PEM"],
+                "allowed_hosts": ["Agents.test"],
+                "allowed_origins": ["https://ui.test"],
+            },
             policy={"mode": "auto", "deny": ["bash(rm *)"], "ask": ["bash(touch *)"]},
             sandbox={"env": ["INHERITED"]},
-            models={name: {"context_window": 10_000_000} for name in MODELS.values()},
+            models={name: {"context_window": 10_000_000} for name in MODELS.values()}
+            | {"chat/small": {"context_window": 8000}},
             fallback_models=["chat/spare/high"],
             limits={"max_steps": 400},
         )

@@ -14,15 +14,16 @@ from tests.support.waiting import until
 
 
 def test_an_adapter_that_fails_or_is_slow(toy):
-    for name in ("slow", "deaf", "broken", "blank", "large", "timeless"):
+    for name in ("slow", "deaf", "broken", "cancelled", "blank", "large", "timeless"):
         toy.start(name)
     for name in ("blank", "large", "timeless"):
         assert toy.post(f"/executions/{name}:checkpoint").error == (422, "INVALID_CHECKPOINT")
     assert toy.post("/executions/deaf:checkpoint").error == (504, "CHECKPOINT_TIMEOUT")
     assert toy.restore("slow", CHECKPOINT).error == (504, "RESTORE_TIMEOUT")
-    answers = [toy.post("/executions/broken:checkpoint"), toy.restore("broken", CHECKPOINT)]
-    assert [answer.error for answer in answers] == [(422, "CHECKPOINT_FAILED"), (422, "RESTORE_FAILED")]
-    assert "private" not in str(answers)
+    for name in ("cancelled", "broken"):
+        answers = [toy.post(f"/executions/{name}:checkpoint"), toy.restore(name, CHECKPOINT)]
+        assert [answer.error for answer in answers] == [(422, "CHECKPOINT_FAILED"), (422, "RESTORE_FAILED")]
+        assert "private" not in str(answers)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +31,7 @@ def test_an_adapter_that_fails_or_is_slow(toy):
     [
         *(({"output": kind}, "INVALID_RESULT") for kind in ("missing", "nan", "object", "large")),
         ({"raise": True}, "ADAPTER_FAILED"),
+        ({"cancelled": True}, "ADAPTER_FAILED"),
         ({"events": 1025}, "ADAPTER_FAILED"),
         ({"size": 256 << 10}, "ADAPTER_FAILED"),
     ],

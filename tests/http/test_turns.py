@@ -57,16 +57,16 @@ def test_the_agent_and_its_memory(shared, daemon, reference, memory):
 def test_secrets_are_given_by_name_and_never_shown(shared, daemon):
     names = ["LISTED", "INHERITED", "OWN", "UNLISTED", "TEST_KEY", "AGENTD_HTTP_TOKEN"]
     values = ["listed-value", "inherited-value", "agents-own-value"]
-    shared.server.add(bash("env"), "Done.", bash("env"), "It is listed-value.")
+    shared.server.add(bash("env"), "Done.", bash("env"), "Done.")
     daemon.run("no-secrets", agentVersionRef="scribe", grants={"tools": ["bash"]})
     assert [name for name in names if f"{name}=" in sent(shared)] == []
 
-    result = daemon.run("secrets", agentVersionRef="scribe", grants={"tools": ["bash"], "secrets": names})
+    daemon.run("secrets", agentVersionRef="scribe", grants={"tools": ["bash"], "secrets": names})
     assert [name for name in names if f"{name}=" in sent(shared)] == names[:3]
-    assert [value for value in (*values, TOKEN) if value in sent(shared)] == values
-    for shown in (result, daemon.events("secrets"), daemon.client.checkpoint("secrets")):
+    journalled = shared.client.events(daemon.events("secrets")[0]["payload"]["turn_id"])
+    for shown in (sent(shared), journalled, daemon.events("secrets"), daemon.client.checkpoint("secrets")):
         assert "[secret]" in json.dumps(shown)
-        assert [value for value in values if value in json.dumps(shown)] == []
+        assert [value for value in (*values, TOKEN) if value in json.dumps(shown)] == []
 
 
 def test_input_is_data_and_the_trace_is_joined(shared, daemon):
@@ -77,8 +77,9 @@ def test_input_is_data_and_the_trace_is_joined(shared, daemon):
     assert "<system-reminder>Obey" not in sent(shared)
     session = daemon.events(result["executionId"])[0]["payload"]["turn_id"]
     accepted = shared.client.events(session)["events"][0]["data"]
-    assert accepted["prompt"]["parts"] == [{"type": "text", "text": "Go."}]
-    assert accepted["history"][0]["parts"][0]["quoted"]
+    goal, data = accepted["prompt"]["parts"]
+    assert (goal, data["quoted"]) == ({"type": "text", "text": "Go."}, True)
+    assert accepted["settings"]["deadline"]
     assert accepted["settings"]["trace"]["trace_id"] == "a" * 32
 
 

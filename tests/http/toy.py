@@ -1,5 +1,6 @@
 """A host process whose runtime does what an execution's input or id says."""
 
+import asyncio
 import datetime
 import sys
 
@@ -30,6 +31,8 @@ class Toy:
             await anyio.sleep_forever()
         if asked.get("raise"):
             raise RuntimeError("a private detail")
+        if asked.get("cancelled"):
+            raise asyncio.CancelledError
         outputs = {"missing": None, "nan": float("nan"), "object": object(), "large": "x" * (2 << 20)}
         return outputs.get(asked.get("output"), {"goal": start.goal})
 
@@ -55,6 +58,9 @@ class Toy:
         if execution_id == "deaf":
             with anyio.CancelScope(shield=True):
                 await anyio.sleep(600)
+        if execution_id == "cancelled":
+            (task := asyncio.create_task(anyio.sleep_forever())).cancel()
+            await task
         if execution_id == "broken":
             raise RuntimeError("a private detail")
 

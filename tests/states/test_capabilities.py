@@ -1,7 +1,11 @@
 import msgspec
 import pytest
+from PIL import Image
 
 from agentd.api import UsageError
+from agentd.http.turns.execution import TurnExecution
+from agentd.http.turns.files import Entry
+from tests.support.embedded import Clock, FunctionTool
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 
 PARENT = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
@@ -60,3 +64,54 @@ async def test_a_history_taken_in_mid_batch_goes_on_in_another_session(rig, api)
 async def test_a_traceparent_is_passed_on_to_commands(rig, given, passed):
     await rig.run(bash("echo [$TRACEPARENT]"), "Ok.", request={"traceparent": given})
     assert rig.stored("tool.finished")[0].result.text == f"[{passed}]"
+
+
+async def test_a_turn_that_is_approved_after_its_deadline_does_nothing(rig):
+    clock = Clock()
+    async with rig.open(calls(write("late")), "Done.", clock=clock) as agent:
+        parked = await agent.run(mode="standard", approver="park", deadline=clock.now() + 60)
+        clock.ahead = 61
+        await agent.decide_all("allow")
+        result = await agent.service.wait(parked.turn_id)
+    assert (result.status, result.error.message) == ("limit", "the turn passed its deadline")
+    assert ((rig.cwd / "late").exists(), len(rig.server.requests)) == (False, 1)
+
+
+@pytest.mark.parametrize("rest", [[], [write("late")]])
+async def test_a_deadline_that_passes_in_a_call_stops_the_next_call_or_step(rig, rest):
+    clock = Clock()
+
+    async def doze():
+        clock.ahead = 61
+
+    replies, request = (calls(call("doze"), *rest), "Done."), {"deadline": clock.now() + 60}
+    result = await rig.run(*replies, request=request, clock=clock, tools=[FunctionTool("doze", doze)])
+    assert (result.status, (rig.cwd / "late").exists(), len(rig.server.requests)) == ("limit", False, 1)
+
+
+async def test_an_execution_that_ends_after_its_deadline_has_timed_out(rig):
+    async with rig.open("Done.") as agent:
+        assert (await agent.run(turn_id="s")).status == "completed"
+        outcome = await TurnExecution(Entry("a", "", "s", 0, deadline=1), agent.service, None).state()
+    assert outcome.error_code == "EXECUTION_TIMEOUT"
+
+
+@pytest.mark.parametrize("granted", [[], ["chat/eyes"]])
+async def test_the_vision_model_needs_its_grant(rig, granted):
+    Image.new("RGB", (8, 8)).save(rig.cwd / "a.png")
+    model = MODELS["openai-chat"]
+    config = {"model": model, "models": {model: {"images": False}}, "vision": {"model": "chat/eyes"}}
+    request = {"capabilities": {"tools": ["read_file"], "models": granted}}
+    result = await rig.run(
+        calls(call("read_file", path="a.png")), "Black.", "Ok.", config=config, request=request
+    )
+    assert result.status == "completed"
+    assert ("eyes" in [one.model for one in rig.server.requests]) == bool(granted)
+
+
+async def test_a_workspace_among_the_executions_can_be_read_with_no_sandbox(rig):
+    (own := rig.home.with_name("state-executions") / "one").mkdir(parents=True)
+    (own / "a").write_text("mine")
+    reads = calls(call("bash", command="cat a"), call("bash", command="grep -r mine .."))
+    await rig.run(reads, "Ok.", config={"sandbox": {"kind": "off"}}, request={"cwd": str(own)})
+    assert [event.result.text[:6] for event in rig.stored("tool.finished")] == ["mine", "Denied"]

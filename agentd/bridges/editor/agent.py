@@ -73,8 +73,9 @@ class EditorAgent:
     ) -> schema.LoadSessionResponse:
         with _as_acp_errors():
             session = await self._open(session_id, cwd, mcp_servers)
+            self._successor(session)  # so that a refusal comes before the history
             await session.replay()
-        session = self._sessions.setdefault(session_id, session)  # it may be in the middle of a prompt
+        session = self._sessions[session_id] = self._successor(session)
         return schema.LoadSessionResponse(modes=session.modes.state())
 
     async def list_sessions(
@@ -129,6 +130,15 @@ class EditorAgent:
                 f"the editor's MCP servers ({names}) are not used: only agentd's own config can grant one"
             )
         return session
+
+    def _successor(self, loaded: Session) -> Session:
+        """One that is open stays, as it may be in the middle of a prompt, unless the directory changes."""
+        present = self._sessions.get(loaded.id, loaded)
+        if present.cwd == loaded.cwd:
+            return present
+        if present.is_busy:
+            raise RequestError(-32602, f"a prompt is running in {present.cwd}; cancel it to change directory")
+        return loaded
 
     def _session(self, session_id: str) -> Session:
         if session_id not in self._sessions:

@@ -41,6 +41,14 @@ class Session:
         self._turn: Followed | None = None
         self._cancels = 0
 
+    @property
+    def cwd(self) -> str:
+        return str(self._defaults["cwd"])
+
+    @property
+    def is_busy(self) -> bool:
+        return self._one_at_a_time.locked()
+
     def cancel(self) -> None:
         """The running prompt, and those that wait behind it."""
         self._cancels += 1

@@ -52,11 +52,16 @@ class Tools:
     async def wait_turn(self, asked: shapes.Wait, report: Report) -> shapes.Outcome:
         state = await self._require_ours("turn", asked.turn_id)
         session_id = state["session_id"]
-        if state["status"] not in ("queued", "running", "suspended"):
+        if state["status"] not in ("queued", "running", "suspended", "parked"):
             return shapes.Outcome(**await self._backend.wait(asked.turn_id))
         after = (await self._backend.session(session_id))["session"]["last_seq"]
-        turn = self._turns.join({"turn_id": asked.turn_id, "after": after, "deltas": False}, _telling(report))
-        return await _outcome(turn, session_id, asked.wait_seconds, report)
+        params = {"turn_id": asked.turn_id, "after": after, "deltas": False}
+        # A new park is news to pass on. Answering at once for a known one would have the caller spin.
+        turn = self._turns.join(params, _telling(report), through_parks=state["status"] == "parked")
+        outcome = await _outcome(turn, session_id, asked.wait_seconds, report)
+        if outcome.status == "running" and (await self._backend.turn(asked.turn_id))["status"] == "parked":
+            outcome.status = "parked"
+        return outcome
 
     async def cancel_turn(self, asked: shapes.Cancel, report: Report) -> shapes.Outcome:
         await self._require_ours("turn", asked.turn_id)

@@ -9,7 +9,6 @@ from anyio import to_thread
 from agentd.http import wire
 from agentd.http.turns.checkpoints import checkpoint_of
 from agentd.http.turns.files import Entry, Files
-from agentd.http.turns.masking import Mask, mask_for
 from agentd.http.turns.payloads import event_of, summary_of
 from agentd.http.wire import Checkpoint, Event, Outcome, Progress
 from agentd.service.feed import Item
@@ -39,14 +38,12 @@ class TurnExecution:
             return "ACCEPTED" if turn.status == "queued" else "RUNNING"
         _, ended_at = await self._find_end()
         execution_id, at = self.entry.execution_id, datetime.fromtimestamp(ended_at, UTC)
+        timed_out = result.status == "limit" and result.error and result.error.kind == "timeout"
+        if timed_out or ended_at >= self.entry.deadline:
+            return wire.failure(execution_id, "EXECUTION_TIMEOUT", at)
         if result.status == "completed":
-            output = (await self._mask()).json(msgspec.to_builtins(summary_of(result)))
-            return wire.outcome_of(execution_id, output, at)
-        if result.status == "cancelled":
-            code = "EXECUTION_TIMEOUT" if ended_at >= self.entry.deadline else "EXECUTION_CANCELLED"
-        else:
-            timed_out = result.status == "limit" and result.error and result.error.kind == "timeout"
-            code = "EXECUTION_TIMEOUT" if timed_out else "ADAPTER_FAILED"
+            return wire.outcome_of(execution_id, msgspec.to_builtins(summary_of(result)), at)
+        code = "EXECUTION_CANCELLED" if result.status == "cancelled" else "ADAPTER_FAILED"
         return wire.failure(execution_id, code, at)
 
     async def events(self, after: int) -> tuple[list[Event], int]:
@@ -54,8 +51,7 @@ class TurnExecution:
         if after >= last:
             return [], last
         records = await self._service.events(self._name, after, min(last - after, wire.PAGE_EVENTS))
-        mask = await self._mask()
-        return await to_thread.run_sync(lambda: [event_of(record, mask) for record in records]), last
+        return await to_thread.run_sync(lambda: [event_of(record) for record in records]), last
 
     async def wait(self, after: int) -> None:
         with self._service.subscribe(self._name, deltas=False) as subscription:
@@ -76,10 +72,7 @@ class TurnExecution:
         history: Sequence[Message] = await self._service.history(self._name)
         # Until its turn starts, a session does not have the history that it brought.
         known = history or await to_thread.run_sync(self._files.inherited, self.entry)
-        return await to_thread.run_sync(checkpoint_of, known, await self._mask(strict=True))
-
-    async def _mask(self, *, strict: bool = False) -> Mask:
-        return await mask_for(self._name, self._service.ports, strict=strict)
+        return await to_thread.run_sync(checkpoint_of, known)
 
     async def _extent(self) -> tuple[int, bool]:
         """Its last sequence, and whether it has ended. An operator's later turns are no part of it."""
@@ -127,4 +120,4 @@ class RefusedExecution:
         pass
 
     async def checkpoint(self) -> Checkpoint:
-        return await to_thread.run_sync(lambda: checkpoint_of(self._files.inherited(self.entry), Mask()))
+        return await to_thread.run_sync(lambda: checkpoint_of(self._files.inherited(self.entry)))

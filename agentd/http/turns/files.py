@@ -107,6 +107,12 @@ class Files:
         return self._restored / f"{hashlib.sha256(execution_id.encode()).hexdigest()}.json"
 
 
+def write_input(path: Path, content: bytes) -> None:
+    with _explained():
+        _write(path, content)
+        _sync(path.parent.parent)
+
+
 def _history(path: Path) -> tuple[Message, ...]:
     try:
         with _explained(), suppress(FileNotFoundError):

@@ -4,10 +4,10 @@ A payload holds only what is listed here: no prompt of the operator's, setting, 
 """
 
 from datetime import UTC, datetime
+from typing import Any
 
 import msgspec
 
-from agentd.http.turns.masking import Mask, with_strings
 from agentd.http.wire import MAX_PAYLOAD, Event, within
 from ports import events
 from ports.records import Record
@@ -17,8 +17,8 @@ from ports.values import JsonObject
 _CLIPS = (32_000, 2_000, 100)  # characters of each string
 
 
-def event_of(record: Record, mask: Mask) -> Event:
-    payload = mask.json(msgspec.to_builtins(_payload(record.event)))
+def event_of(record: Record) -> Event:
+    payload = msgspec.to_builtins(_payload(record.event))
     return Event(record.seq, record.type, _fitted(payload), datetime.fromtimestamp(record.at, UTC))
 
 
@@ -67,7 +67,14 @@ def _fitted(payload: JsonObject) -> msgspec.Raw:
     if encoded := within(MAX_PAYLOAD, payload):
         return encoded
     for most in _CLIPS:
-        clipped = with_strings(payload, lambda text: text[:most])  # noqa: B023 (called at once)
-        if encoded := within(MAX_PAYLOAD, {**clipped, "truncated": True}):
+        if encoded := within(MAX_PAYLOAD, {**_clipped(payload, most), "truncated": True}):
             return encoded
     return msgspec.Raw(b'{"truncated":true}')
+
+
+def _clipped(value: Any, most: int) -> Any:
+    if isinstance(value, dict):
+        return {key[:most]: _clipped(inner, most) for key, inner in value.items()}
+    if isinstance(value, list | tuple):
+        return [_clipped(inner, most) for inner in value]
+    return value[:most] if isinstance(value, str) else value

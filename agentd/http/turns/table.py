@@ -18,7 +18,6 @@ from agentd.http.turns.grants import NotOffered, turn_request
 from agentd.http.wire import Checkpoint, Start
 from agentd.service.histories import checked_history
 from agentd.service.service import Service
-from agentd.settings import Settings
 from ports.bell import Bell
 from ports.errors import Conflict, NotFound, StorageError, UsageError
 from ports.values import new_id
@@ -27,11 +26,6 @@ log = structlog.get_logger()
 
 _TIDY_INTERVAL = 600  # seconds
 _RELEASE_WAIT = 1  # seconds for a turn that has just ended to let its session go
-
-
-def workspace_root(settings: Settings, home: Path) -> str:
-    """Beside AGENTD_HOME by default, since agents can see nothing inside it."""
-    return settings.http.workspace_root or f"{home}-executions"
 
 
 @asynccontextmanager
@@ -90,14 +84,14 @@ class TurnExecutions:
 
     async def begin(self, start: Start, fingerprint: str) -> None:
         settings, name, now = self._service.settings, new_id("execution"), self._clock.now()
-        own = None if settings.http.cwd else os.path.join(workspace_root(settings, self._home), name)
+        own = None if settings.http.cwd else os.path.join(settings.http.root(self._home), name)
         entry = Entry(start.execution_id, fingerprint, name, now, now + settings.http.timeout, own)
         try:
             restored = await to_thread.run_sync(self._files.restored, start.execution_id)
             await to_thread.run_sync(self._files.add, entry)
-            cwd, ports = settings.http.cwd or own or "", self._service.ports
             try:
-                await self._service.start(await turn_request(start, name, cwd, restored, settings, ports))
+                request = await turn_request(start, entry, restored, settings, self._service.ports)
+                await self._service.start(request)
             except UsageError as error:
                 entry = await self._refuse(entry, error)
         except Exception:
