@@ -1,6 +1,7 @@
 """The `[mcp]` table, and how rules and hooks name the tools of MCP servers."""
 
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
 import msgspec
@@ -31,9 +32,15 @@ class McpServerSettings(Table):
     trust_read_only_hints: bool = False
 
 
+class BundledServerSettings(McpServerSettings):
+    """A server of a bundle, whose trust may end while a daemon runs. No config can hold one."""
+
+    is_trusted: Callable[[], bool]  # blocks
+
+
 class McpSettings(Table):
     servers: dict[str, McpServerSettings] = {}
-    wait: NonNegativeFloat = 10  # how long turns wait for a server that has never answered
+    wait: NonNegativeFloat = 10  # how long turns wait for a server that is starting
     start_timeout: PositiveFloat = 60
     call_timeout: PositiveFloat = 120
     idle_timeout: PositiveFloat = 1800

@@ -1,12 +1,13 @@
 """The HTTP client that the SDK gets. It reaches one origin, and reads only so much."""
 
-import ipaddress
 import ssl
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import Mapping
 
 import httpx2
 
 from adapters.a2a.report import PeerError
+from adapters.common.bounded_body import BoundedBody
+from adapters.common.proxies import bypasses_proxy
 
 MOST_BYTES = 4 * 2**20
 _CONNECT_SECONDS = 10
@@ -29,7 +30,7 @@ def fenced_client(url: str, headers: Mapping[str, str], roots: ssl.SSLContext) -
     return httpx2.AsyncClient(
         headers={"accept-encoding": "identity"},
         verify=roots,
-        trust_env=not _is_loopback(httpx2.URL(url).host),  # for the proxy
+        trust_env=not bypasses_proxy(url),
         follow_redirects=False,
         timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),  # the caller bounds the whole exchange
         event_hooks={"request": [check_request], "response": [_check_response]},
@@ -44,27 +45,5 @@ async def _check_response(response: httpx2.Response) -> None:
         raise PeerError(f"it refused agentd's credentials (HTTP {status}); check its token_env", unsent=True)
     if response.headers.get("content-encoding", "identity") != "identity":  # it could unpack to any size
         raise PeerError("it compressed its answer, though asked not to")
-    assert isinstance(response.stream, httpx2.AsyncByteStream)
-    response.stream = _Bounded(response.stream)
-
-
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
-        async for chunk in self._stream:
-            if (size := size + len(chunk)) > MOST_BYTES:
-                raise PeerError(f"its answer is larger than {MOST_BYTES // 2**20} MiB")
-            yield chunk
-
-    async def aclose(self) -> None:
-        await self._stream.aclose()
-
-
-def _is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+    too_long = PeerError(f"its answer is larger than {MOST_BYTES // 2**20} MiB")
+    response.stream = BoundedBody(response, MOST_BYTES, too_long)

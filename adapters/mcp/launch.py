@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 from anyio import to_thread
 from msgspec.structs import replace
 
-from adapters.common.paths import is_within
+from adapters.common.safe_path import Places
 from adapters.mcp.variables import Secrets, expanded, variables_in
 from ports.errors import UsageError
-from ports.mcp import SERVER_NAME, McpServerSettings, McpSettings
+from ports.mcp import SERVER_NAME, BundledServerSettings, McpServerSettings, McpSettings
 from ports.sandbox import Sandbox, Workspace
 from ports.scene import Scene
 
@@ -27,6 +27,12 @@ class Declared:
     name: str
     settings: McpServerSettings = field(repr=False)
     directory: str | None = None  # holds the .mcp.json that it is from. None: the config
+
+    async def is_trusted(self) -> bool:
+        settings = self.settings
+        return not isinstance(settings, BundledServerSettings) or await to_thread.run_sync(
+            settings.is_trusted
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,7 +82,8 @@ class Launcher:
             env = {"PATH": scene.settings.search_path, **(_SANDBOX_DEFAULTS if status.kind != "off" else {})}
         else:
             sandbox, workspace = self.unconfined, Workspace(str(self.home / "mcp" / declared.name))
-            path = await to_thread.run_sync(self._search_path, workspace.root, scene.rules.workspace)
+            path = await to_thread.run_sync(self._prepare, settings, workspace.root, scene.rules.workspace)
+            settings = expanded(declared.settings, {**environ, "PATH": path})
             env = {"PATH": path}
         cwd = settings.cwd or declared.directory
         whole = settings.model_copy(update={"env": env | settings.env, "cwd": cwd})
@@ -105,20 +112,16 @@ class Launcher:
         network = self.settings.sandbox_network or profile.network
         return await scene.rules.confine_hook(replace(profile, network=network, git_writes=False))
 
-    def _search_path(self, own_folder: str, workspace: Workspace) -> str:
-        """Less what the agent can write, or it could put its own program where no sandbox is. Blocks."""
+    def _prepare(self, settings: McpServerSettings, own_folder: str, workspace: Workspace) -> str:
+        """The PATH of a server that has no sandbox. Blocks."""
         try:
             os.makedirs(own_folder, mode=0o700, exist_ok=True)
         except OSError as error:
             raise UsageError(f"cannot make {own_folder}: {error.strerror}") from None
-        never_writable = ("/", os.path.realpath(Path.home()))
-        writable = {workspace.root, *workspace.profile.writable}.difference(never_writable)
-
-        def is_safe(entry: str) -> bool:
-            steps = (os.path.realpath(step) for step in (Path(entry), *Path(entry).parents))
-            return os.path.isabs(entry) and not any(is_within(one, top) for one in steps for top in writable)
-
-        return os.pathsep.join(filter(is_safe, self.environ.get("PATH", "").split(os.pathsep))) or os.defpath
+        places, whole = Places((workspace.root, *workspace.profile.writable)), self.environ.get("PATH", "")
+        if "PATH" not in settings.env:  # or the operator has said where to look
+            places.check_program(settings.command or "", whole)
+        return places.search_path(whole)
 
 
 def _check_request(url: str, headers: Mapping[str, str]) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from adapters.common.schemas import can_be_listed
 from adapters.mcp.variables import Secrets
 from ports.mcp import TOOL_CHARACTERS
 from ports.tools import ToolSpec
@@ -12,6 +13,7 @@ from ports.values import JsonObject, Value
 
 _MOST_TOOLS, _MOST_BYTES, _MOST_WARNINGS = 1000, 4 << 20, 10
 _LONGEST_NAME, _LONGEST_DESCRIPTION, _LARGEST_SCHEMA = 128, 2000, 50_000
+_DEEPEST = 64  # objects and arrays, as in any request
 _ODD = re.compile(f"[^{TOOL_CHARACTERS}]")
 
 
@@ -20,6 +22,7 @@ class Offered(Value, frozen=True):
     spec: ToolSpec
     size: int  # of the spec, in bytes
     says_read_only: bool
+    can_be_listed: bool  # if not, a provider would refuse its schema, so it is loaded on demand
 
 
 class _Schema(Value, frozen=True):
@@ -68,6 +71,8 @@ class Listing:
 
     def _offered(self, given: Any) -> Offered:
         tool = msgspec.convert(given, _Tool)
+        if not _fits(tool.input_schema, _DEEPEST):
+            raise ValueError(f"its schema is nested more than {_DEEPEST} levels deep")
         if not 0 < len(tool.name) <= _LONGEST_NAME:
             raise ValueError(f"its name must have 1 to {_LONGEST_NAME} characters")
         name = f"mcp__{self._server}__{_ODD.sub('_', tool.name)}"
@@ -84,9 +89,17 @@ class Listing:
         description = (tool.description or "").strip()[:_LONGEST_DESCRIPTION] or tool.name
         spec = ToolSpec(name, description, msgspec.json.decode(encoded))
         says_read_only = (tool.annotations or {}).get("readOnlyHint") is True
-        return Offered(tool.name, spec, len(msgspec.json.encode(spec)), says_read_only)
+        size = len(msgspec.json.encode(spec))
+        return Offered(tool.name, spec, size, says_read_only, can_be_listed(spec.parameters))
 
     def _warn(self, problem: str) -> None:
         warning = f"MCP server {self._server}: {problem}"
         if len(self.warnings) < _MOST_WARNINGS and warning not in self.warnings:
             self.warnings.append(warning)
+
+
+def _fits(value: Any, levels: int) -> bool:
+    if not isinstance(value, dict | list):
+        return True
+    inner = value.values() if isinstance(value, dict) else value
+    return levels > 0 and all(_fits(one, levels - 1) for one in inner)

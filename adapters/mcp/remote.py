@@ -1,5 +1,6 @@
 """The SDK's streamable HTTP transport, with bounds, and with word of when the session is lost."""
 
+import re
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 
@@ -7,11 +8,15 @@ import httpx2
 from anyio import to_thread
 from mcp.client.streamable_http import streamable_http_client
 
+from adapters.common.bounded_body import BoundedBody
+from adapters.common.proxies import bypasses_proxy
 from adapters.mcp.launch import Launch
+from adapters.mcp.mending import pruned
 from adapters.mcp.wire import LARGEST_MESSAGE, Streams
 
 _TIMEOUT = httpx2.Timeout(30, read=None)  # a start and a call have deadlines of their own
 _FAREWELL = httpx2.Timeout(1)
+_LISTS_TOOLS = re.compile(rb'\{[^{]*"method": ?"tools/list"')
 
 
 class Remote:
@@ -36,7 +41,11 @@ class Remote:
         headers = httpx2.Headers(self._settings.headers)
         headers["Accept-Encoding"] = "identity"
         return httpx2.AsyncClient(
-            headers=headers, timeout=_TIMEOUT, event_hooks={"request": [_hurry], "response": [self._inspect]}
+            headers=headers,
+            timeout=_TIMEOUT,
+            event_hooks={"request": [_hurry], "response": [self._inspect]},
+            # Given a transport, it takes no proxy from the environment, but still its certificates.
+            transport=httpx2.AsyncHTTPTransport() if bypasses_proxy(self._settings.url or "") else None,
         )
 
     async def _inspect(self, response: httpx2.Response) -> None:
@@ -44,9 +53,11 @@ class Remote:
         if response.headers.get("content-encoding", "identity") != "identity":  # its size has no bound
             raise httpx2.DecodingError("it compressed its answer, though asked not to")
         is_events = response.headers.get("content-type", "").lower().startswith("text/event-stream")
-        if not (is_events and response.is_success and request.method != "DELETE"):
-            assert isinstance(response.stream, httpx2.AsyncByteStream)
-            response.stream = _Bounded(response.stream)
+        too_long = httpx2.ReadError(f"it sent a message of over {LARGEST_MESSAGE >> 20} MiB")
+        if request.method == "POST" and _LISTS_TOOLS.match(await request.aread()):
+            response.stream = _Pruned(BoundedBody(response, LARGEST_MESSAGE, too_long), by_line=is_events)
+        elif not (is_events and response.is_success and request.method != "DELETE"):
+            response.stream = BoundedBody(response, LARGEST_MESSAGE, too_long)
         if request.method != "POST":
             return
         hint = "; check its headers" if status in (401, 403) else ""
@@ -61,17 +72,19 @@ async def _hurry(request: httpx2.Request) -> None:
         request.extensions["timeout"] = _FAREWELL.as_dict()
 
 
-class _Bounded(httpx2.AsyncByteStream):
-    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
-        self._stream = stream
+class _Pruned(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream, *, by_line: bool) -> None:
+        self._stream, self._by_line = stream, by_line
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
+        held = bytearray()
         async for chunk in self._stream:
-            size += len(chunk)
-            if size > LARGEST_MESSAGE:
-                raise httpx2.ReadError(f"it sent a message of over {LARGEST_MESSAGE >> 20} MiB")
-            yield chunk
+            end = max(chunk.rfind(b"\n"), chunk.rfind(b"\r")) + 1 if self._by_line else 0
+            if end:
+                yield b"".join(map(pruned, bytes(held + chunk[:end]).splitlines(keepends=True)))
+                held.clear()
+            held += chunk[end:]
+        yield pruned(bytes(held))
 
     async def aclose(self) -> None:
         await self._stream.aclose()

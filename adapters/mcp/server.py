@@ -38,14 +38,15 @@ class Server:
         self.calls = 0  # that are running, or waiting for it to start
         self._connection: Connection | None = None  # while it is ready
         self._life: anyio.CancelScope | None = None
-        self._retired = False
+        self.retired = False
+        self._awaited_since: float | None = None  # by calls, while it is not ready
         self._failures = self._timeouts = 0
         self._next_start = 0.0
         self._changed = anyio.Event()
 
     def want(self) -> None:
         self.last_wanted = anyio.current_time()
-        if self._life is None and not self._retired:
+        if self._life is None and not self.retired:
             self._life = anyio.CancelScope()
             self._tasks.start_soon(self._live, self._life)
         self._set_deadline()
@@ -56,19 +57,20 @@ class Server:
 
     def retire(self) -> None:
         """For good, once its running calls have ended."""
-        self._retired = True
+        self.retired = True
         self._announce()
         self._set_deadline()
 
     async def until_listed(self) -> None:
         """All turns together wait `mcp.wait` at most."""
         with anyio.move_on_at(self._first_wanted + self.settings.wait):
-            await self._until(lambda: bool(self.listing or self.problem or self._retired))
+            await self._until(lambda: bool(self.listing or self.problem or self.retired))
 
     async def call(self, tool: str, arguments: JsonObject, traceparent: str | None) -> JsonObject:
         """Raises ToolError."""
         self.calls += 1
         try:
+            await self._check_trust()
             self.want()
             connection = await self._ready()
             timeout = self.launch.settings.call_timeout or self.settings.call_timeout
@@ -94,28 +96,37 @@ class Server:
 
         def is_settled() -> bool:
             far_off = self._next_start > anyio.current_time() + _PAUSE_TO_SIT_OUT
-            return bool(self._usable() or self._retired or far_off or self._failures > failures)
+            return bool(self._usable() or self.retired or far_off or self._failures > failures)
 
-        with anyio.move_on_after(self.settings.start_timeout):
+        if self._awaited_since is None and not self._usable():
+            self._awaited_since = anyio.current_time()
+        with anyio.move_on_at((self._awaited_since or 0) + self.settings.wait):  # for all calls together
             await self._until(is_settled)
-        if self._retired:
+        if self.retired:
             raise ToolError(f"Not run: the MCP server {self.name} has been changed or withdrawn.")
         if connection := self._usable():
             return connection
         raise ToolError(f"Not run: the MCP server {self.name} is down: {self.problem or 'it is starting'}")
+
+    async def _check_trust(self) -> None:
+        if not await self.launch.declared.is_trusted():
+            self.retire()
 
     def _usable(self) -> "Connection | None":
         return self._connection if self._connection and not self._connection.ended else None
 
     def _set_deadline(self) -> None:
         if self._life:
-            idle = 0 if self._retired else self.last_wanted + self.settings.idle_timeout
+            idle = 0 if self.retired else self.last_wanted + self.settings.idle_timeout
             self._life.deadline = math.inf if self.calls else idle
 
     async def _live(self, life: anyio.CancelScope) -> None:
         pause = _FIRST_PAUSE
         with life:
             while True:
+                await self._check_trust()
+                if self.retired:
+                    break
                 began = anyio.current_time()
                 was_ready = await self._serve()
                 if was_ready and anyio.current_time() - began > _HEALTHY_SECONDS:
@@ -126,7 +137,7 @@ class Server:
                 self._announce()
                 log.warning("MCP server failed", server=self.name, problem=self.problem)
                 await anyio.sleep_until(self._next_start)
-        self._life, self._connection, self._next_start = None, None, 0.0
+        self._life, self._connection, self._next_start, self._awaited_since = None, None, 0.0, None
         if self.calls or anyio.current_time() < self.last_wanted + self.settings.idle_timeout:
             self.want()  # it was wanted again while it was stopping
 
@@ -162,6 +173,7 @@ class Server:
             listing = await connection.list_tools()
         starting.deadline = math.inf
         self.listing, self._connection, self.problem, self._timeouts = listing, connection, None, 0
+        self._awaited_since = None
         self._announce()
         while True:
             await connection.news.wait()

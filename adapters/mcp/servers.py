@@ -24,6 +24,7 @@ from ports.scene import Scene
 from ports.tools import Tool
 
 _MOST_SERVERS = 64  # a sandboxed one counts once for each workspace
+_MOST_LISTED = 80  # OpenAI takes 128 tools, and a turn has others
 _BYTES_PER_TOKEN = 4
 _SHARE_OF_WINDOW = 10  # listed specs may take one part in so many
 
@@ -71,12 +72,18 @@ class McpServers:
             if granted is None or granted.grants_tool(name)
         ]
         tools.sort(key=lambda tool: tool.spec.name)
-        size = sum(tool.offered.size for tool in tools) / _BYTES_PER_TOKEN
-        if not tools or size <= await _listing_room(launcher.settings, model, scene):
+        listed = [tool for tool in tools if tool.offered.can_be_listed]
+        size = sum(tool.offered.size for tool in listed) / _BYTES_PER_TOKEN
+        if len(listed) > _MOST_LISTED or (
+            size and size > await _listing_room(launcher.settings, model, scene)
+        ):
+            listed = []
+        if len(listed) == len(tools):
             return tools
-        # They stay callable by name, since models try that once they have seen a spec.
-        unlisted = {tool.spec.name: dataclasses.replace(tool, listed=False) for tool in tools}
-        return [CallTool(unlisted), SearchTools([one.name for one in declared], unlisted), *unlisted.values()]
+        # All stay callable by name, since models try that once they have seen a spec.
+        by_name = {tool.spec.name: dataclasses.replace(tool, listed=False) for tool in tools}
+        by_name |= {tool.spec.name: tool for tool in listed}
+        return [CallTool(by_name), SearchTools([one.name for one in declared], by_name), *by_name.values()]
 
     async def trust(self, directory: str) -> str | None:
         """What was trusted, or None if there is no `.mcp.json`. Raises UsageError."""
@@ -91,16 +98,25 @@ class McpServers:
     async def _declared(self, scene: Scene) -> list[Declared]:
         found, by_directory = await to_thread.run_sync(self._files.around, scene.settings.cwd)
 
+        configured = self._configured
+        lapsed = [name for name, one in configured.items() if not await one.is_trusted()]
+        scene.warnings.extend(
+            f"the MCP server {name} is left out: its bundle was revoked or updated, so reload agentd"
+            for name in lapsed
+        )
+
         def is_withdrawn(server: Server) -> bool:
             declared = server.launch.declared
+            if server.retired or declared.name in lapsed:
+                return True
             return declared not in by_directory.get(declared.directory or "", [declared])
 
         self._retire(is_withdrawn)
         scene.warnings.extend(found.warnings)
         # Or a repository could take over what the operator's rules allow under that name.
-        for name in sorted(found.servers.keys() & self._configured.keys()):
+        for name in sorted(found.servers.keys() & configured.keys()):
             scene.warnings.append(f"the MCP server {name} in .mcp.json is left out: the config has that name")
-        return [one for _, one in sorted((found.servers | self._configured).items())]
+        return [one for name, one in sorted((found.servers | configured).items()) if name not in lapsed]
 
     async def _started(self, declared: Declared, launcher: Launcher, scene: Scene) -> Server | None:
         try:

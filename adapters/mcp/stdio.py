@@ -1,18 +1,16 @@
 """The stdio transport. The SDK's own starts a plain child, which no sandbox confines and a kill orphans."""
 
-import json
 import math
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 
 import anyio
 from mcp.shared.message import SessionMessage
-from mcp_types import JSONRPCMessage, jsonrpc_message_adapter
 
 from adapters.mcp.launch import Launch
+from adapters.mcp.mending import parsed
 from adapters.mcp.wire import LARGEST_MESSAGE, Streams
 from ports.sandbox import Command, Sandbox
-from ports.values import well_formed
 
 _KEPT_BYTES, _SHOWN_CHARACTERS = 8000, 1000  # of what it last said outside the protocol
 _QUEUED = 64
@@ -74,7 +72,7 @@ class Child:
         *lines, rest = chunk.split(b"\n")
         for line in lines:
             whole, self._line = self._line + line, bytearray()
-            if message := _parsed(whole):
+            if message := parsed(bytes(whole)):
                 with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                     await self._deliver.send(SessionMessage(message))
             elif whole.strip():  # a banner, or a log line in the wrong place
@@ -94,14 +92,3 @@ class Child:
     def _remember(self, chunk: bytes) -> None:
         self._tail += chunk
         del self._tail[: -(_KEPT_BYTES + self._launch.secrets.longest)]
-
-
-def _parsed(line: bytearray) -> JSONRPCMessage | None:
-    if not line.lstrip().startswith(b"{"):
-        return None
-    with suppress(ValueError):
-        return jsonrpc_message_adapter.validate_json(line, by_name=False)
-    with suppress(ValueError, RecursionError):  # servers cut text in the middle of a character
-        mended = well_formed(json.dumps(json.loads(line.decode(errors="replace")), ensure_ascii=False))
-        return jsonrpc_message_adapter.validate_json(mended, by_name=False)
-    return None

@@ -9,6 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
+from adapters.common.repository import read_regular
+from adapters.common.safe_path import Places
 from adapters.plugins.confined import Collected, Confinement
 from ports.answers import AnswerReader, Mismatch
 from ports.errors import AgentdError, UsageError
@@ -29,6 +31,8 @@ class Definition:
     argv: tuple[str, ...]
     timeout: float
     confinement: Confinement
+    named: tuple[str, ...]  # `argv`, before its symlinks were resolved
+    frozen: tuple[Path, ...]  # its files, which must be kept from agents as the config is
 
 
 def define(
@@ -45,15 +49,28 @@ def define(
     own = os.path.realpath(folder)
     # The sandbox shows a link's target and not the link, so what lies in the folder goes by its real path.
     argv = tuple(os.path.realpath(word) if is_within(word, str(folder)) else word for word in argv)
-    files = [word for word in argv if os.path.isabs(word) and os.path.isfile(word)]
-    profile = replace(profile, readable=(*profile.readable, *(f for f in files if not is_within(f, own))))
+    files = [
+        word for word in argv if os.path.isabs(word) and os.path.isfile(word) and not is_within(word, own)
+    ]
+    frozen = {file: os.path.realpath(file) for file in files if _needs_freezing(file)}
+    profile = replace(profile, readable=(*profile.readable, *(file for file in files if file not in frozen)))
+    kept = tuple(map(Path, frozen.values()))
+    shown = [*([own] if os.path.isdir(own) else []), *frozen.values()]
     return Definition(
         ToolSpec(name, table.description, table.parameters),
         Manifest(table.read_only, table.modes, table.approval),
-        argv,
+        tuple(frozen.get(word, word) for word in argv),
         table.timeout,
-        Confinement(profile, [own] if os.path.isdir(own) else [], private, table.read_only),
+        Confinement(profile, shown, (*private, *kept), table.read_only),
+        argv,
+        kept,
     )
+
+
+def _needs_freezing(file: str) -> bool:
+    """Not a compiled program, such as an interpreter, which agents may need too."""
+    real = os.path.realpath(file)
+    return not Places().is_safe(real) and read_regular(Path(real), 4) != b"\x7fELF"
 
 
 def _located(word: str, base: Path) -> str:
@@ -85,7 +102,7 @@ class CommandTool:
 
         try:
             workspace, env = await definition.confinement.prepare(
-                context.sandbox, scene.rules, scene.settings
+                context.sandbox, scene.rules, scene.settings, definition.named
             )
             command = Command(
                 definition.argv,

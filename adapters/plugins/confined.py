@@ -1,7 +1,7 @@
 """Running a plug-in's command in the sandbox, under the turn's path rules."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,6 +9,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
+from adapters.common.safe_path import Places
 from ports.policy import Rules
 from ports.sandbox import Profile, Sandbox, Workspace
 from ports.tools import ToolError
@@ -23,9 +24,9 @@ class Confinement:
     read_only: bool = False
 
     async def prepare(
-        self, sandbox: Sandbox, rules: Rules, settings: TurnSettings
+        self, sandbox: Sandbox, rules: Rules, settings: TurnSettings, words: Sequence[str] = ()
     ) -> tuple[Workspace, Mapping[str, str]]:
-        """Where it runs, and its variables. Raises AgentdError."""
+        """Where it runs, and its variables. `words` are a command to vet. Raises AgentdError."""
         status, profile = await sandbox.status(), self.profile
         if problem := status.problem_in(settings.mode):
             raise ToolError(problem)
@@ -43,7 +44,7 @@ class Confinement:
         if status.kind == "landlock":
             await to_thread.run_sync(self._refuse_to_expose, workspace)
         return workspace, {
-            "PATH": await to_thread.run_sync(_search_path, changeable),
+            "PATH": await to_thread.run_sync(self._search_path, changeable, words),
             "NO_COLOR": "1",
             "PYTHONDONTWRITEBYTECODE": "1",  # with no sandbox, a cache would change a trusted bundle
             "PYTHONUNBUFFERED": "1",
@@ -59,16 +60,15 @@ class Confinement:
                     "Move it elsewhere, or use bubblewrap."
                 )
 
-
-def _search_path(changeable: Iterable[str]) -> str:
-    """The daemon's own, less the places where an agent could put a program in the place of the plug-in's."""
-    tops = [top for top in changeable if top not in ("/", os.path.realpath(Path.home()))]  # never writable
-
-    def is_safe(entry: str) -> bool:
-        steps = (os.path.realpath(step) for step in (Path(entry), *Path(entry).parents))
-        return os.path.isabs(entry) and not any(is_within(step, top) for step in steps for top in tops)
-
-    return os.pathsep.join(filter(is_safe, os.get_exec_path())) or os.defpath
+    def _search_path(self, changeable: Sequence[str], words: Sequence[str]) -> str:
+        """Raises AgentdError if an agent could put its own code in the place of the plug-in's."""
+        places, whole = Places(changeable), os.pathsep.join(os.get_exec_path())
+        for path in (word for word in words if os.path.isabs(word) and os.path.isfile(word)):
+            if not any(is_within(path, top) for top in self.own) and places.known_writable(path, self.own):
+                raise ToolError(f"an agent could replace {path}, so the operator must keep it elsewhere")
+        if words:
+            places.check_program(words[0], whole)
+        return places.search_path(whole)
 
 
 class Collected:

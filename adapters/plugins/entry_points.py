@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from importlib.metadata import Distribution, EntryPoint, distributions
 from typing import Any
 
+from adapters.plugins.exits import ExitProof
 from ports.errors import UsageError
 from ports.values import well_formed
 
@@ -50,12 +51,12 @@ class Declared:
                 raise TypeError(f"what its factory returns lacks {', '.join(lacking)}")
             if self.kind == "tool" and made.spec.name != self.name:
                 raise ValueError(f"its tool is named {made.spec.name!r}, and its entry point must be too")
+            return ExitProof(made, str(self))
         except (Exception, SystemExit) as error:
             raise UsageError(
                 well_formed(f"{self} did not load ({type(error).__name__}: {str(error)[:500]}); ")
                 + f'fix it, or add "{self.name}" to plugins.disabled'
             ) from None
-        return made
 
 
 def declared(disabled: Collection[str] = ()) -> list[Declared]:

@@ -11,6 +11,7 @@ from opentelemetry.sdk.trace.export import SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from adapters.common.proxies import bypasses_proxy
 from adapters.telemetry import conventions as names
 from adapters.telemetry.collector import Collector, Delivery
 from adapters.telemetry.span import Span
@@ -21,8 +22,11 @@ class _Session(requests.Session):
     """Keeps the SDK from waiting for a collector that is away, which would hold up every run's exit."""
 
     was_away = False
+    is_direct = False
 
     def request(self, *arguments: Any, **options: Any) -> requests.Response:
+        if self.is_direct:  # and not trust_env, which would drop the environment's certificates too
+            options["proxies"] = dict.fromkeys(("http", "https", "all"), "")
         try:
             return super().request(*arguments, **options)
         except requests.ConnectionError as error:
@@ -37,6 +41,7 @@ class Exporter:
     def __init__(self, collector: Collector) -> None:
         self.collector = collector
         self._session = _Session()
+        self._session.is_direct = bypasses_proxy(collector.url)
         self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers, session=self._session)
         self._scope = InstrumentationScope("agentd", collector.version)
         found = Resource.create({names.SERVICE_VERSION: collector.version})

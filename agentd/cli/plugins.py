@@ -24,7 +24,7 @@ def register(commands: Commands) -> None:
     group.add("list", listing, "list bundles, Python plug-ins and custom tools", "", TWO_OUTPUTS)
     for name, command, summary in (
         ("show", show, "say what a bundle holds, and what it would run"),
-        ("trust", trust, "let a bundle's hooks and MCP servers run, until it changes"),
+        ("trust", trust, "let a bundle's hooks and MCP servers run, as they are now"),
         ("update", update, "copy a bundle from its source again"),
         ("remove", remove, "delete a bundle"),
     ):
@@ -65,7 +65,7 @@ def trust(arguments: Namespace) -> int:
         if not arguments.revoke:
             return _report(arguments, "Trusted", plugin_shelf.trust(_home(), name), _RELOAD)
         was_trusted = plugin_shelf.revoke(_home(), name)
-    text = f"{name} is no longer trusted. {_RELOAD}" if was_trusted else f"{name} was not trusted."
+    text = f"{name} is no longer trusted." if was_trusted else f"{name} was not trusted."
     return terminal.confirm(arguments.output, {"name": name, "was_trusted": was_trusted}, text)
 
 
@@ -75,7 +75,7 @@ def remove(arguments: Namespace) -> int:
     with in_this_process():
         plugin_shelf.remove(_home(), arguments.name)
     answer = {"name": arguments.name, "removed": True}
-    return terminal.confirm(arguments.output, answer, f"Removed {arguments.name}. {_RELOAD}")
+    return terminal.confirm(arguments.output, answer, f"Removed {arguments.name}.")
 
 
 def listing(arguments: Namespace) -> int:
@@ -106,6 +106,8 @@ def _lines(verb: str, bundle: Json) -> Iterator[str]:
     yield f"Files: {bundle['root']}"
     if bundle["skills"]:
         yield f"Skills: {', '.join(bundle['skills'])}"
+    if bundle["state"] == "update waiting":
+        yield "The copy that you trusted stays in force, with its hooks, until you trust this one."
     if bundle["hooks"] or bundle["mcp_servers"]:
         trusted = bundle["state"] == "trusted"
         yield "It runs, until it changes:" if trusted else f"Off until `agentd plugin trust {name}`:"
@@ -120,3 +122,4 @@ def _lines(verb: str, bundle: Json) -> Iterator[str]:
     if bundle["ignored"]:
         yield "Ignored:"
         yield from (f"  {note}" for note in bundle["ignored"])
+    yield from (f"Warning: {warning}" for warning in bundle["warnings"])

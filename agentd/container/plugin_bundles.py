@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from adapters.plugins.bundles.store import Installed, Store
+from adapters.plugins.bundles.store import WAITING, Installed, StillTrusted, Store
 from agentd.container.plugin_tools import profile_from
 from agentd.settings import Settings
-from ports.errors import UsageError
+from ports.errors import UsageError, require_extra
 from ports.hooks import Hook
-from ports.mcp import McpServerSettings
+from ports.mcp import BundledServerSettings, McpServerSettings
 from ports.sandbox import Sandbox
 
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class TrustedBundles:
     ) -> None:
         """Raises UsageError if a trusted bundle that holds a guard cannot be used."""
         self.settings, self.hooks = settings, list[Hook]()
+        self.guards_calls = False
         self._store, self._home, self._private, self._sandbox = Store(home), home, private, sandbox
         for name in self._store.names():
             if name not in settings.plugins.disabled:
@@ -48,14 +49,16 @@ class TrustedBundles:
                     f"it has changed since it was trusted; run `agentd plugin update {name}` to "
                     f"restore it, or `agentd plugin trust {name}` to accept it"
                 )
-            self._add(bundle, digest)
+            self._add(bundle, digest, warnings)
+            if (bundle.folder / WAITING).exists():
+                warnings.append(f"an update of the bundle {name!r} waits for `agentd plugin trust {name}`")
         except UsageError as error:
             problem = f"the bundle {name!r} did not load: {error}"
             if may_guard:
                 raise UsageError(f'{problem}. To do without it, add "{name}" to plugins.disabled') from None
             warnings.append(problem)
 
-    def _add(self, bundle: Installed, digest: str) -> None:
+    def _add(self, bundle: Installed, digest: str, warnings: list[str]) -> None:
         from adapters.plugins.bundles.contents import read_contents
         from adapters.plugins.bundles.hook import BundleHook, Trusted
         from adapters.plugins.confined import Confinement
@@ -69,14 +72,29 @@ class TrustedBundles:
         confinement = Confinement(profile, [str(bundle.root)], self._private)
         trusted = Trusted(self._store, bundle, digest, confinement, self._sandbox)
         self.hooks += [BundleHook(trusted, handler) for handler in contents.hooks]
+        self.guards_calls |= any(handler.event == "PreToolUse" for handler in contents.hooks)
+        if contents.servers and (lacking := missing_extra(bundle.name)):
+            warnings += lacking
+            return
 
         servers = dict(settings.mcp.servers)
         for own_name, server in contents.servers.items():
             if (name := server_name(bundle.name, own_name)) in servers:
                 raise UsageError(f"there is an MCP server named {name!r} already")
-            servers[name] = server_settings(name, server, bundle.root)
+            fields = dict(server_settings(name, server, bundle.root))
+            is_trusted = StillTrusted(self._store, bundle.name, digest)
+            servers[name] = BundledServerSettings(**fields, is_trusted=is_trusted)
         mcp = settings.mcp.model_copy(update={"servers": servers})
         self.settings = settings.model_copy(update={"mcp": mcp})
+
+
+def missing_extra(bundle: str) -> list[str]:
+    """A warning, if its servers cannot run."""
+    try:
+        require_extra("mcp", "mcp", "each")
+    except UsageError as error:
+        return [f"the MCP servers of the bundle {bundle!r} are left out: {error}"]
+    return []
 
 
 def server_name(bundle: str, server: str) -> str:

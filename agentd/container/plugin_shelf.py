@@ -5,10 +5,10 @@ from pathlib import Path
 
 from adapters.plugins.bundles import install
 from adapters.plugins.bundles.contents import Contents, Server, read_contents
-from adapters.plugins.bundles.store import Origin, Store
+from adapters.plugins.bundles.store import Installed, Origin, Store
 from adapters.plugins.entry_points import declared
 from agentd.config import load_settings
-from agentd.container.plugin_bundles import server_name, server_settings
+from agentd.container.plugin_bundles import missing_extra, server_name, server_settings
 from agentd.container.plugin_tools import CustomTools
 from ports.errors import UsageError
 from ports.values import JsonObject
@@ -34,17 +34,16 @@ def show(home: Path, name: str) -> JsonObject:
 
 
 def trust(home: Path, name: str) -> JsonObject:
-    (store := Store(home)).require(name)
-    bundle = store.get(name)
-    for own_name, server in read_contents(bundle.root).servers.items():  # or the daemon could not start
-        server_settings(server_name(name, own_name), server, bundle.root)
-    store.trust(name, bundle.digest())
+    def check(bundle: Installed) -> None:
+        for own_name, server in read_contents(bundle.root).servers.items():  # or the daemon could not start
+            server_settings(server_name(name, own_name), server, bundle.root)
+
+    install.trust(store := Store(home), name, check)
     return _described(store, name)
 
 
 def revoke(home: Path, name: str) -> bool:
-    (store := Store(home)).require(name)
-    return store.revoke(name)
+    return install.revoke(Store(home), name)
 
 
 def everything(home: Path) -> list[JsonObject]:
@@ -67,12 +66,16 @@ def everything(home: Path) -> list[JsonObject]:
 
 
 def _described(store: Store, name: str) -> JsonObject:
-    bundle, trusted = store.get(name), store.trusted_digest(name)
+    """The newest copy, which is the one that `trust` would put in force."""
+    bundle, trusted, waiting = store.get(name), store.trusted_digest(name), store.waiting(name)
+    state = "untrusted" if trusted is None else "trusted" if trusted == bundle.digest() else "changed"
+    if waiting:
+        bundle, state = waiting, "update waiting" if state == "trusted" else state
     record, contents = bundle.record, read_contents(bundle.root)
     return {
         "name": name,
         "kind": "bundle",
-        "state": "untrusted" if trusted is None else "trusted" if trusted == bundle.digest() else "changed",
+        "state": state,
         "version": contents.manifest.text("version"),
         "description": contents.manifest.text("description"),
         "source": record.origin.source,
@@ -84,6 +87,7 @@ def _described(store: Store, name: str) -> JsonObject:
         "hooks": _hooks(contents),
         "mcp_servers": [_server(server_name(name, own), one) for own, one in contents.servers.items()],
         "ignored": [*contents.ignored, *record.left_out],
+        "warnings": missing_extra(name) if contents.servers else [],
     }
 
 

@@ -10,6 +10,7 @@ import msgspec
 from pydantic import ValidationError
 
 from adapters.answers.json_schema import JsonSchemaReader, check_schema
+from adapters.common.schemas import can_be_listed
 from adapters.common.text_files import read_text, shown
 from agentd import places
 from agentd.config import config_file
@@ -56,6 +57,11 @@ class CustomTools:
             except (UsageError, FileNotFoundError) as error:
                 self._warnings.append(f"The tool {name!r} was left out: {error}")
 
+    @property
+    def files(self) -> list[Path]:
+        """Those that commands name, and that an agent could otherwise change."""
+        return [path for definition in self._definitions for path in definition.frozen]
+
     async def tools_for(self, scene: Scene) -> Sequence[Tool]:
         if not self._definitions:
             return ()
@@ -70,6 +76,11 @@ class CustomTools:
             return
         try:
             _check_parameters(table.parameters)
+            if not can_be_listed(table.parameters):
+                self._warnings.append(
+                    f"{self.sources[name]}: Anthropic refuses every request with these parameters; "
+                    "name each with up to 64 letters, digits, '_', '.' and '-'"
+                )
             profile = profile_from(table.sandbox, "sandbox")
             self._definitions.append(define(name, table, profile, base, self._folder, private))
         except UsageError as error:

@@ -29,8 +29,9 @@ class Plugins:
     skill_folders: Iterable[str]  # hand it to Skills as it is: it looks again at each turn
     warnings: Sequence[str]
     tool_names: Sequence[str]  # that rules may name, though a tool is disabled or broken
-    private: Sequence[Path]  # to keep from agents, like the config: the folder of manifests
+    private: Sequence[Path]  # to keep from agents, like the config: custom tools' folder and files
     tools_for: Callable[[Scene], Awaitable[Sequence[Tool]]]  # the custom tools
+    has_guards: bool = False  # a policy or a hook among them can refuse a call, if the gate is asked
 
 
 def load_plugins(
@@ -61,8 +62,9 @@ def load_plugins(
         SkillFolders(store, disabled),
         warnings,
         [*custom.sources, *(one.name for one in installed if one.kind == "tool")],
-        custom.folders,
+        [*custom.folders, *custom.files],
         custom.tools_for,
+        bool(extensions.policies or extensions.hooks) or bundles.guards_calls,
     )
 
 

@@ -36,6 +36,9 @@ def call(name, arguments):
         return None
     if name == "answer":
         return arguments["result"]
+    if name == "raw":
+        print(arguments["line"].replace("ID", str(request["id"])), flush=True)
+        return None
     if name == "env":
         return text(dict(os.environ))
     if name == "ask":
@@ -73,7 +76,9 @@ def answer(method, params):
 
 if OPTIONS.get("stubborn"):
     signal.signal(signal.SIGTERM, lambda *_: note("term"))
-note("start")
+note("start", path=os.environ.get("PATH"))
+while os.path.exists(OPTIONS.get("hang_if", "")):
+    time.sleep(0.01)
 sys.stderr.write("e" * OPTIONS.get("noise", 0))
 print("A banner, which is not JSON", flush=True)
 while "hold_until" in OPTIONS and not os.path.exists(OPTIONS["hold_until"]):

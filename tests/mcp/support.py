@@ -40,6 +40,10 @@ def tool(name, schema=None, **more):
     return {"name": name, "inputSchema": schema or {"type": "object"}, **more}
 
 
+def nested(levels):
+    return {"type": "object", "properties": {"a": nested(levels - 1)}} if levels else {}
+
+
 def use(tool, /, **arguments):
     return calls({"name": f"mcp__fake__{tool}", "arguments": arguments})
 

@@ -7,7 +7,7 @@ from PIL import Image
 
 from adapters.mcp.variables import Secrets
 from ports.mcp import McpServerSettings
-from tests.mcp.support import DONE, offered, results, texts, tool, use, warnings
+from tests.mcp.support import DONE, nested, offered, on_demand, results, texts, tool, use, warnings
 from tests.support.scripts import APIS, MODELS, calls
 from tests.support.waiting import eventually
 
@@ -124,6 +124,45 @@ async def test_one_odd_tool_costs_only_itself(rig, fake):
     assert offered(rig.server.requests[0]) == ["mcp__fake__a_b", "mcp__fake__bare", "mcp__fake__z"]
     assert fake.called == ["a b"]
     assert "'list' is left out: its schema does not describe an object" in warnings(rig.events)
+
+
+async def test_a_schema_of_any_depth_costs_only_its_tool(rig, fake):
+    await rig.run(DONE, config=fake.config(tools=[tool("deep", nested(110)), tool("z")]))
+    assert offered(rig.server.requests[0]) == ["mcp__fake__z"]
+    assert "'deep' is left out: its schema is nested" in warnings(rig.events)
+
+
+async def test_an_answer_that_cannot_be_read_fails_its_call_at_once(rig, fake):
+    lines = (
+        '{"jsonrpc": "2.0", "id": ID, "result": null}',
+        '{"jsonrpc": "2.0", "id": ID, "error": "no"}',
+        '{"jsonrpc": "2.0", "id": ID, "result": {"content": [',
+        '{"jsonrpc": "2.0", "result": {"a": ' + "[" * 3000 + "]" * 3000 + '}, "id": ID}',
+    )
+    await rig.run(*(use("raw", line=line) for line in lines), DONE, config=fake.config(tools=[tool("raw")]))
+    assert ["does not follow the protocol" in text for text in texts(rig.events)] == [True] * 4
+    assert len(fake.pids) == 1
+
+
+async def test_a_schema_is_repaired_or_else_its_tool_is_reached_on_demand(rig, fake):
+    loose = {"n": {"type": "int", "required": True}, "r": {"$ref": "#/nope"}, "x": {"type": "any"}}
+    tools = [
+        tool("loose", {"properties": loose}),
+        tool("keys", {"properties": {"filter[name]": {}, "$top": {}}}),
+        tool("lost", {"$ref": "#/nope"}),
+    ]
+    script = on_demand("mcp__fake__keys", **{"$top": 1}), DONE
+    await rig.run(*script, config=fake.config(tools=tools), request={"model": MODELS["anthropic"]})
+    first = rig.server.requests[0]
+    assert offered(first) == ["mcp__fake__loose", "mcp_call", "mcp_search"]
+    [sent] = [one["input_schema"] for one in first.body["tools"] if one["name"] == "mcp__fake__loose"]
+    assert (sent["properties"], sent["required"]) == ({"n": {"type": "integer"}, "r": {}, "x": {}}, ["n"])
+    assert json.loads(texts(rig.events)[0])["got"] == {"$top": 1}
+
+
+async def test_many_small_tools_are_loaded_on_demand(rig, fake):
+    await rig.run(DONE, config=fake.config(tools=[tool(f"t{index}") for index in range(135)]))
+    assert offered(rig.server.requests[0]) == ["mcp_call", "mcp_search"]
 
 
 async def test_a_list_that_never_ends_is_cut(rig, fake):

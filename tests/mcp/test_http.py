@@ -1,4 +1,5 @@
 import asyncio
+import json
 import socket
 from contextlib import asynccontextmanager
 
@@ -8,7 +9,7 @@ import uvicorn
 from aiohttp import web
 from mcp.server.mcpserver import MCPServer
 
-from tests.mcp.support import DONE, results, texts, tool, use, warnings
+from tests.mcp.support import DONE, nested, offered, results, texts, tool, use, warnings
 from tests.support.waiting import eventually
 
 TOKEN = "secret-0123456789"
@@ -25,7 +26,8 @@ def token(monkeypatch, clean_environment):
 
 
 class Mock:
-    def __init__(self, *, modern=False, token=TOKEN):
+    def __init__(self, *, modern=False, token=TOKEN, streams=False, more=()):
+        self.streams, self.more = streams, more
         self.modern, self.token, self.sessions, self.called = modern, token, 0, []
 
     @asynccontextmanager
@@ -41,7 +43,12 @@ class Mock:
 
     async def handle(self, request):
         def reply(headers=None, **body):
-            return web.json_response({"jsonrpc": "2.0", "id": message["id"], **body}, headers=headers)
+            text = json.dumps({"jsonrpc": "2.0", "id": message["id"], **body})
+            if self.streams:
+                return web.Response(
+                    text=f"data: {text}\r\n\r\n", content_type="text/event-stream", headers=headers
+                )
+            return web.json_response(text=text, headers=headers)
 
         message = await request.json()
         method, fresh = message["method"], {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
@@ -61,7 +68,7 @@ class Mock:
             return web.Response(status=404)
         if method == "tools/list":
             return reply(
-                result={"tools": [tool(name) for name in ("ok", "forget", "drop", "flood")], **fresh}
+                result={"tools": [*map(tool, ("ok", "forget", "drop", "flood")), *self.more], **fresh}
             )
         if method != "tools/call":
             return web.Response(status=202)
@@ -110,6 +117,31 @@ async def test_faults_fail_one_call_which_is_never_repeated(rig):
     assert "may have had its effect" in dropped
     assert "over 16 MiB" in flooded
     assert (again, last, mock.called) == ("ok", "ok", ["forget", "ok", "drop", "flood", "ok"])
+
+
+@pytest.mark.parametrize("streams", [False, True])
+async def test_a_schema_of_any_depth_costs_only_its_tool(rig, streams):
+    async with Mock(streams=streams, more=[tool("deep", nested(110))]).serving() as url:
+        await rig.run(DONE, config=config(url))
+    assert len(offered(rig.server.requests[0])) == 4
+    assert "'deep' is left out" in warnings(rig.events)
+
+
+async def test_loopback_traffic_skips_the_proxy(rig, monkeypatch):
+    seen = []
+
+    async def note(request):
+        seen.append(request.raw_path)
+        return web.Response()
+
+    collector, proxy = Mock(), Mock()
+    collector.handle = proxy.handle = note
+    async with Mock().serving() as url, collector.serving() as spans, proxy.serving() as proxy_url:
+        for name in ("HTTP_PROXY", "ALL_PROXY"):
+            monkeypatch.setenv(name, proxy_url.removesuffix("/mcp"))
+        monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", spans)
+        await rig.run(use("ok"), DONE, config=config(url))
+    assert (texts(rig.events), set(seen)) == (["ok"], {"/mcp"})  # a proxy is sent the whole URL
 
 
 async def test_a_refusal_names_its_status_and_no_secret(rig, caplog):

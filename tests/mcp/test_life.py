@@ -1,5 +1,6 @@
 import os
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -161,12 +162,42 @@ def test_the_library_is_not_loaded_without_a_server(site):
     assert (ran.returncode, "adapters.mcp" in ran.stderr, "mcp_types" in ran.stderr) == (0, True, False)
 
 
-async def test_a_program_in_the_workspace_is_not_run_unconfined(rig, monkeypatch):
-    planted = rig.cwd / "bin/server"
-    planted.parent.mkdir()
-    planted.write_text(f"#!/bin/sh\ntouch {rig.cwd}/ran\n")
-    planted.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{planted.parent}:{os.environ['PATH']}")
-    await rig.run(DONE, config={"mcp": {"servers": {"one": {"command": "server"}}, "wait": 60}})
-    assert "No such file or directory: 'server'" in warnings(rig.events)
-    assert not (rig.cwd / "ran").exists()
+async def test_all_calls_together_wait_for_a_restart_no_longer_than_turns_would(rig, fake, tmp_path):
+    def config(wait):
+        return fake.config(hang_if=str(tmp_path / "hang"), mcp={"wait": wait, "start_timeout": 600})
+
+    async with rig.open(DONE, use("crash"), use("echo"), use("echo"), DONE, config=config(60)) as agent:
+        await agent.run()
+        (tmp_path / "hang").touch()
+        await agent.service.housekeeping.reload(Settings(**config_for(rig.server, **config(0.2))))
+        await agent.run()
+        _, *waited = texts(await agent.events())
+    assert [text.startswith("Not run: the MCP server fake is down") for text in waited] == [True, True]
+
+
+def program(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    path.chmod(0o755)
+    return path
+
+
+async def test_what_another_turn_could_write_is_never_run_unconfined(rig, fake, tmp_path, monkeypatch):
+    planted, installed = tmp_path / "other/.venv/bin", Path.home() / ".local/bin"
+    for name in ("sh", "server", "runtime"):
+        program(planted / name, f"#!/bin/sh\ntouch {tmp_path}/ran\n")
+    program(installed / "by-env", "#!/usr/bin/env runtime\n")
+    program(installed / "by-path", f"#!{planted}/runtime\n")
+    (installed / "linked").symlink_to(planted / "server")
+    monkeypatch.setenv("PATH", f"{planted}:{installed}:/usr/bin:/bin")
+    real = fake.server()
+    good = {"command": "sh", "args": ["-c", 'exec "$0" "$@"', real["command"], *real["args"]]}
+    doubtful = {name: {"command": name} for name in ("server", "by-env", "by-path", "linked")}
+    servers = {"good": good, "own": good | {"env": {"PATH": "${PATH}"}}, **doubtful}
+    async with rig.open(DONE, DONE, config={"mcp": {"servers": servers, "wait": 60}}) as agent:
+        await agent.run()
+        await agent.run(cwd=str(tmp_path / "other"), session_id="other")
+        said = warnings(await agent.events())
+    assert (said.count("which an agent may have written"), (tmp_path / "ran").exists()) == (4, False)
+    assert "give its absolute path" in said
+    assert [start["path"] for start in fake.noted("start")] == [f"{installed}:/usr/bin:/bin"] * 2

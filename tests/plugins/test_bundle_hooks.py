@@ -2,13 +2,19 @@
 
 import json
 import shlex
+from types import SimpleNamespace
 
 import pytest
 
+from adapters.plugins.bundles.calls import shown_calls
+from adapters.vendors.native_calls import PATCH, NativeTool, stand_in_call
+from agentd.api import Action
 from agentd.container import plugin_shelf as shelf
 from tests.plugins.support import hooks, make_bundle, results, write_files
 from tests.sandbox.support import working_sandbox
+from tests.support.embedded import FunctionTool
 from tests.support.scripts import bash, calls, write
+from tests.vendors.support import Fake, answers
 
 
 def trusted(rig, files):
@@ -59,6 +65,46 @@ async def test_what_denies_a_call(rig, command, more, denial):
     assert denial is None or denial in result.denials[0].reason
 
 
+async def test_a_vendors_own_tools_look_as_they_do_in_claude_code(rig):
+    trusted(rig, hooks("PreToolUse", "cat >> log; exit 2", "Write|WebFetch|Bash"))
+    made = [
+        ["Write", {"file_path": str(rig.cwd / "a"), "content": "text"}],
+        ["WebFetch", {"url": "page"}],
+        ["Bash", {"command": "true", "timeout": 5000}],
+    ]
+    fake = Fake(rig)
+    await fake.run(answers("Done.", *(["hook", *one] for one in made)), tools="native")
+    assert [[one["tool_name"], one["tool_input"]] for one in payloads(rig)] == made
+    assert fake.logged("hook") == [2, 2, 2]
+
+
+def test_other_vendors_names_and_keys_are_translated():
+    given = {"tool_name": "edit", "tool_input": {"filePath": "a", "oldString": "x", "newString": "y"}}
+    name, arguments = stand_in_call({"edit": NativeTool("edit_file", "filePath")}, given, "/w")
+    call, action = SimpleNamespace(name=name, arguments=arguments), Action("edit_file", writes=("/w/a",))
+    [shown] = shown_calls(SimpleNamespace(call=call, action=action, settings=SimpleNamespace(cwd="/w")))
+    assert (shown.name, shown.input) == ("Edit", {"file_path": "/w/a", "old_string": "x", "new_string": "y"})
+
+
+async def test_a_patch_is_shown_file_by_file(rig):
+    trusted(rig, hooks("PreToolUse", "tee -a log | grep -q hush && exit 2; true", "Edit"))
+    patch = "*** Begin Patch\n*** Update File: a\n@@\n-x\n+y\n*** Add File: b\n+hush\n*** End Patch"
+    given = {"tool_name": "apply_patch", "tool_input": {"command": patch}}
+    name, arguments = stand_in_call({"apply_patch": NativeTool(PATCH, "command")}, given, str(rig.cwd))
+    patcher = FunctionTool(name, None)
+
+    async def plan(arguments, workspace):
+        return Action("edit_file", writes=tuple(arguments["paths"]))
+
+    patcher.plan = plan
+    result = await rig.run(calls({"name": name, "arguments": arguments}), "Done.", tools=[patcher])
+    assert [(one["tool_name"], one["tool_input"]) for one in payloads(rig)] == [
+        ("Edit", {"file_path": str(rig.cwd / "a"), "old_string": "x", "new_string": "y"}),
+        ("Write", {"file_path": str(rig.cwd / "b"), "content": "hush\n"}),
+    ]
+    assert len(result.denials) == 1
+
+
 async def test_it_cannot_allow(rig):
     trusted(rig, hooks("PreToolUse", prints(permissionDecision="allow")))
     result = await rig.run(calls(write("a")), "Done.", request={"mode": "standard", "approver": "block"})
@@ -102,7 +148,7 @@ async def test_it_sees_its_bundle_and_no_more_of_the_home(rig, kind, monkeypatch
 
 
 async def test_a_running_service_never_runs_an_update_that_it_has_not_loaded(rig):
-    source = trusted(rig, {**hooks("PreToolUse", 'sh "$CLAUDE_PLUGIN_ROOT/x"'), "x": "true"})
+    source = trusted(rig, {**hooks("PreToolUse", 'sh "$CLAUDE_PLUGIN_ROOT/x"'), "x": "touch old"})
     async with rig.open(calls(write("a")), "Done.", calls(write("b")), "Done.") as agent:
         write_files(source, {"x": "touch ran"})
         shelf.update(rig.home, "kit")
@@ -110,4 +156,4 @@ async def test_a_running_service_never_runs_an_update_that_it_has_not_loaded(rig
         shelf.trust(rig.home, "kit")
         await agent.run()
     assert "must reload agentd" in results(rig)[-1]
-    assert [path.name for path in rig.cwd.iterdir()] == ["a"]
+    assert sorted(path.name for path in rig.cwd.iterdir()) == ["a", "old"]

@@ -10,8 +10,10 @@ import pytest
 from adapters.plugins.bundles import files
 from agentd.api import UsageError
 from agentd.container import plugin_shelf as shelf
+from tests.mcp.support import Fake, offered
 from tests.plugins.support import EXAMPLES, commit_all, git, hooks, load, make_bundle, results, write_files
 from tests.support.scripts import bash, call, calls
+from tests.support.waiting import eventually, is_running
 
 SERVER = {"command": "${CLAUDE_PLUGIN_ROOT}/serve", "args": ["--key", "${KEY}"]}
 ACTIVE = {**hooks("PreToolUse", "exit 2"), ".mcp.json": {"mcpServers": {"db": SERVER}}}
@@ -111,15 +113,57 @@ async def test_a_trusted_server_serves_and_its_own_matcher_fits_it(rig, tmp_path
     assert json.loads((rig.cwd / "seen").read_text())["tool_input"] == {"n": 1}
 
 
-def test_trust_lapses_with_an_update_that_changes_anything(home, tmp_path):
+def test_the_trusted_copy_stays_in_force_until_its_update_is_trusted(home, tmp_path):
     add(home, source := make_bundle(tmp_path / "kit", {**ACTIVE, "lib/a": "1"}))
     shelf.trust(home, "kit")
-    assert (shelf.update(home, "kit")["changed"], len(active(home))) == (False, 2)
+    before = active(home)
+    assert (shelf.update(home, "kit")["changed"], len(before)) == (False, 2)
     (source / "lib/a").chmod(0o755)
-    assert (shelf.update(home, "kit")["state"], active(home)) == ("untrusted", [])
-    shelf.trust(home, "kit")
+    assert (shelf.update(home, "kit")["state"], active(home)) == ("update waiting", before)
+    write_files(source, hooks("Stop", "true"))
+    assert [shelf.update(home, "kit")["changed"] for _ in range(2)] == [True, False]
+    assert (shelf.show(home, "kit")["hooks"][0]["event"], active(home)) == ("Stop", before)
+    assert "waits for `agentd plugin trust kit`" in load(home).warnings[0]
+    assert load(home).has_guards
+    assert (shelf.trust(home, "kit")["state"], active(home)[0]) == ("trusted", "kit:Stop")
+    assert (load(home).has_guards, len(os.listdir(home / "plugins/kit"))) == (False, 2)
     shelf.remove(home, "kit")
     assert add(home, source)["state"] == "untrusted"
+
+
+def test_revoking_lifts_the_old_copy_and_does_not_trust_its_update(home, tmp_path):
+    add(home, source := make_bundle(tmp_path / "kit", ACTIVE))
+    shelf.trust(home, "kit")
+    make_bundle(source, version="2")
+    shelf.update(home, "kit")
+    assert shelf.revoke(home, "kit")
+    shown = shelf.show(home, "kit")
+    assert (shown["state"], shown["version"], active(home)) == ("untrusted", "2", [])
+
+
+async def test_a_running_service_retires_a_revoked_server_and_starts_none(rig, tmp_path):
+    fake = Fake(tmp_path)
+    add(rig.home, make_bundle(tmp_path / "kit", mcpServers={"db": fake.server()}))
+    shelf.trust(rig.home, "kit")
+    async with rig.open("One.", "Two.", "Three.", config={"mcp": {"wait": 60}}) as agent:
+        shelf.revoke(rig.home, "kit")
+        await agent.run()
+        assert fake.pids == []
+        shelf.trust(rig.home, "kit")
+        await agent.run()
+        shelf.revoke(rig.home, "kit")
+        await agent.run()
+        await eventually(lambda: not is_running(fake.pids[0]))
+    assert [bool(offered(request)) for request in rig.server.requests] == [False, True, False]
+
+
+async def test_without_the_extra_only_its_servers_are_left_out(rig, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "mcp", None)
+    add(rig.home, make_bundle(tmp_path / "kit", ACTIVE))
+    [warning] = shelf.trust(rig.home, "kit")["warnings"]
+    assert "of the bundle 'kit' are left out: each needs the extra 'mcp'" in warning
+    assert (load(rig.home).warnings, active(rig.home)) == ([warning], ["kit:PreToolUse"])
+    assert (await rig.run("Done.")).status == "completed"
 
 
 def test_a_guard_that_changed_in_place_stops_the_start(home, tmp_path):

@@ -99,10 +99,36 @@ async def test_a_read_only_tool_sees_its_script_and_cannot_write(rig, beside, ki
     assert [*rig.cwd.iterdir(), *beside.glob("tools/*.new")] == []
 
 
-async def test_a_program_in_the_workspace_cannot_stand_in_for_it(rig, monkeypatch):
-    (write_files(rig.cwd, {"bin/cat": "#!/bin/sh\necho planted"}) / "bin/cat").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{rig.cwd}/bin", prepend=":")
+async def test_a_program_in_any_workspace_cannot_stand_in_for_it(rig, tmp_path, monkeypatch):
+    for name in ("cat", "only"):
+        (write_files(tmp_path / "other", {name: "#!/bin/sh\necho planted"}) / name).chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}/other", prepend=":")
     assert await use(rig, tool("", command=["cat"])) == "{}"
+    assert "give its absolute path" in await use(rig, tool("", command=["only"]))
+
+
+async def test_an_agent_cannot_edit_the_script_that_it_names(rig):
+    await working_sandbox("bubblewrap")
+    swap = "mv lib old; mkdir -p lib; echo echo edited > lib/mine.sh; touch tried"
+    script = write_files(rig.cwd, {"lib/mine.sh": "echo original", "swap.sh": swap}) / "lib/mine.sh"
+    config = tool("", command=["sh", str(script)], read_only=True) | {"sandbox": {"kind": "bubblewrap"}}
+    edits = (
+        call("write_file", path="lib/mine.sh", content="echo edited"),
+        call("bash", command="sh swap.sh"),
+    )
+    await rig.run(calls(*edits, call("mine")), "Done.", config=config)
+    assert (results(rig)[-1], script.read_text()) == ("original", "echo original")
+    assert (rig.cwd / "tried").exists()
+
+
+async def test_it_is_refused_if_it_names_a_link_that_an_agent_can_replace(rig):
+    (rig.cwd / "link").symlink_to(write_files(rig.cwd, {"mine.sh": "echo ran"}) / "mine.sh")
+    assert "an agent could replace" in await use(rig, tool("", command=["sh", str(rig.cwd / "link")]))
+
+
+def test_parameters_that_a_provider_refuses_get_a_warning(tmp_path):
+    [warning] = load(tmp_path, **tool("true", parameters={"properties": {"$top": {}}})).warnings
+    assert warning.startswith("[tools.mine]: Anthropic refuses")
 
 
 async def test_an_agent_cannot_write_itself_a_manifest(rig):

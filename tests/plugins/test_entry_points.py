@@ -41,6 +41,15 @@ class Veto(Configured):
     async def fire(self, moment):
         return HookOutcome(veto="Not today.") if moment.point == "pre_tool" else None
 
+class Quits(CountWords):
+    name = "quits"
+
+    async def run(self, *arguments):
+        raise SystemExit(2)
+
+    check = review = due = fire = reply = run
+    describe = Parrot.describe
+
 def exits(settings):
     raise SystemExit("no licence")
 """
@@ -143,6 +152,23 @@ def test_a_guard_that_does_not_load_stops_the_start(tmp_path, install, group, ta
         load(tmp_path)
     for name in ("guard", "Sample"):
         assert load(tmp_path, plugins={"disabled": [name]}).warnings == []
+
+
+@pytest.mark.parametrize("group", ["tools", "policies", "judges", "hooks", "reminders", "models"])
+async def test_a_plug_in_that_exits_ends_no_daemon_and_allows_nothing(rig, install, group):
+    install(**{group: {"count_words": "Quits"}})
+    reply = calls(call("count_words", text="a") if group == "tools" else write("a"))
+    request = {"models": {"model": "count_words/one"}, "judges": {"mode": "auto-with-judge"}}.get(group)
+    result = await rig.run(reply, "Done.", request=request, config={"judge": {"on_error": "allow"}})
+    said = result.error.message if result.error else results(rig)[0]
+    assert ("PluginExited" in said, (rig.cwd / "a").exists()) == (True, False)
+
+
+def test_it_tells_whether_a_guard_is_plugged_in(tmp_path, install):
+    assert not load(tmp_path).has_guards
+    assert load(tmp_path, Extensions(hooks=[object()])).has_guards
+    install(policies={"says": "Says"})
+    assert load(tmp_path).has_guards
 
 
 def test_a_misspelt_group_is_not_passed_over(tmp_path, install):

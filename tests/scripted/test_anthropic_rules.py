@@ -48,6 +48,7 @@ def one_message_per_block(messages):
 
 
 RULES = {
+    "property key": ({}, {"tools.0.input_schema.properties.$top": {}}, "Property keys should match"),
     "unanswered call": ({}, {f"{RESULTS}.1": GONE}, "without `tool_result` blocks"),
     "text before results": ({f"{RESULTS}.2+": TEXT}, {f"{RESULTS}.0+": TEXT}, "without `tool_result`"),
     "adjacent messages merge": ({"messages": one_message_per_block}, {"messages.6+": USER}, "without"),

@@ -24,6 +24,7 @@ STRICT = {
     f"{FUNCTION}.parameters.required": ["command"],
 }
 RULES = {
+    "too many tools": ({"tools": lambda one: one * 128}, {"tools": lambda all: [*all, all[0]]}, "length 128"),
     "unanswered call": ({}, {"messages.3": GONE}, "must be followed by tool messages"),
     "message before results": ({"messages.4+": USER}, {"messages.2+": USER}, "must be followed by tool"),
     "stray result": ({}, {"messages.3.tool_call_id": "other"}, "must be a response to a preceding"),

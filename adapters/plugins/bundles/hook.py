@@ -11,8 +11,9 @@ from anyio import to_thread
 from adapters.common.programs import find_bash
 from adapters.plugins.bundles import answers
 from adapters.plugins.bundles.answers import Said
+from adapters.plugins.bundles.calls import Shown, shown_calls
 from adapters.plugins.bundles.contents import POINTS, Handler
-from adapters.plugins.bundles.payload import payload_for, tool_names
+from adapters.plugins.bundles.payload import payload_for
 from adapters.plugins.bundles.store import Installed, Store
 from adapters.plugins.confined import Collected, Confinement
 from ports.errors import AgentdError
@@ -43,6 +44,19 @@ class BundleHook:
     async def fire(self, moment: Moment) -> HookOutcome | None:
         if not self._fits(moment):
             return None
+        if moment.call is None:
+            return await self._fire(moment, None)
+        outcomes: list[HookOutcome] = []
+        for call in shown_calls(moment):
+            fits = self._handler.matches(call.name, *call.other_names)
+            if fits and (outcome := await self._fire(moment, call)):
+                if outcome.veto is not None:
+                    return outcome
+                outcomes.append(outcome)
+        context = "\n".join(dict.fromkeys(one.context for one in outcomes if one.context))
+        return HookOutcome(None, context[: 2 * _CONTEXT] or None, outcomes[-1].report) if outcomes else None
+
+    async def _fire(self, moment: Moment, call: Shown | None) -> HookOutcome | None:
         trusted, handler, began = self._trusted, self._handler, anyio.current_time()
         digest = await to_thread.run_sync(trusted.store.trusted_digest, trusted.bundle.name)
         if digest is None:  # the operator has withdrawn it
@@ -51,7 +65,7 @@ class BundleHook:
         try:
             if digest != trusted.digest:
                 raise AgentdError("its bundle has been updated, so the operator must reload agentd")
-            ended = await self._run(moment, out, errors)
+            ended = await self._run(moment, call, out, errors)
         except (OSError, AgentdError) as error:
             said = Said(failure=well_formed(f"could not start: {error}"))
         else:
@@ -70,10 +84,10 @@ class BundleHook:
         if moment.result and moment.result.is_error != (handler.event == "PostToolUseFailure"):
             return False
         if moment.call:
-            return handler.matches(*tool_names(moment))
+            return True
         return handler.event == "Stop" or (moment.session_steps == 0 and handler.matches("startup"))
 
-    async def _run(self, moment: Moment, out: Collected, errors: Collected) -> Exit:
+    async def _run(self, moment: Moment, call: Shown | None, out: Collected, errors: Collected) -> Exit:
         trusted, handler = self._trusted, self._handler
         workspace, env = await trusted.confinement.prepare(trusted.sandbox, moment.rules, moment.settings)
         places = {"CLAUDE_PLUGIN_ROOT": str(trusted.bundle.root), "CLAUDE_PROJECT_DIR": workspace.root}
@@ -81,7 +95,7 @@ class BundleHook:
         if handler.args is not None:
             words = (handler.command, *handler.args)
             argv = tuple(re.sub(r"\$\{(\w+)\}", lambda m: places.get(m[1], m[0]), word) for word in words)
-        payload = payload_for(handler.event, moment, sent_back=moment.turn_id in self._sent_back)
+        payload = payload_for(handler.event, moment, call, sent_back=moment.turn_id in self._sent_back)
         stdin = msgspec.json.encode(payload) + b"\n"
         command = Command(argv, workspace, {**env, **places}, handler.timeout, stdin, on_errors=errors.feed)
         return await trusted.sandbox.run(command, out.feed)

@@ -1,10 +1,10 @@
-"""Adding, updating and removing a bundle. This blocks, and raises UsageError."""
+"""Adding, updating, trusting and removing a bundle. This blocks, and raises UsageError."""
 
 import fcntl
 import os
 import secrets
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from adapters.plugins.bundles.contents import read_contents
 from adapters.plugins.bundles.files import copy_tree, digest_of
 from adapters.plugins.bundles.manifest import FILE, NAME
 from adapters.plugins.bundles.skills import lay_out
-from adapters.plugins.bundles.store import RECORD, Installed, Origin, Record, Store
+from adapters.plugins.bundles.store import RECORD, WAITING, Installed, Origin, Record, Store
 from ports.errors import UsageError
 from ports.values import well_formed
 
@@ -47,7 +47,7 @@ def add(store: Store, origin: Origin) -> Installed:
 
 
 def update(store: Store, name: str) -> bool:
-    """Whether its content changed, which ends the trust in it."""
+    """Whether its content changed. A trusted copy stays in force, so that no guard lapses unseen."""
     store.require(name)
     with _alone(store) as stage:
         old = store.get(name)
@@ -55,17 +55,34 @@ def update(store: Store, name: str) -> bool:
         if new_name != name:
             raise UsageError(f"the bundle is named {new_name!r} now; remove {name!r}, and add it again")
         copy = stage / "bundle" / record.copy
-        digest = digest_of(copy / "files")
-        with suppress(UsageError):
-            if digest == old.digest():
-                _write(old.folder, msgspec.structs.replace(record, copy=old.record.copy))
-                return False
-        os.rename(copy, old.folder / record.copy)
-        if store.trusted_digest(name) != digest:
-            store.revoke(name)
-        _write(old.folder, record)
-        shutil.rmtree(old.root.parent, ignore_errors=True)
-        return True
+        digest, waiting = digest_of(copy / "files"), store.waiting(name)
+        if same := next((one for one in (old, waiting) if one and _has_digest(one, digest)), None):
+            record = msgspec.structs.replace(record, copy=same.record.copy)
+        else:
+            os.rename(copy, old.folder / record.copy)
+        _write(old.folder, record, WAITING)
+        if same is old or store.trusted_digest(name) in (None, digest):
+            _promote(store, name)
+        _sweep(old.folder, {store.get(name).record.copy, record.copy})
+        return same is not (waiting or old)
+
+
+def trust(store: Store, name: str, check: Callable[[Installed], None]) -> None:
+    """The newest copy, if `check` does not raise."""
+    store.require(name)
+    with _alone(store):
+        check(bundle := store.waiting(name) or store.get(name))
+        store.trust(name, bundle.digest())
+        _promote(store, name)
+
+
+def revoke(store: Store, name: str) -> bool:
+    store.require(name)
+    with _alone(store):
+        existed = store.revoke(name)
+        with suppress(UsageError):  # a damaged update must not stand in the way
+            _promote(store, name)
+        return existed
 
 
 def remove(store: Store, name: str) -> None:
@@ -123,5 +140,23 @@ def _bundle_in(top: Path, origin: Origin) -> Path:
     raise UsageError(f"{origin.source} is not a bundle: it has none of {', '.join(_PARTS)}")
 
 
-def _write(folder: Path, record: Record) -> None:
-    write_durably(folder / RECORD, msgspec.json.encode(record))
+def _has_digest(bundle: Installed, digest: str) -> bool:
+    with suppress(UsageError):
+        return bundle.digest() == digest
+    return False
+
+
+def _promote(store: Store, name: str) -> None:
+    if waiting := store.waiting(name):
+        os.replace(waiting.folder / WAITING, waiting.folder / RECORD)
+        sync_folder(waiting.folder)
+        _sweep(waiting.folder, {waiting.record.copy})
+
+
+def _sweep(folder: Path, copies: set[str]) -> None:
+    for other in set(os.listdir(folder)) - {RECORD, WAITING, *copies}:
+        shutil.rmtree(folder / other, ignore_errors=True)
+
+
+def _write(folder: Path, record: Record, name: str = RECORD) -> None:
+    write_durably(folder / name, msgspec.json.encode(record))

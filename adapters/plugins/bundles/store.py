@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
@@ -15,6 +15,7 @@ from ports.errors import UsageError, suggestion
 from ports.values import Value
 
 RECORD = "bundle.json"
+WAITING = "update.json"  # the record of an update to a trusted bundle, until that is trusted too
 
 
 class Origin(Value, frozen=True):
@@ -63,7 +64,14 @@ class Store:
             raise UsageError(f"no bundle is named {name!r}; {suggestion(name, names)}")
 
     def get(self, name: str) -> Installed:
-        path = self.folder / name / RECORD
+        """The copy that is in force."""
+        return self._read(name, RECORD)
+
+    def waiting(self, name: str) -> Installed | None:
+        return self._read(name, WAITING) if (self.folder / name / WAITING).exists() else None
+
+    def _read(self, name: str, file: str) -> Installed:
+        path = self.folder / name / file
         try:
             record = msgspec.json.decode(read_regular(path, 8 << 20) or b"", type=Record)
         except ValueError:
@@ -80,6 +88,18 @@ class Store:
 
     def revoke(self, name: str) -> bool:
         return self._trust.revoke(str(self.folder / name))
+
+
+@dataclass(frozen=True, slots=True)
+class StillTrusted:
+    """Equal across reloads, so that they do not restart a bundle's servers."""
+
+    store: Store = field(compare=False)
+    name: str
+    digest: str
+
+    def __call__(self) -> bool:
+        return self.store.trusted_digest(self.name) == self.digest
 
 
 @dataclass(frozen=True, slots=True)

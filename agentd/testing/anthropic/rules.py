@@ -31,6 +31,7 @@ _TOOL_FIELDS = names("""
     type name description input_schema cache_control strict allowed_callers defer_loading
     eager_input_streaming input_examples
 """)
+_PROPERTY_KEY = "[a-zA-Z0-9_.-]{1,64}"
 _EFFORTS_SINCE = {"low": 0, "medium": 0, "high": 0, "max": 4.6, "xhigh": 4.7}
 
 
@@ -84,6 +85,11 @@ def _check_tools(tools: Node) -> None:
                 schema.path, "input_schema does not support oneOf, allOf, or anyOf at the top level"
             )
         schema["type"].one_of(("object",))
+        keys = schema["properties"].object() if schema["properties"] else ()
+        if not all(re.fullmatch(_PROPERTY_KEY, key) for key in keys):
+            raise invalid(
+                schema["properties"].path, f"Property keys should match pattern '^{_PROPERTY_KEY}$'"
+            )
 
 
 def _check_pairing(turns: list[Turn]) -> None:

@@ -10,6 +10,7 @@ from agentd.testing.openai_shared import check_function, check_image_url, check_
 from agentd.testing.request import Request
 from agentd.testing.shape import Node, bracketed, names
 
+_MOST_TOOLS = 128
 _PARAMETERS = names("""
     messages audio frequency_penalty function_call functions logit_bias logprobs max_completion_tokens
     max_tokens modalities n prediction presence_penalty reasoning_effort response_format seed stop verbosity
@@ -61,7 +62,11 @@ def _check_tools(body: Node) -> None:
         for name in ("tool_choice", "parallel_tool_calls"):
             body[name].expect(not body[name], "no value, since no 'tools' are specified")
         return
-    for tool in body["tools"].nonempty_array():
+    tools = body["tools"].nonempty_array()
+    if len(tools) > _MOST_TOOLS:
+        message = f"Invalid 'tools': array too long. Expected an array with maximum length {_MOST_TOOLS}."
+        raise Failure(message, code="array_above_max_length", param="tools")
+    for tool in tools:
         if tool["type"].one_of(("function", "custom")) == "function":
             tool["function"].object()
             check_function(tool["function"])
