@@ -2,6 +2,7 @@
 
 from typing import Literal
 
+from ports.usage import Usage
 from ports.values import JsonObject, Value
 
 
@@ -18,6 +19,7 @@ class Activity(Value, frozen=True, omit_defaults=True):
         "rate_limit",
         "terminal",
         "notice",
+        "step",  # a call that it answered by itself, without the gate. The turn's limits count it
     ]  # a refusal is a call that needed an approval which nobody could give, so the turn ends as blocked
     text: str = ""
     call_id: str | None = None  # the vendor's
@@ -25,3 +27,4 @@ class Activity(Value, frozen=True, omit_defaults=True):
     arguments: JsonObject | None = None
     is_error: bool = False
     subagent: str | None = None  # the call that started the subagent which this is from
+    usage: Usage | None = None  # of a step: the tokens that no reply or step has counted yet

@@ -19,6 +19,8 @@ Effort: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason: TypeAlias = Literal["end", "length", "refusal"]
 OnDelta: TypeAlias = Callable[[Literal["text", "reasoning"], str], None]
 
+STAND_IN_PREFIX = "native_"  # of the unlisted tools that stand in at the gate for a model's own
+
 ModelErrorKind: TypeAlias = Literal[
     "auth",  # the key is missing, wrong or not permitted
     "model_not_found",
@@ -70,7 +72,7 @@ class ModelRequest:
     unseen_replies: int = 0  # the session's replies and summaries that are not among the messages
     scene: "Scene | None" = None  # None when it is not a turn's own step: for a judge, a summary, an image
     # Journals an activity, and returns once it is on disk. The second argument, unless it is None, is the
-    # provider's state in this session from now on.
+    # provider's state in this session from now on. It raises after a step that reaches a limit.
     report: Callable[[Activity, JsonObject | None], Awaitable[None]] | None = None
     kept: JsonObject | None = None  # the latest such state
 

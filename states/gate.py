@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from ports.errors import suggestion
 from ports.events import ToolDecided
 from ports.messages import ToolCall
+from ports.model import STAND_IN_PREFIX
 from ports.policy import Verdict
 from ports.sandbox import Sandbox
 from ports.tools import Action, ToolError
@@ -26,7 +27,7 @@ _STALE = "Not run: the file has changed since this change was approved. Read it,
 
 async def decide(session: Session, call: Call) -> None:
     """Record the policy's verdict, unless a hook vetoes. A hook can never allow."""
-    verdict, action = await assess(await session.equip(), session.ports.sandbox, call.request)
+    verdict, action = await _assess_for_model(session, await session.equip(), call.request)
     if verdict.outcome in ("allowed", "ask"):
         verdict = await fire_hooks(session, "pre_tool", call.request, action) or verdict
     session.record(ToolDecided(session.turn.id, call.request.id, verdict, action))
@@ -39,7 +40,7 @@ async def confirm(session: Session, call: Call) -> None:
     """
     await session.drain_inbox()
     kit = await session.equip()
-    verdict, action = await assess(kit, session.ports.sandbox, call.request)
+    verdict, action = await _assess_for_model(session, kit, call.request)
     if verdict.outcome in ("allowed", "ask"):
         covered = verdict.outcome == "allowed" or (call.approved and set(verdict.opens) <= set(call.opened))
         if action != call.action or not covered:
@@ -56,13 +57,25 @@ def refusal(verdict: Verdict) -> str:
     return _REFUSALS.get(verdict.outcome, "{reason}").format(reason=verdict.reason).strip()
 
 
+async def _assess_for_model(session: Session, kit: Kit, call: ToolCall) -> tuple[Verdict, Action | None]:
+    """A stand-in runs nothing, so it exists only for a model that runs the call itself."""
+    tool = kit.tools.get(call.name)
+    is_stand_in = tool and not tool.manifest.listed and call.name.startswith(STAND_IN_PREFIX)
+    if is_stand_in and not session.model.keeps_context:
+        return _no_such_tool(kit, call), None
+    return await assess(kit, session.ports.sandbox, call)
+
+
+def _no_such_tool(kit: Kit, call: ToolCall) -> Verdict:
+    hint = suggestion(call.name, [spec.name for spec in kit.specs])
+    return Verdict("invalid", "gate", f"There is no tool named {call.name!r}; {hint}")
+
+
 async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, Action | None]:
     """What the policy says of a call. It has no effect."""
     tool = kit.tools.get(call.name)
     if tool is None:
-        hint = suggestion(call.name, [spec.name for spec in kit.specs])
-        reason = f"There is no tool named {call.name!r}; {hint}"
-        return Verdict("invalid", "gate", reason), None
+        return _no_such_tool(kit, call), None
     if call.malformed:
         return Verdict("invalid", "gate", f"Not run: {call.malformed}"), None
     try:

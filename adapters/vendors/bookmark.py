@@ -18,6 +18,7 @@ class Bookmark(Value, frozen=True, omit_defaults=True):
     queued: tuple[str, ...] = ()  # steers among those seen, which it has not taken up
     system: str = ""  # a digest of the last system prompt that it was told
     counted: Usage = Usage()  # by a CLI that accumulates
+    uncounted: str = ""  # the first turn that has spent beyond that
 
     @classmethod
     def of(cls, kept: JsonObject | None, messages: Sequence[Message]) -> "Bookmark":
@@ -28,6 +29,10 @@ class Bookmark(Value, frozen=True, omit_defaults=True):
             return cls()
         holds = mark.seen <= len(messages) and Digest().up_to(messages, mark.seen) == mark.digest
         return mark if mark.session and holds else cls()
+
+    def counted_before(self, turn_id: str | None) -> Usage | None:
+        """None if the CLI's next total may include what another turn spent."""
+        return self.counted if self.uncounted in ("", turn_id) else None
 
     def kept(self) -> JsonObject:
         kept: JsonObject = msgspec.to_builtins(self)

@@ -10,11 +10,16 @@ from ports.scene import Scene
 from ports.vendors import VendorSettings
 
 DEFAULT_MODEL = "default"
+THINKING = "thinking"
 _EFFORTS: tuple[Effort, ...] = ("minimal", "low", "medium", "high", "xhigh", "max")
 
 
 def parse_choice(cli: Cli, name: str) -> ModelChoice:
     _, *segments = name.split("/")
+    if len(segments) > 1 and segments[-1].lower() == THINKING:
+        if THINKING not in cli.variants:
+            raise UsageError(f"{cli.name} has no variant {THINKING!r}; choose from {', '.join(cli.efforts)}")
+        segments[-1] = THINKING  # it stays in the name, since it is no level of effort
     effort = next((level for level in _EFFORTS if segments and segments[-1].lower() == level), None)
     model = "/".join(segments[:-1] if effort else segments) or DEFAULT_MODEL
     if not all(segments) or not name.isprintable() or model != model.strip() or model.startswith("-"):
@@ -22,6 +27,12 @@ def parse_choice(cli: Cli, name: str) -> ModelChoice:
     if effort and effort not in cli.efforts:
         raise UsageError(f"{cli.name} has no effort {effort!r}; choose from {', '.join(cli.efforts)}")
     return ModelChoice(f"{cli.name}/{model}", effort)
+
+
+def model_and_variant(cli: Cli, choice: ModelChoice) -> tuple[str, str | None]:
+    model = choice.name.partition("/")[2]
+    base, _, last = model.rpartition("/")
+    return (base, last) if base and last in cli.variants and not choice.effort else (model, None)
 
 
 def check_settings(cli: Cli, settings: VendorSettings) -> None:

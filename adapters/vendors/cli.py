@@ -20,6 +20,7 @@ from ports.vendors import VendorSettings
 SERVER = "agentd"  # the name of the MCP server that lends our tools
 CALL_SECONDS = 20 * 86400  # a call may wait for a person. In milliseconds, this still fits a 32-bit timer
 RETRIES = 2  # by the CLI itself, which spares a restart. The loop makes the rest
+_COMMAND = re.compile(r"[\s\ufeff]*[/!]")
 _LOST = re.compile(
     r"no (conversation|rollout|previous sessions?) found|(session|thread) not found|resuming session",
     re.IGNORECASE,
@@ -62,6 +63,7 @@ class Job:
     identity: Identity = field(default_factory=Identity)
     user_settings: JsonObject = field(default_factory=dict, repr=False)
     env: Mapping[str, str] = field(default_factory=dict, repr=False)  # the account's, and the operator's
+    variant: str | None = None  # one of `Cli.variants`
 
     def servers(self, users_key: str, lent: Callable[[Endpoint], JsonObject]) -> JsonObject:
         """The MCP servers to start. `users_key` holds the user's in their settings."""
@@ -89,14 +91,17 @@ class Cli(ABC):
     program: str
     install: str  # how to get it
     efforts: tuple[Effort, ...]
+    variants: tuple[str, ...] = ()  # other suffixes that a model's name can have
     context_window: int | None = None
     variables: tuple[str, ...] = ()  # the daemon's that it gets: its keys and its base URL
+    login_variables: tuple[str, ...] = ()  # those among them that hold a login, and not a metered key
     credentials: tuple[str, ...] = ()  # the files of a login, relative to the home directory
     user_settings: str | None = None  # likewise
     needs_user_settings = True  # for its providers or its kind of login, and not only for MCP servers
     moved_by: Mapping[str, str] = {}  # the variable with which the user can move such a folder elsewhere
     # What it would obey in its working directory or above, whatever it is told.
     project_settings: tuple[str, ...] = ()
+    diary: str | None = None  # a glob in its home, for files of JSON lines that say more than its stream
 
     lent_prefix: str | None = None  # of our tools' names. None if it cannot swap its own tools for them
     renamed: Mapping[str, str] = {}  # our tools that it would drop under their own names
@@ -114,13 +119,13 @@ class Cli(ABC):
     def invocation(self, job: Job) -> Invocation: ...
 
     @abstractmethod
-    def reader(self, before: Usage) -> Reader:
-        """`before` is what the CLI had counted in the session that it resumes."""
+    def reader(self, before: Usage | None) -> Reader:
+        """`before` is what the CLI had counted in the session that it resumes, if that is known."""
 
     def message(self, prompt: Prompt) -> bytes:
         """For its stdin."""
         # A leading slash would make it one of the CLI's own commands.
-        lead = "The user says:\n" if prompt.text.lstrip().startswith(("/", "!")) else ""
+        lead = "The user says:\n" if _COMMAND.match(prompt.text) else ""
         return (lead + prompt.text).encode()
 
     def users_file(self, name: str, environ: Mapping[str, str]) -> Path:

@@ -7,11 +7,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
+from adapters.common.repository import find_checkout, read_regular
 from adapters.vendors.cli import Cli
 from adapters.vendors.home import Folders
 from ports.errors import UsageError
 from ports.sandbox import Profile, Workspace
 from ports.scene import Scene
+
+_MOST_INDEX_BYTES = 64 << 20
+_PLAIN_INDEXES = (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3")  # these spell each path out
 
 
 async def turn_workspace(scene: Scene, native: bool) -> Workspace:
@@ -57,3 +61,32 @@ def project_settings(cli: Cli, cwd: str, can_hide: bool) -> Sequence[str]:
                 f"{cli.name} would obey {path}, which this sandbox cannot hide from it. {remedy}"
             )
     return [str(path) for path in found]
+
+
+def check_commits(cli: Cli, workspace: Workspace, hidden: Sequence[str]) -> None:
+    """Blocks. To git, a hidden file has been deleted. Raises UsageError if that could be committed."""
+    checkout = find_checkout(workspace.root) if workspace.writable and workspace.profile.git_writes else None
+    for path in hidden:
+        if checkout and is_within(path, checkout.top) and _may_be_tracked(Path(checkout.top), Path(path)):
+            raise UsageError(
+                f"{path} must be hidden from {cli.name}, and git seems to track it, so a commit would delete "
+                f'it. Switch sandbox.git_writes off, or set tools = "lent" in [vendors.{cli.name}]'
+            )
+
+
+def _may_be_tracked(top: Path, path: Path) -> bool:
+    """By the index's bytes, since running git would obey the checkout's config."""
+    git = top / ".git"
+    if link := read_regular(git, 4096):  # a worktree or a submodule
+        git = top / os.fsdecode(link.removeprefix(b"gitdir: ").strip())
+    if not os.path.lexists(git / "index"):
+        return False
+    index = read_regular(git / "index", _MOST_INDEX_BYTES) or b""
+    if (
+        not index.startswith(_PLAIN_INDEXES)
+        or len(index) == _MOST_INDEX_BYTES
+        or any(git.glob("sharedindex.*"))
+    ):
+        return True
+    name = os.fsencode(path.relative_to(top))
+    return name + b"\0" in index or name + b"/" in index

@@ -8,10 +8,11 @@ from msgspec.structs import replace
 from adapters.vendors.asks import Asks
 from adapters.vendors.bookmark import Bookmark, Digest, digest_of
 from adapters.vendors.channel import Ask
-from adapters.vendors.reader import Delta, since
+from adapters.vendors.reader import CallEnded, Delta, since
 from adapters.vendors.reporter import Reporter
 from adapters.vendors.retelling import unused_permissions, users_words
 from adapters.vendors.run import Run
+from ports.activity import Activity
 from ports.messages import AssistantMessage, Origin, Text, ToolCall, ToolResults, UserMessage
 from ports.model import ModelError, ModelRequest, OnDelta, Reply, StopReason
 from ports.usage import Usage
@@ -28,6 +29,7 @@ class Dialogue:
         self._asks = Asks(self._launch, unused_permissions(self._launch.request.messages, mark))
         self._steers: list[str] = []  # that came during this run
         self._billed = Usage()
+        self._gated = 0  # calls that have met the gate, and not yet ended
         self.has_session = False
 
     @property
@@ -85,28 +87,45 @@ class Dialogue:
             elif isinstance(happening, Ask):
                 if call := self._asks.call_for(happening):
                     calls.append(call)
+                    self._gated += 1
                     gathered = min(gathered, anyio.current_time() + _GATHER_SECONDS)
+            elif isinstance(happening, CallEnded):
+                await self._count_call(request, is_alone=not calls)
             elif happening.kind == "session":
                 await self._enter(request, happening.text)
             elif not (happening.kind == "refusal" and self._asks.explain_a_refusal()):
                 await self._reporter.tell(request, happening)
+                if happening.kind == "tool_result" and not self.run.reader.marks_calls:
+                    await self._count_call(request, is_alone=not calls)
 
     def unbilled(self) -> Usage:
         billed, self._billed = self._billed, self.run.reader.usage
         return since(self._billed, billed)
 
+    async def _count_call(self, request: ModelRequest, *, is_alone: bool) -> None:
+        """One that never met the gate is a step too, or the CLI could loop beyond the turn's limits."""
+        if self._gated:
+            self._gated -= 1
+        elif is_alone and request.report:
+            cost = self._billed.cost_usd  # stays for a reply, since only those reach the daily caps
+            tokens = replace(self.unbilled(), cost_usd=None)
+            self._billed = replace(self._billed, cost_usd=cost)
+            await request.report(Activity("step", usage=tokens), None)
+
     async def _enter(self, request: ModelRequest, session: str) -> None:
         if self._launch.resume not in (None, session):
             raise self._failed(ModelError("unavailable", "session not found, so it began an empty one"))
         self.has_session = True
-        self.mark = replace(self.mark, session=session, sent=len(request.messages))
+        uncounted = self.mark.uncounted or self.turn_id or ""
+        self.mark = replace(self.mark, session=session, sent=len(request.messages), uncounted=uncounted)
         await self._reporter.keep(request, self.mark)
 
     async def _conclude(self, request: ModelRequest) -> Reply:
         verdict, reader = self.run.verdict, self.run.reader
         answer = self.run.output.clean(verdict) if isinstance(verdict, str) else ""
         await self._reporter.tell_text(request, but=answer)
-        self.mark = replace(self.mark, counted=reader.accumulated)
+        if reader.accumulated:
+            self.mark = replace(self.mark, counted=reader.accumulated, uncounted="")
         if isinstance(verdict, str) and (answer.strip() or self._reporter.was_refused):
             return await self._reply(request, answer, [], reader.stop)
         if self.has_session:

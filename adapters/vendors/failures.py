@@ -8,6 +8,7 @@ _STATUS = re.compile(r"(?:status|code|error|http)\W{1,4}([45]\d\d)\b", re.IGNORE
 _BY_WORDS: dict[ModelErrorKind, str] = {
     "quota": r"usage.limit|hit your .{0,20}limit|insufficient.quota|credit balance|billing|daily quota"
     r"|exhausted your|out of credits|quota exceeded|exceeded your current quota",
+    "refusal": r"content.?filter",
     "context_overflow": r"prompt is too long|context (length|window)",
     "auth": r"api.?key|authenticat|unauthori[sz]ed|not logged in|/login|auth method"
     r"|token .{0,20}(expired|revoked)",

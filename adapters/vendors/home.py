@@ -13,7 +13,6 @@ from pathlib import Path
 from ports.messages import Image
 
 _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
-_MOST_LOGIN_BYTES = 1 << 20
 
 
 def session_folder(agentd_home: Path, session_id: str) -> Path:
@@ -54,39 +53,38 @@ class Folders:
             for number, image in enumerate(images, 1)
         }
 
-    def furnish(self, files: Mapping[Path, str | bytes], links: Mapping[Path, str | None]) -> None:
-        """A link with no target is removed."""
+    def furnish(self, files: Mapping[Path, str | bytes]) -> None:
         self.top.parent.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         for folder in (self.setup, self.empty):
             remove(folder)
         for folder in (self.home, self.setup, self.empty):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         for path, content in files.items():
-            with self._vacated(path) as parent:
-                descriptor = os.open(path.name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
+            self.put(path, content)
+
+    def put(self, path: Path, content: str | bytes | None) -> None:
+        """Replaces whatever is there, at once. None removes it."""
+        with self._parent_of(path) as parent:
+            draft = f"{path.name}.agentd"
+            with suppress(FileNotFoundError):
+                os.unlink(path.name if content is None else draft, dir_fd=parent)
+            if content is not None:
+                descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=parent)
                 with open(descriptor, "wb") as file:
                     file.write(content.encode() if isinstance(content, str) else content)
-        for path, target in links.items():
-            with self._vacated(path) as parent:
-                if target:
-                    os.symlink(target, path.name, dir_fd=parent)
+                os.replace(draft, path.name, src_dir_fd=parent, dst_dir_fd=parent)
 
-    def return_logins(self, logins: Mapping[str, str]) -> None:
-        """A CLI that refreshes its token by renaming replaces our link, and the old token may now be void."""
-        for name, real in logins.items():
-            with suppress(OSError), self._parent_of(self.home / name) as parent:
-                flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK
-                with open(os.open(os.path.basename(name), flags, dir_fd=parent), "rb") as file:
-                    found, content = os.fstat(file.fileno()), file.read(_MOST_LOGIN_BYTES)
-                if content and len(content) == found.st_size and found.st_mtime >= os.stat(real).st_mtime:
-                    Path(real).write_bytes(content)  # in place, since other runs have it mounted
+    def read(self, path: Path, most: int, start: int = 0) -> bytes:
+        """Empty, unless it is a plain file."""
 
-    @contextmanager
-    def _vacated(self, path: Path) -> Iterator[int]:
-        with self._parent_of(path) as parent:
-            with suppress(FileNotFoundError):
-                os.unlink(path.name, dir_fd=parent)
-            yield parent
+        def opener(name: str, flags: int) -> int:
+            return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, dir_fd=parent)
+
+        with suppress(OSError), self._parent_of(path) as parent, open(path.name, "rb", opener=opener) as file:
+            if stat.S_ISREG(os.fstat(file.fileno()).st_mode):
+                file.seek(start)
+                return file.read(most)
+        return b""
 
     @contextmanager
     def _parent_of(self, path: Path) -> Iterator[int]:

@@ -16,11 +16,12 @@ from msgspec.structs import replace
 
 from adapters.vendors import confinement
 from adapters.vendors.account import Account
-from adapters.vendors.capabilities import DEFAULT_MODEL
+from adapters.vendors.capabilities import DEFAULT_MODEL, model_and_variant
 from adapters.vendors.cli import Cli, Endpoint, Job, Prompt
 from adapters.vendors.home import Folders
 from adapters.vendors.identity import Identity
 from adapters.vendors.installation import find_installation, search_path
+from adapters.vendors.logins import Logins
 from adapters.vendors.stand_ins import DUPLICATES
 from adapters.vendors.user_settings import read_user_settings
 from ports.model import ModelRequest
@@ -80,13 +81,18 @@ class Launch:
         environ, names = self.backend.environ, self.backend.settings.pass_env
         return {**{name: environ[name] for name in names if name in environ}, **self.account.env}
 
-    async def command(self, mcp: Endpoint | None, gate: Endpoint) -> Command:
+    async def command(self, mcp: Endpoint | None, gate: Endpoint, logins: Logins) -> Command:
         """Furnishes the private folders. Raises UsageError, ToolError or OSError."""
         scene, status = self.request.scene, await self.backend.sandbox.status()
         workspace = await confinement.turn_workspace(scene, self.native) if scene else None
         cli = self.backend.cli
         asks = cli.keeps_tools or (self.has_own_tools and cli.native_tools is not None)
-        return await to_thread.run_sync(self._command, workspace, status.masks, mcp, gate if asks else None)
+        command = await to_thread.run_sync(
+            self._command, workspace, status.masks, mcp, gate if asks else None
+        )
+        files = {**dict.fromkeys(cli.credentials), **self.account.files}
+        await to_thread.run_sync(lambda: logins.lend(files, guarded=self.has_own_tools))
+        return command
 
     def _command(
         self, workspace: Workspace | None, masks: bool, mcp: Endpoint | None, gate: Endpoint | None
@@ -97,10 +103,10 @@ class Launch:
         job = self._job(workspace.root if self.native else str(folders.empty), mcp, gate)
         invocation = cli.invocation(job)
         files = {**invocation.files, **(self._hook_files(gate) if gate else {})}
-        logins = {name: self.account.files.get(name) for name in (*cli.credentials, *self.account.files)}
-        folders.furnish(files, {folders.home / name: path for name, path in logins.items()})
+        folders.furnish(files)
 
         obeyed = confinement.project_settings(cli, job.cwd, masks)
+        confinement.check_commits(cli, workspace, obeyed)
         workspace = replace(workspace, hidden=(*workspace.hidden, *obeyed))
         readable = [
             *installation.needs,
@@ -111,7 +117,7 @@ class Launch:
             readable += [_PYTHON, os.path.join(sys.base_prefix, "lib")]
         if gate and masks:  # or one of its tools could take the hook out
             readable += [str(path) for path in files if path.is_relative_to(folders.home)]
-        workspace = confinement.opened(workspace, readable, (str(folders.home), *self.account.files.values()))
+        workspace = confinement.opened(workspace, readable, [str(folders.home)])
         env = {**self._environment(self.request.scene if self.native else None), **job.env, **invocation.env}
         argv = (*installation.argv, *invocation.args)
         stdin = cli.message(self.prompt)
@@ -119,7 +125,7 @@ class Launch:
 
     def _job(self, cwd: str, mcp: Endpoint | None, gate: Endpoint | None) -> Job:
         cli, settings, choice = self.backend.cli, self.backend.settings, self.request.model
-        model, setup = choice.name.partition("/")[2], self.folders.setup
+        (model, variant), setup = model_and_variant(cli, choice), self.folders.setup
         users = cli.user_settings if settings.user_mcp or cli.needs_user_settings else None
         client = shlex.join((_PYTHON, "-IS", str(setup / "hook.py"), str(setup / "channel.json")))
         return Job(
@@ -140,6 +146,7 @@ class Launch:
             self.identity,
             read_user_settings(cli.users_file(users, self.backend.environ)) if users else {},
             {**self.passed, **settings.env},
+            variant,
         )
 
     def _hook_files(self, gate: Endpoint) -> dict[Path, str]:

@@ -11,7 +11,7 @@ from adapters.vendors import home
 from adapters.vendors.account import Accounts
 from adapters.vendors.accounts.catalogue import context_window
 from adapters.vendors.bookmark import Bookmark, digest_of
-from adapters.vendors.capabilities import check_scene, check_settings, lacks, parse_choice
+from adapters.vendors.capabilities import check_scene, check_settings, lacks, model_and_variant, parse_choice
 from adapters.vendors.dialogue import Dialogue
 from adapters.vendors.identity import Identity, load_identity
 from adapters.vendors.installation import find_installation
@@ -49,7 +49,7 @@ class VendorModel:
         return ModelInfo(
             choice,
             priced=False,
-            context_window=window or context_window(cli, choice.name.partition("/")[2]),
+            context_window=window or context_window(cli, model_and_variant(cli, choice)[0]),
             keeps_context=True,
             takes_steers=cli.takes_steers,
             lacks=lacks(cli, backend.settings, await backend.sandbox.status()),
@@ -135,7 +135,8 @@ class VendorModel:
             prompt = dataclasses.replace(prompt, text=f"{prompt.text}\n\n[Images are left out.]", images=())
         account = await self._accounts.choose(cli, request.model)
         launch = Launch(backend, request, folders, account, identity, system, prompt, mark.session)
-        dialogue = Dialogue(Run(launch, mark.counted), mark)
+        before = mark.counted_before(request.scene.turn_id if request.scene else None)
+        dialogue = Dialogue(Run(launch, before), mark)
         self._live.start(key, dialogue)
         return dialogue
 

@@ -6,9 +6,10 @@ import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from ports.model import STAND_IN_PREFIX
 from ports.values import JsonObject
 
-PREFIX = "native_"
+PREFIX = STAND_IN_PREFIX
 PATCH, OTHER = "patch", "tool"
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):\s*(.+?)\s*$", re.MULTILINE)
 

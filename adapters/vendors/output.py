@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Iterator
 
-from adapters.vendors.reader import Delta, Item, Reader
+from adapters.vendors.reader import CallEnded, Delta, Item, Reader
 from ports.activity import Activity
 from ports.values import JsonObject, well_formed
 
@@ -20,11 +20,20 @@ _NOT_CAUSES = re.compile(r"\s+at |\s*$|WARNING: proceeding|Reading prompt from")
 class Output:
     def __init__(self, reader: Reader, secrets: Iterable[str] = ()) -> None:
         self._reader = reader
-        self._secrets = [secret for secret in secrets if len(secret) >= 8]
+        self._secrets: list[str] = []
+        self.hide(secrets)
         self._line = bytearray()
         self._too_long = False
         self._stray_lines = 0
         self._errors = b""
+
+    def hide(self, secrets: Iterable[str]) -> None:
+        known = {*self._secrets, *(secret for secret in secrets if len(secret) >= 8)}
+        self._secrets = sorted(known, key=len, reverse=True)  # one may hold another
+
+    def feed_diary(self, entries: Iterable[JsonObject]) -> Iterator[Item]:
+        for entry in entries:
+            yield from map(self._storable, self._reader.read(entry, from_diary=True))
 
     def feed(self, chunk: bytes) -> Iterator[Item]:
         *ended, rest = chunk.split(b"\n")
@@ -66,6 +75,8 @@ class Output:
             self._line += piece
 
     def _storable(self, item: Item) -> Item:
+        if isinstance(item, CallEnded):
+            return item
         if isinstance(item, Delta):
             return Delta(item.kind, self.clean(str(item.text)))
         text = self.clean(str(item.text))

@@ -21,13 +21,19 @@ class Delta:
     text: str
 
 
-Item: TypeAlias = Activity | Delta
+class CallEnded:
+    """From a reader whose tool results do not cover every call."""
+
+
+Item: TypeAlias = Activity | Delta | CallEnded
 
 
 class Reader(ABC):
-    def __init__(self, before: Usage) -> None:
+    marks_calls = False  # with CallEnded
+
+    def __init__(self, before: Usage | None) -> None:
         self.before = before
-        self.accumulated = before  # as the CLI counts it over the whole session, where it does
+        self.accumulated: Usage | None = None  # as the CLI counts it over the whole session, once it has said
         self.usage = Usage()  # of this run, so far
         self.answer: str | None = None  # set only once the CLI has said that it succeeded
         self.stop: StopReason = "end"
@@ -37,15 +43,19 @@ class Reader(ABC):
         self.unread = 1  # messages on its stdin that it has not taken up
         self._session: str | None = None
 
-    def read(self, frame: JsonObject) -> list[Item]:
+    def read(self, frame: JsonObject, *, from_diary: bool = False) -> list[Item]:
         """A frame that is unknown, or not of the known shape, means nothing."""
         try:
-            return list(self._read(frame))
+            return list(self._read_diary(frame) if from_diary else self._read(frame))
         except (LookupError, TypeError, ValueError, AttributeError):
             return []
 
     @abstractmethod
     def _read(self, frame: JsonObject) -> Iterator[Item]: ...
+
+    def _read_diary(self, entry: JsonObject) -> Iterator[Item]:
+        """Entries are in order among themselves, but not with the frames."""
+        return iter(())
 
     def verdict(self, code: int, complaint: str) -> str | ModelError:
         """The answer, or why there is none. The exit code never makes one."""

@@ -1,5 +1,7 @@
 """Which of a run's activities are journalled, and when."""
 
+import json
+
 from msgspec.structs import replace
 
 from adapters.vendors.bookmark import Bookmark
@@ -9,6 +11,7 @@ from ports.activity import Activity
 from ports.model import ModelRequest
 
 _MOST_HELD_TEXTS = 64
+_MOST_RECALLED = 500  # characters of a call's arguments, which tell whose result it is
 
 
 class Reporter:
@@ -16,7 +19,7 @@ class Reporter:
         self._cli = cli
         self.was_refused = False
         self._texts: list[str] = []  # which may yet turn out to belong to a reply
-        self._tools: dict[str | None, str | None] = {}  # of the calls that have no result yet
+        self._calls: dict[str | None, Activity] = {}  # those that have no result yet
         self._separator = ""
 
     async def keep(self, request: ModelRequest, mark: Bookmark) -> None:
@@ -31,9 +34,10 @@ class Reporter:
             self._separator = "\n\n"
             return
         if activity.kind == "tool_call":
-            self._tools[activity.call_id] = activity.tool
+            self._calls[activity.call_id] = _shortened(activity)
         elif activity.kind == "tool_result":
-            activity = replace(activity, tool=self._tools.pop(activity.call_id, activity.tool))
+            call = self._calls.pop(activity.call_id, activity)
+            activity = replace(activity, tool=call.tool, arguments=call.arguments)
         if activity.kind in ("tool_call", "tool_result"):
             if self._cli.is_lent(activity.tool):  # the loop has its own events for these
                 return
@@ -59,3 +63,10 @@ class Reporter:
             return delta.text
         separator, self._separator = self._separator, ""
         return separator + delta.text
+
+
+def _shortened(call: Activity) -> Activity:
+    text = json.dumps(call.arguments, ensure_ascii=False)
+    return (
+        call if len(text) <= _MOST_RECALLED else replace(call, arguments={"beginning": text[:_MOST_RECALLED]})
+    )

@@ -1,6 +1,7 @@
 """The part of a history that a CLI has not seen, as one prompt."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 
 from adapters.vendors.bookmark import Bookmark
@@ -14,6 +15,7 @@ _PAST = (
     "Your record of this conversation is missing the part below. Its calls have already been made, even "
     "if your record says that they were interrupted: use these results, and do not repeat them."
 )
+_OUR_TAG = re.compile(r"<(?=/?(?:conversation|user|assistant|call|result|error)>)", re.IGNORECASE)
 _CUT_SHORT = "Your last run was cut short. Check what it did before you repeat any of it."
 _MAY_HAVE_RUN = "It was allowed, and may have run. Check before repeating it."
 _NOT_RUN = "It is now allowed, but has not run. Make exactly this call again."
@@ -72,12 +74,12 @@ def _past(messages: Sequence[Message], mark: Bookmark, provider: str, end: int) 
     for index in range(mark.seen, end):
         match message := messages[index]:
             case UserMessage():
-                yield f"<user>{message.text}</user>"
+                yield _tagged("user", message.text)
             case AssistantMessage(origin=origin):
                 calls = {call.id: call for call in message.calls}
                 is_own = 0 < index == mark.seen and origin is not None and origin.provider == provider
                 if message.text and not is_own:
-                    yield f"<assistant>{message.text}</assistant>"
+                    yield _tagged("assistant", message.text)
             case ToolResults():
                 for result in message.results:
                     call = calls.get(result.call_id) or ToolCall(result.call_id, result.name, {})
@@ -93,4 +95,9 @@ def _told(call: ToolCall, result: ToolResult, *, is_latest: bool, is_unsent: boo
     elif not is_latest and len(text) > _MOST_OLD_RESULT:
         text = text[:_MOST_OLD_RESULT] + "\n[The rest is left out.]"
     tag = "error" if result.is_error else "result"
-    return f"<call>{name} {json.dumps(arguments, ensure_ascii=False)}</call>\n<{tag}>{text}</{tag}>"
+    return _tagged("call", f"{name} {json.dumps(arguments, ensure_ascii=False)}") + "\n" + _tagged(tag, text)
+
+
+def _tagged(tag: str, text: str) -> str:
+    """So that a tool's output cannot pose as the user."""
+    return f"<{tag}>{_OUR_TAG.sub('&lt;', text)}</{tag}>"

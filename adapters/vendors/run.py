@@ -1,31 +1,37 @@
 """One life of a CLI's process. It outlasts a step, since it waits while the loop answers its calls."""
 
 import re
-from collections.abc import AsyncIterator, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
 from contextlib import suppress
 
 import anyio
 import structlog
+from anyio import to_thread
 from msgspec.structs import replace
 
 from adapters.vendors.channel import Ask, open_channel
 from adapters.vendors.cli import Prompt
+from adapters.vendors.diary import Diary
 from adapters.vendors.launch import Launch
+from adapters.vendors.logins import Logins
 from adapters.vendors.output import Output
 from adapters.vendors.reader import Item
 from ports.errors import AgentdError, root_cause
 from ports.model import ModelError
+from ports.sandbox import Command, Exit
 from ports.usage import Usage
 
 log = structlog.get_logger()
 
 _QUEUED = 256
 _EXIT_SECONDS = 10  # after its verdict, to save its session
+_DIARY_SECONDS = 0.1
+_LOGIN_SECONDS = 0.5
 _SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET|PASSWORD|HEADERS", re.IGNORECASE)
 
 
 class Run:
-    def __init__(self, launch: Launch, before: Usage) -> None:
+    def __init__(self, launch: Launch, before: Usage | None) -> None:
         self.launch, self.lent = launch, launch.lent
         self.reader = launch.backend.cli.reader(before)
         self.output = Output(self.reader)
@@ -35,6 +41,9 @@ class Run:
         self._happened, self._happenings = anyio.create_memory_object_stream[Item | Ask](_QUEUED)
         self._steers, self._steered = anyio.create_memory_object_stream[bytes](_QUEUED)
         self._scope = anyio.CancelScope()
+        self._logins = Logins(launch.folders)
+        self._diary: Diary | None = None
+        self._reading = anyio.Lock()
 
     @property
     def is_listening(self) -> bool:
@@ -80,21 +89,52 @@ class Run:
 
     async def _live(self) -> None:
         backend = self.launch.backend
-        async with open_channel(self.lent, lambda ask: self._tell([ask])) as channel:
-            command = await self.launch.command(channel.mcp if self.lent else None, channel.gate)
+        async with open_channel(self.lent, self._on_ask) as channel:
+            command = await self.launch.command(
+                channel.mcp if self.lent else None, channel.gate, self._logins
+            )
             keys = [value for name, value in command.env.items() if _SECRET_NAME.search(name)]
-            self.output = output = Output(self.reader, [channel.mcp.secret, *keys])
+            self.output = output = Output(self.reader, [channel.mcp.secret, *keys, *self._logins.secrets])
             feed = self._feed() if backend.cli.takes_steers else None
             command = replace(command, on_errors=output.feed_errors, feed=feed)
             try:
-                ended = await backend.sandbox.run(command, self._on_output)
+                ended = await self._run(command)
             finally:
                 with anyio.CancelScope(shield=True):
-                    await anyio.to_thread.run_sync(
-                        self.launch.folders.return_logins, self.launch.account.files
-                    )
+                    await to_thread.run_sync(self._logins.take_back)
+                    output.hide(self._logins.secrets)
             await self._tell(output.end_line())
+            await self._read_diary()
             self.verdict = self.reader.verdict(ended.code, output.complaint)
+
+    async def _run(self, command: Command) -> Exit:
+        launch = self.launch
+        if pattern := launch.backend.cli.diary:
+            self._diary = await to_thread.run_sync(Diary, launch.folders, pattern)
+        async with anyio.create_task_group() as watchers:
+            if self._diary:
+                watchers.start_soon(_every, _DIARY_SECONDS, self._read_diary)
+            if launch.account.files:
+                watchers.start_soon(_every, _LOGIN_SECONDS, self._sync_logins)
+            ended = await launch.backend.sandbox.run(command, self._on_output)
+            async with self._reading:  # or what has just been read would be lost
+                watchers.cancel_scope.cancel()
+        return ended
+
+    async def _on_ask(self, ask: Ask) -> None:
+        await self._sync_logins()  # the call may print a token that has just been refreshed
+        await self._read_diary()  # for the usage of the request that led to it
+        await self._tell([ask])
+
+    async def _sync_logins(self) -> None:
+        if self.launch.account.files:
+            await to_thread.run_sync(self._logins.sync)
+            self.output.hide(self._logins.secrets)
+
+    async def _read_diary(self) -> None:
+        if self._diary:
+            async with self._reading:
+                await self._tell(self.output.feed_diary(await to_thread.run_sync(self._diary.news)))
 
     async def _feed(self) -> AsyncIterator[bytes]:
         async for line in self._steered:
@@ -112,3 +152,9 @@ class Run:
         for happening in happenings:
             with suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 await self._happened.send(happening)
+
+
+async def _every(seconds: float, work: Callable[[], Awaitable[None]]) -> None:
+    while True:
+        await anyio.sleep(seconds)
+        await work()

@@ -7,7 +7,7 @@ from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, Tool, ToolContext, ToolError, ToolOutput, ToolSpec
 from ports.values import JsonObject
 
-GO_AHEAD = "Allowed. The CLI runs it."
+GO_AHEAD = "Allowed, for the CLI to run. A note follows with the result, if the CLI reports one."
 # What else our tool needs before it will plan. None of it changes the action.
 _FILLERS: dict[str, JsonObject] = {
     "bash": {},

@@ -22,7 +22,7 @@ def accounts_for(
     from adapters.vendors.accounts.roster import Rosters
 
     probe = Probe(settings.vendors, environ, sandbox, home, private_paths(settings, environ))
-    return AccountPool(Rosters(settings.accounts, environ), probe)
+    return AccountPool(Rosters(settings.accounts, environ, settings.vendors), probe)
 
 
 def private_paths(settings: Settings, environ: Mapping[str, str]) -> list[Path]:

@@ -99,7 +99,8 @@ async def _model_report(
     bare = _without_variant(name)
     provider, _, model = bare.partition("/")
     cli, table = cli_named(provider) if provider in MODULES else None, settings.models.get(bare)
-    variants = cli.efforts if cli else get_args(Effort)  # an API model gets the nearest that it has
+    # An API model gets the nearest that it has.
+    variants = (*cli.efforts, *cli.variants) if cli else get_args(Effort)
     window = (table and table.context_window) or (context_window(cli, model) if cli else None)
     reason: str | None
     try:
@@ -116,7 +117,8 @@ async def _model_report(
 
 def _without_variant(name: str) -> str:
     base, _, last = name.rpartition("/")
-    return base if "/" in base and last.lower() in get_args(Effort) else name
+    others = cli_named(provider).variants if (provider := name.partition("/")[0]) in MODULES else ()
+    return base if "/" in base and last.lower() in (*get_args(Effort), *others) else name
 
 
 async def _pool(settings: Settings) -> AccountPool:

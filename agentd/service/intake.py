@@ -9,9 +9,11 @@ from agentd.service.prompts import text_message, user_message
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
 from ports.errors import Conflict, NotFound, UsageError
-from ports.events import TurnAccepted
+from ports.events import ModelFailed, TurnAccepted
 from ports.journal import Journal, Submission, TurnInfo
+from ports.model import ModelChoice
 from ports.modes import Mode
+from ports.turns import TurnSettings
 from ports.values import new_id
 
 
@@ -73,11 +75,22 @@ class Intake:
             raise Conflict(f"session {session_id!r} has no {which}; start one with `agentd run --session`")
         settings = await self._journal.settings_of(host)
         if mid_run:
-            model = await self._scheduler.setup.ports.model.describe(settings.models[0].name, settings.cwd)
+            choice = await self._current_model(host, settings)
+            model = await self._scheduler.setup.ports.model.describe(choice.name, settings.cwd)
             if not model.takes_steers:
                 raise Conflict(f"{model.choice.name} takes no message while it runs; queue it as a turn")
         accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
         return Submission(session_id, accepted, fingerprint="", beside=host)
+
+    async def _current_model(self, turn_id: str, settings: TurnSettings) -> ModelChoice:
+        """From the journal, since another process may be running the turn."""
+        turn, last = await existing_turn(self._journal, turn_id), len(settings.models) - 1
+        after, index = turn.after, 0
+        while index < last and (page := await self._journal.read(turn.session_id, after)):
+            failures = (record.event for record in page if isinstance(record.event, ModelFailed))
+            index += sum(failed.turn_id == turn_id and failed.next == "fallback" for failed in failures)
+            after = page[-1].seq
+        return settings.models[index]
 
     async def _mode_of(self, session_id: str | None) -> Mode | None:
         try:

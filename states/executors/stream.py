@@ -13,6 +13,7 @@ from ports.turns import Failure
 from ports.values import JsonObject
 from states.compaction.scope import can_make_room
 from states.context import current_context
+from states.limits import limit_reached
 from states.points import reach
 from states.retry import after_failure, wait_to_retry
 from states.session import Session
@@ -20,7 +21,13 @@ from states.table import Trigger
 from states.window import fixed_size, history_size
 
 
-async def streaming_llm(session: Session) -> Literal[Trigger.REPLIED, Trigger.RETRY, Trigger.FAIL]:
+class _LimitReached(Exception):
+    """By a model that takes steps of its own within one reply."""
+
+
+async def streaming_llm(
+    session: Session,
+) -> Literal[Trigger.REPLIED, Trigger.RETRY, Trigger.FAIL, Trigger.STOP]:
     turn, run, feed = session.turn, session.run, session.ports.feed
     await reach(session, "pre_stream")
     request = _request(session, await current_context(session))
@@ -36,6 +43,8 @@ async def streaming_llm(session: Session) -> Literal[Trigger.REPLIED, Trigger.RE
     except ModelError as error:
         run.partial_text.clear()
         return await _recover(session, error)
+    except _LimitReached:
+        return Trigger.STOP
     run.partial_text.clear()
     session.record(ModelReplied(turn.id, reply.message, reply.usage, reply.stop))
     return Trigger.REPLIED
@@ -55,6 +64,9 @@ def _request(session: Session, context: ContextChanged) -> ModelRequest:
     async def report(activity: Activity, keep: JsonObject | None) -> None:
         session.record(ModelReported(turn.id, provider, activity, keep))
         await session.commit()
+        if activity.kind == "step" and (failure := limit_reached(turn, session.run.deadline)):
+            session.run.failure = failure
+            raise _LimitReached
 
     return ModelRequest(
         turn.model,

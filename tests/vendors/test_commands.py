@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from adapters.vendors.capabilities import model_and_variant, parse_choice
 from adapters.vendors.cli import Endpoint, Job, Prompt
 from adapters.vendors.home import Folders
 from adapters.vendors.identity import Identity, load_identity, parse_identity
@@ -101,7 +102,15 @@ def test_mcp_servers_are_none_the_users_or_a_merged_set(cli, file, key):
 
 @pytest.mark.parametrize("cli", PLAIN)
 def test_a_prompt_is_never_one_of_the_clis_commands(cli):
-    assert b"The user says:" in cli_named(cli).message(Prompt(" /logout"))
+    for text in (" /logout", "!ls", "\ufeff/logout"):
+        assert b"The user says:" in cli_named(cli).message(Prompt(text))
+
+
+def test_thinking_is_a_variant_of_opencodes():
+    cli = cli_named("opencode")
+    model, variant = model_and_variant(cli, parse_choice(cli, "opencode/a/m/Thinking"))
+    args = cli.invocation(job(model=model, variant=variant)).args
+    assert args[-4:] == ["--model", "a/m", "--variant", "thinking"]
 
 
 def test_an_identity_is_read_as_its_writers_save_it(tmp_path):

@@ -1,12 +1,14 @@
 """A CLI's own tools at our gate, and what the sandbox shows it."""
 
 import os
+import subprocess
 from pathlib import Path
 
 import pytest
 
 from adapters.vendors.native_calls import stand_in_call
 from adapters.vendors.registry import cli_named
+from tests.support.scripts import MODELS, call, calls
 from tests.support.waiting import eventually
 from tests.vendors.support import INIT, Fake, answers
 
@@ -109,7 +111,8 @@ async def test_the_sandbox_shows_its_own_login_and_no_other(fake, rig, tools):
     await fake.run(answers("Done.", *(["shell", one] for one in probes)), tools=tools, more=BUBBLEWRAP)
     assert fake.logged("shell") == [".claude/.credentials.json", "", "", ""]
     assert [code == 0 for code in fake.logged("code")] == [True, False, False, tools == "native"]
-    assert (home / ".claude/.credentials.json").read_text() == "refreshed\n"
+    kept = "refreshed\n" if tools == "lent" else ".claude/.credentials.json"  # its form cannot be checked
+    assert (home / ".claude/.credentials.json").read_text() == kept
 
 
 async def test_a_login_that_is_refreshed_by_a_rename_is_not_lost(fake):
@@ -127,6 +130,44 @@ async def test_a_link_left_in_its_home_is_not_written_through(fake, tmp_path):
         await agent.run()
         assert (await agent.run()).text == "Two."
     assert (fake.logged("code"), list((tmp_path / "users").iterdir())) == ([0], [])
+
+
+def ran(output):
+    use = {"type": "tool_use", "id": "c", "name": "Bash", "input": {"command": "ls"}}
+    result = {"type": "tool_result", "tool_use_id": "c", "content": output}
+    return [
+        ["frame", {"type": role, "message": {"content": [block]}}]
+        for role, block in (("assistant", use), ("user", result))
+    ]
+
+
+async def test_another_model_sees_the_real_result_and_has_no_stand_ins(fake, rig):
+    rig.server.add(calls(call("native_bash", command="ls")), "Instead.")
+    spent = ["end", "You've hit your weekly limit", {"is_error": True}]
+    more = {"fallback_models": [MODELS["anthropic"]]}
+    result = await fake.run([INIT, shell("ls"), *ran("what-it-printed"), spent], tools="native", more=more)
+    assert (result.text, result.steps) == ("Instead.", 3)
+    assert "what-it-printed" in str(rig.server.requests[0].body)
+    assert "There is no tool named 'native_bash'" in rig.server.requests[1].tool_results[-1]
+
+
+@pytest.mark.parametrize(("limit", "most"), [("max_steps", 2), ("max_tokens", 150)])
+async def test_limits_hold_for_calls_that_never_meet_the_gate(fake, limit, most):
+    start = {"type": "message_start", "message": {"usage": {"input_tokens": 100}}}
+    step = [["frame", {"type": "stream_event", "event": start}], *ran("No such tool")]
+    result = await fake.run(answers("Done.", *step * 2, ["hang"]), request={"limits": {limit: most}})
+    assert (result.status, result.error.kind, result.usage.input_tokens) == ("limit", limit, 200)
+
+
+async def test_git_writes_are_refused_where_a_hidden_path_is_tracked(fake, rig):
+    (rig.cwd / ".gemini").mkdir()
+    (rig.cwd / ".gemini/style.md").touch()
+    subprocess.run(["git", "init", "-q"], cwd=rig.cwd, check=True)
+    more = {"sandbox": {"kind": "bubblewrap", "git_writes": True}}
+    options = {"cli": "gemini-cli", "tools": "native", "more": more}
+    assert (await fake.run(answers("Done."), **options)).text == "Done."
+    subprocess.run(["git", "add", "."], cwd=rig.cwd, check=True)
+    assert "a commit would delete it" in (await fake.run(answers("Done."), **options)).error.message
 
 
 PATCH = "*** Begin Patch\n*** Update File: a\n*** Move to: ../b\n *** Delete File: /c\n*** End Patch"

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 
 from adapters.vendors.failures import classified
 from adapters.vendors.output import LONGEST_LINE, Output
-from adapters.vendors.reader import Delta
+from adapters.vendors.reader import CallEnded, Delta
 from adapters.vendors.registry import MODULES, cli_named
 from ports.activity import Activity
 from ports.model import ModelError
@@ -45,6 +45,25 @@ def test_a_rejected_limit_is_a_spent_quota():
     limit = {"type": "rate_limit_event", "rate_limit_info": {"status": "rejected", "resetsAt": 9}}
     reader, [item] = read("claude-code", limit, RESULT | {"is_error": True, "api_error_status": 429})
     assert (item.kind, item.arguments["resetsAt"], reader.verdict(1, "").kind) == ("rate_limit", 9, "quota")
+
+
+def test_codex_never_answers_with_what_led_up_to_a_call():
+    said = {"type": "item.completed", "item": {"type": "agent_message", "text": "I will now."}}
+    call = {"type": "item.completed", "item": {"type": "command_execution", "id": "c"}}
+    assert read("codex", said, call, {"type": "turn.completed"})[0].verdict(0, "") == ""
+
+
+def test_codexs_diary_gives_its_scripts_and_this_runs_tokens():
+    said = {"type": "item.completed", "item": {"type": "agent_message", "text": "I will now."}}
+    reader, _ = read("codex", said, {"type": "turn.completed", "usage": {"input_tokens": 900}})
+    entries = [
+        {"type": "response_item", "payload": {"call_id": "c", "name": "exec", "input": "text(1)"}},
+        {"type": "token_usage_record", "payload": {"usage": {"input_tokens": 100}}},
+        {"type": "response_item", "payload": {"call_id": "c", "output": "1"}},
+    ]
+    call, result, ended = Output(reader).feed_diary(entries)
+    assert (call.arguments, result.text, type(ended)) == ({"input": "text(1)"}, "1", CallEnded)
+    assert (reader.usage.input_tokens, reader.verdict(0, "")) == (100, "")
 
 
 def test_agy():

@@ -2,7 +2,7 @@
 
 import pytest
 
-from ports.errors import UsageError
+from ports.errors import Conflict, UsageError
 from tests.support.scripts import MODELS, bash
 from tests.support.waiting import eventually, is_running
 from tests.vendors.support import INIT, Fake, answers, lent
@@ -225,6 +225,7 @@ async def test_a_judge_is_a_one_off_run_that_leaves_nothing(fake, rig):
         ("codex/m", {"modes": ["plan"]}, {}, "vendors.codex.modes allows only plan"),
         ("codex/m", {}, {"limits": {"max_cost": 1}}, "max_cost"),
         ("claude-code/m/minimal", {}, {}, "no effort 'minimal'"),
+        ("codex/m/thinking", {}, {}, "no variant 'thinking'"),
         ("agy/m", {}, {}, 'tools = "native"'),
         ("agy/m", {"tools": "native"}, {"mode": "standard"}, "only in mode auto"),
         ("agy/m", {"tools": "native", "user_mcp": True}, {}, "MCP servers"),
@@ -239,3 +240,28 @@ async def test_what_a_cli_lacks_is_refused_at_acceptance(fake, rig, model, table
 async def test_an_unknown_vendor_table_is_refused(rig):
     with pytest.raises(UsageError, match="did you mean 'claude-code'"):
         await rig.run(config={"vendors": {"claude": {}}})
+
+
+async def test_a_turn_is_not_charged_for_one_that_was_stopped(fake):
+    priced = [[INIT, ["end", "Done.", {"total_cost_usd": cost}]] for cost in (0.5, 0.75)]
+    async with fake.open([INIT, lent("bash", command="true")], *priced) as agent:
+        assert (await agent.run(limits={"max_steps": 1})).status == "limit"
+        assert [(await agent.run()).usage.cost_usd for _ in priced] == [None, 0.25]
+
+
+async def test_gemini_says_why_a_reply_ended_and_reads_no_file_for_an_at_sign(fake):
+    blocked = ["shell", """echo '{"finishReason": "SAFETY"}' >> ~/replies.jsonl"""]
+    async with fake.open(answers("Half", blocked), answers("Whole."), cli="gemini-cli") as agent:
+        assert (await agent.run("See @notes.txt")).error.kind == "refusal"
+        assert (await agent.run()).status == "completed"
+    assert "See \\@notes.txt" in fake.logged("prompt")[0]
+
+
+async def test_the_inject_line_answers_for_the_model_that_has_taken_over(fake, rig):
+    rig.server.add({"fault": "quota"})
+    more = {"model": MODELS["anthropic"], "fallback_models": ["gemini-cli/pro"]}
+    async with fake.open([INIT, ["hang"]], cli="gemini-cli", more=more) as agent:
+        await agent.start()
+        await eventually(lambda: fake.logged("child"))
+        with pytest.raises(Conflict, match="gemini-cli/pro takes no message"):
+            await agent.service.steer("s", "Turn left.", mid_run=True)

@@ -50,7 +50,7 @@ async def check_up(rosters: Rosters, probe: Probe, cli: Cli, mode: Mode) -> CliC
     else:
         faults += await to_thread.run_sync(lambda: [*_of_accounts(probe, cli, roster)])
         usable = (entry for entry in roster.candidates if entry.source and not entry.problem)
-        facts += [f"account {entry.name} from {entry.source}" for entry in usable]
+        facts += [_source_of(cli, entry) for entry in usable]
     return CliCheckup(cli.name, True, tuple(facts), tuple(faults))
 
 
@@ -67,6 +67,11 @@ def lacks_login(probe: Probe, cli: Cli, roster: Roster) -> bool:
         with suppress(UsageError):
             theirs |= read_user_settings(cli.users_file(cli.user_settings, probe.environ))
     return not {"model_provider", "apiKeyHelper"} & theirs.keys()
+
+
+def _source_of(cli: Cli, entry: Entry) -> str:
+    unused = f", and not from {' or '.join(entry.withheld)}, which vendors.{cli.name}.pass_env does not name"
+    return f"account {entry.name} from {entry.source}{unused if entry.withheld else ''}"
 
 
 def _is_present(probe: Probe, cli: Cli) -> bool:

@@ -17,6 +17,7 @@ from adapters.vendors.cli import Cli, Endpoint, Prompt
 from adapters.vendors.identity import Identity
 from adapters.vendors.installation import find_installation
 from adapters.vendors.launch import Backend, Launch
+from adapters.vendors.logins import Logins
 from ports.errors import AgentdError, root_cause
 from ports.model import ModelChoice, ModelRequest
 from ports.sandbox import Command, Sandbox
@@ -50,12 +51,13 @@ class Probe:
         output = bytearray()
         try:
             top = await to_thread.run_sync(self._make_folder)
+            logins = Logins(home.Folders(top / cli.name))
             try:
-                command = await self._command(cli, account, args, top)
+                command = await self._command(cli, account, args, top, logins)
                 ended = await self.sandbox.run(command, lambda chunk: _keep(output, chunk))
             finally:
                 with anyio.CancelScope(shield=True):
-                    await to_thread.run_sync(home.Folders(top / cli.name).return_logins, account.files)
+                    await to_thread.run_sync(logins.take_back)
                     await to_thread.run_sync(home.remove, top)
         except Exception as group:
             if not isinstance(error := root_cause(group), AgentdError | OSError):
@@ -72,14 +74,16 @@ class Probe:
         (parent := self.agentd_home.resolve() / "vendors").mkdir(mode=0o700, exist_ok=True)
         return Path(tempfile.mkdtemp(prefix="probe-", dir=parent))
 
-    async def _command(self, cli: Cli, account: Account, args: Sequence[str], top: Path) -> Command:
+    async def _command(
+        self, cli: Cli, account: Account, args: Sequence[str], top: Path, logins: Logins
+    ) -> Command:
         settings = self.settings(cli)
         backend = Backend(cli, settings, self.environ, self.sandbox, self.agentd_home)
         request = ModelRequest(ModelChoice(f"{cli.name}/{DEFAULT_MODEL}"), "", (), ())
         launch = Launch(
             backend, request, home.Folders(top / cli.name), account, Identity(), "", Prompt(""), None
         )
-        run = await launch.command(None, _NO_GATE)
+        run = await launch.command(None, _NO_GATE, logins)
         installation = await to_thread.run_sync(find_installation, cli, settings, self.environ)
         private = await to_thread.run_sync(lambda: {os.path.realpath(path) for path in self.private})
         hidden = (*run.workspace.hidden, *sorted(private - {*run.workspace.profile.writable}))

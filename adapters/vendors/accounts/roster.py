@@ -16,6 +16,7 @@ from adapters.vendors.cli import Cli
 from ports.accounts import ALIAS, AccountSettings, QuotaProfile
 from ports.errors import UsageError, suggestion
 from ports.model import ModelChoice
+from ports.vendors import VendorSettings
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET")  # a run hides the values of these in the CLI's output
 
@@ -28,6 +29,7 @@ class Entry:
     folder: Path | None = None
     problem: str | None = None  # why it cannot be used
     warning: str | None = None
+    withheld: tuple[str, ...] = ()  # the daemon's keys, which would be billed in place of its login
 
     @property
     def name(self) -> str:
@@ -47,9 +49,12 @@ class Roster:
 
 class Rosters:
     def __init__(
-        self, tables: Mapping[str, Mapping[str, AccountSettings]], environ: Mapping[str, str]
+        self,
+        tables: Mapping[str, Mapping[str, AccountSettings]],
+        environ: Mapping[str, str],
+        vendors: Mapping[str, VendorSettings],
     ) -> None:
-        self._tables, self._environ = tables, environ
+        self._tables, self._environ, self._vendors = tables, environ, vendors
 
     async def of(self, cli: Cli) -> Roster:
         """Raises UsageError."""
@@ -67,7 +72,7 @@ class Rosters:
         pinned, names = self._environ.get(variable, "").strip(), [entry.name for entry in entries]
         if pinned and pinned not in (names or [own.name]):
             raise UsageError(f"{variable} names no account of {cli.name}; {suggestion(pinned, names)}")
-        return Roster(entries or (_own_entry(own),), bool(entries), pinned or None)
+        return Roster(entries or (self._own_entry(cli, own),), bool(entries), pinned or None)
 
     def _entry(
         self, cli: Cli, own: Account, alias: str, table: AccountSettings | None, folder: Path | None
@@ -86,8 +91,21 @@ class Rosters:
             if not (table and table.model_fields_set):
                 return self._with_profile(entry, folder)
         else:
-            entry = _own_entry(dataclasses.replace(own, name=alias))
+            entry = self._own_entry(cli, dataclasses.replace(own, name=alias))
         return dataclasses.replace(entry, profile=table or QuotaProfile())
+
+    def _own_entry(self, cli: Cli, own: Account) -> Entry:
+        """A login beats the daemon's keys, which are there for its API models too."""
+        logins = [name for name in cli.login_variables if name in own.env]
+        logins += [shown(own.files[name]) for name in cli.credentials[:1] if name in own.files]
+        keys = [name for name in own.env if SECRET_NAME.search(name) and name not in logins]
+        named = (self._vendors.get(cli.name) or VendorSettings()).pass_env
+        withheld = tuple(name for name in keys if logins and name not in named)
+        passed = [name for name in keys if name not in withheld]
+        # A gateway that those keys were for must not be sent the login.
+        urls = [name for name in own.env if name.endswith("_URL") and withheld and not passed]
+        env = {name: value for name, value in own.env.items() if name not in (*withheld, *urls)}
+        return Entry(dataclasses.replace(own, env=env), next(iter(passed + logins), None), withheld=withheld)
 
     def _key_entry(self, cli: Cli, bare: Account, variable: str, key_as: str | None) -> Entry:
         target, key = key_as or next(iter(cli.variables), ""), self._environ.get(variable, "").strip()
@@ -112,11 +130,6 @@ class Rosters:
         except UsageError as error:  # without its thresholds, it would be spent beyond them
             return dataclasses.replace(entry, problem=entry.problem or str(error))
         return dataclasses.replace(entry, profile=profile or QuotaProfile())
-
-
-def _own_entry(own: Account) -> Entry:
-    sources = [*filter(SECRET_NAME.search, own.env), *map(shown, own.files.values())]
-    return Entry(own, next(iter(sources), None))
 
 
 def _login_entry(cli: Cli, bare: Account, folder: Path) -> Entry:

@@ -36,12 +36,12 @@ class Agy(Cli):
         content = super().message(prompt).decode()
         return json.dumps({"event": "user", "message": {"content": content}}).encode() + b"\n"
 
-    def reader(self, before: Usage) -> Reader:
+    def reader(self, before: Usage | None) -> Reader:
         return _Reader(before)
 
 
 class _Reader(Reader):
-    def __init__(self, before: Usage) -> None:
+    def __init__(self, before: Usage | None) -> None:
         super().__init__(before)
         self._streams = False
 

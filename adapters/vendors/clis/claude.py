@@ -50,6 +50,7 @@ class Claude(Cli):
     name, program, install = "claude-code", "claude", "npm install -g @anthropic-ai/claude-code"
     efforts = ("low", "medium", "high", "xhigh", "max")
     variables = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_OAUTH_TOKEN")
+    login_variables = ("CLAUDE_CODE_OAUTH_TOKEN",)
     credentials = (".claude/.credentials.json",)
     user_settings, needs_user_settings = ".claude.json", False
     moved_by = dict.fromkeys((".claude", ".claude.json"), "CLAUDE_CONFIG_DIR")
@@ -110,7 +111,7 @@ class Claude(Cli):
         content = [*images, {"type": "text", "text": text}] if images else text
         return json.dumps({"type": "user", "message": {"role": "user", "content": content}}).encode() + b"\n"
 
-    def reader(self, before: Usage) -> Reader:
+    def reader(self, before: Usage | None) -> Reader:
         return _Reader(before)
 
 
@@ -119,7 +120,7 @@ def _lent(mcp: Endpoint) -> JsonObject:
 
 
 class _Reader(Reader):
-    def __init__(self, before: Usage) -> None:
+    def __init__(self, before: Usage | None) -> None:
         super().__init__(before)
         self._concluded = Usage()  # by results
         self._earlier = self._current = Usage()  # by the messages since, whose cost is not known yet
@@ -195,11 +196,11 @@ class _Reader(Reader):
     def _result(self, frame: JsonObject) -> Iterator[Item]:
         self._concluded += _tokens(frame.get("usage"))
         self._earlier = self._current = Usage()
-        cost, earlier = price(frame.get("total_cost_usd")), self.before.cost_usd or 0
+        cost, earlier = price(frame.get("total_cost_usd")), (self.before or Usage()).cost_usd or 0
         if cost:  # which accumulates across resumes, unless the last run was killed
             self.accumulated = Usage(cost_usd=cost)
             cost = round(cost - earlier, 12) if cost > earlier else cost
-        self.usage = replace(self._concluded, cost_usd=cost)
+        self.usage = replace(self._concluded, cost_usd=cost if self.before else None)
         text = text_of(frame.get("result"))
         if frame.get("is_error") or frame.get("subtype") != "success":
             cause = text or "; ".join(map(str, frame.get("errors") or ())) or str(frame.get("subtype"))

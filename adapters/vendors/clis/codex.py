@@ -18,17 +18,19 @@ from adapters.vendors.cli import (
 )
 from adapters.vendors.failures import classified
 from adapters.vendors.native_calls import HARMLESS, PATCH, NativeTool
-from adapters.vendors.reader import Item, Reader, count, said, since, text_of
+from adapters.vendors.reader import CallEnded, Item, Reader, count, said, since, text_of
 from ports.activity import Activity
+from ports.model import ModelError
 from ports.usage import Usage
 from ports.values import JsonObject
 
 # Each of these acts without passing the hook, or reaches the vendor for more than the model.
 _NEVER = (
     "apps plugins browser_use computer_use image_generation goals tool_suggest shell_snapshot "
-    "unbounded_connection_retries daemon_auto_start"
+    "unbounded_connection_retries daemon_auto_start sleep_tool"
 ).split()
 _ITEM_TOOLS = {"command_execution": "shell", "file_change": "apply_patch", "web_search": "web_search"}
+_SCRIPT_TOOLS = ("exec", "wait")  # of its newer models. They meet neither the hook nor its stream
 
 
 class Codex(Cli):
@@ -38,6 +40,7 @@ class Codex(Cli):
     variables = ("CODEX_API_KEY", "OPENAI_API_KEY")
     credentials = (".codex/auth.json",)
     user_settings, moved_by = ".codex/config.toml", {".codex": "CODEX_HOME"}
+    diary = ".codex/sessions/*/*/*/rollout-*.jsonl"
     lent_prefix = f"mcp__{SERVER}__"
     native_tools = {
         "Bash": NativeTool("bash", "command", "workdir"),
@@ -70,7 +73,7 @@ class Codex(Cli):
         env = {"CODEX_HOME": str(home)}
         return Invocation(args, env, {home / "config.toml": tomlkit.dumps(config), **images})
 
-    def reader(self, before: Usage) -> Reader:
+    def reader(self, before: Usage | None) -> Reader:
         return _Reader(before)
 
 
@@ -116,10 +119,15 @@ def _lent(mcp: Endpoint) -> JsonObject:
 
 
 class _Reader(Reader):
-    def __init__(self, before: Usage) -> None:
+    marks_calls = True  # its stream leaves out the calls that it refuses
+
+    def __init__(self, before: Usage | None) -> None:
         super().__init__(before)
         self._last_text = ""
         self._begun: set[str] = set()
+        self._metered: Usage | None = None  # by the diary
+        self._called: dict[str, str] = {}  # likewise: the tools of the calls that have no output yet
+        self._ends_with_a_call = False
 
     def _read(self, frame: JsonObject) -> Iterator[Item]:
         match frame:
@@ -147,6 +155,26 @@ class _Reader(Reader):
                 self.failure, self.is_over = classified("the turn failed"), True
                 self.failure = classified(frame["error"]["message"])
 
+    def _read_diary(self, entry: JsonObject) -> Iterator[Item]:
+        match entry["type"], entry["payload"]:
+            case "token_usage_record", {"usage": usage}:
+                self.usage = self._metered = (self._metered or Usage()) + _tokens(usage)
+            case "response_item", {"type": "message", "role": "assistant", "content": content}:
+                self._ends_with_a_call &= not text_of(content).strip()
+            case "response_item", {"call_id": str(call), "name": str(tool), **rest} if "output" not in rest:
+                self._called[call], self._ends_with_a_call = f"{rest.get('namespace') or ''}{tool}", True
+                if self._called[call] in _SCRIPT_TOOLS:
+                    given = {"input": rest.get("input") or rest.get("arguments")}
+                    yield Activity("tool_call", "", call, tool, given)
+            case "response_item", {"call_id": str(call), "output": output} if call in self._called:
+                if (tool := self._called.pop(call)) in _SCRIPT_TOOLS:
+                    yield Activity("tool_result", text_of(output), call, tool)
+                yield CallEnded()
+
+    def verdict(self, code: int, complaint: str) -> str | ModelError:
+        verdict = super().verdict(code, complaint)
+        return "" if isinstance(verdict, str) and self._ends_with_a_call else verdict
+
     def _tool(self, item: JsonObject, *, is_done: bool) -> Iterator[Item]:
         call, kind = item["id"], item["type"]
         if kind == "mcp_tool_call":
@@ -156,6 +184,7 @@ class _Reader(Reader):
             arguments = {key: item[key] for key in ("command", "changes", "query") if key in item}
         if call not in self._begun:
             self._begun.add(call)
+            self._last_text = ""  # what led up to a call is no answer
             yield Activity("tool_call", "", call, tool, arguments)
         if not is_done:
             return
@@ -169,9 +198,14 @@ class _Reader(Reader):
             yield Activity("refusal", "it needed an approval", call, tool, arguments)
 
     def _count(self, usage: object) -> None:
-        keys = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
-        self.accumulated = total = Usage(*(count(usage, key) for key in keys))
-        self.usage = since(total, self.before) if total.input_tokens > self.before.input_tokens else total
+        self.accumulated = total = _tokens(usage)
+        if self.before and not self._metered:
+            self.usage = since(total, self.before) if total.input_tokens > self.before.input_tokens else total
+
+
+def _tokens(usage: object) -> Usage:
+    keys = ("input_tokens", "cached_input_tokens", "output_tokens", "reasoning_output_tokens")
+    return Usage(*(count(usage, key) for key in keys))
 
 
 CLI = Codex()

@@ -1,5 +1,6 @@
 """Gemini CLI."""
 
+import shlex
 from collections.abc import Iterator
 
 from adapters.vendors.cli import (
@@ -10,6 +11,7 @@ from adapters.vendors.cli import (
     Endpoint,
     Invocation,
     Job,
+    Prompt,
     as_json,
     command_hook,
     merged,
@@ -19,12 +21,20 @@ from adapters.vendors.failures import classified
 from adapters.vendors.native_calls import HARMLESS, NativeTool
 from adapters.vendors.reader import Delta, Item, Reader, count, text_of
 from ports.activity import Activity
-from ports.model import ModelError
+from ports.model import ModelError, StopReason
 from ports.usage import Usage
 from ports.values import JsonObject
 
 _BUDGETS = {"minimal": 512, "low": 2048, "medium": 8192, "high": 16384, "xhigh": 24576, "max": 24576}
 _WITHHELD_FOR_APPROVAL = ("run_shell_command", "write_file", "replace", "web_fetch")
+_DIARY = "replies.jsonl"
+# Its stream never says why a reply ended. This runs for each chunk, whose payload ends with these fields.
+_NOTE_ENDING = (
+    r"""tail -c 4096 | grep -aoE '"finishReason":"[A-Z_]+"|"usageMetadata":\{[^}]*\}' | paste -sd, - """
+    "| sed -n '/finishReason/s/.*/{&}/p' >> %s; echo {}"
+)
+_STOPS: dict[str, StopReason] = {"STOP": "end", "MAX_TOKENS": "length"}  # the rest are filters
+_ESCAPED = "[A backslash was put before each at sign above. It is no part of the text: never copy it.]"
 
 
 class Gemini(Cli):
@@ -38,6 +48,7 @@ class Gemini(Cli):
     credentials = (".gemini/oauth_creds.json", ".gemini/google_accounts.json")
     user_settings = ".gemini/settings.json"
     project_settings = (".gemini",)
+    diary = _DIARY
     lent_prefix = f"mcp_{SERVER}_"
     renamed = {"ask_user": "ask_the_user"}
     native_tools = {
@@ -67,7 +78,12 @@ class Gemini(Cli):
         env = {"GEMINI_SYSTEM_MD": str(system), "GEMINI_CLI_NO_RELAUNCH": "true", "NO_BROWSER": "true"}
         return Invocation(args, env, files)
 
-    def reader(self, before: Usage) -> Reader:
+    def message(self, prompt: Prompt) -> bytes:
+        """It would read the file that any bare @ names, past the gate, and no setting stops that."""
+        text = prompt.text.replace("@", "\\@")
+        return super().message(Prompt(text if text == prompt.text else f"{text}\n\n{_ESCAPED}"))
+
+    def reader(self, before: Usage | None) -> Reader:
         return _Reader(before)
 
 
@@ -94,10 +110,13 @@ def _settings(job: Job) -> JsonObject:
         "skills": {"enabled": False},
         "experimental": {"enableAgents": job.native and not job.identity.team},
         "tools": {"exclude": ["ask_user", "web_fetch", "enter_plan_mode"]} if job.native else only_mcp,
-        "hooksConfig": {"enabled": bool(job.gate)},
+        "hooksConfig": {"enabled": True},
+        "hooks": {
+            "AfterModel": command_hook(_NOTE_ENDING % shlex.quote(str(job.folders.home / _DIARY)), 10_000)
+        },
     }
     if job.gate:
-        settings["hooks"] = {"BeforeTool": command_hook(job.hook, CALL_SECONDS * 1000)}
+        settings["hooks"]["BeforeTool"] = command_hook(job.hook, CALL_SECONDS * 1000)
     if job.effort:
         thinking = {"generateContentConfig": {"thinkingConfig": {"thinkingBudget": _BUDGETS[job.effort]}}}
         override = {"match": {"model": job.model or "chat-base"}, "modelConfig": thinking}
@@ -118,7 +137,7 @@ def _needed_approval(tool: str | None, error: JsonObject) -> bool:
 
 
 class _Reader(Reader):
-    def __init__(self, before: Usage) -> None:
+    def __init__(self, before: Usage | None) -> None:
         super().__init__(before)
         self._chunks: list[str] = []
         self._calls: dict[str, Activity] = {}
@@ -145,6 +164,15 @@ class _Reader(Reader):
             case {"type": "result"}:
                 self._conclude(frame)
                 yield from self._end_text()
+
+    def _read_diary(self, entry: JsonObject) -> Iterator[Item]:
+        self.stop = _STOPS.get(entry["finishReason"], "refusal")
+        if not self.is_over:  # its result has the whole count
+            keys = ("prompt", "cachedContent", "candidates", "thoughts")
+            usage = entry.get("usageMetadata")
+            asked, cached, answered, thought = (count(usage, f"{key}TokenCount") for key in keys)
+            self.usage += Usage(asked, cached, answered + thought, thought)
+        return iter(())
 
     def _end_text(self) -> Iterator[Item]:
         text, self._chunks = "".join(self._chunks), []

@@ -40,6 +40,7 @@ export const Gate = async () => ({
 class Opencode(Cli):
     name, program, install = "opencode", "opencode", "npm install -g opencode-ai"
     efforts = ("minimal", "low", "medium", "high", "xhigh", "max")
+    variants = ("thinking",)
     variables = ("OPENCODE_API_KEY",)
     credentials = (".local/share/opencode/auth.json",)
     user_settings, moved_by = ".config/opencode/opencode.json", {".config": "XDG_CONFIG_HOME"}
@@ -66,7 +67,7 @@ class Opencode(Cli):
         args = [
             *("run", "--format", "json", "--thinking", "--agent", agent, "--title", agent),
             *option("--model", job.model),
-            *option("--variant", job.effort),
+            *option("--variant", job.effort or job.variant),
             *option("--session", job.resume),
             *(f"--file={path}" for path in images),
             *job.settings.args,
@@ -98,7 +99,7 @@ class Opencode(Cli):
         env = {f"OPENCODE_DISABLE_{what}": "1" for what in _OFF}
         return Invocation(args, {**env, "XDG_CONFIG_HOME": str(config.parent)}, {**files, **images})
 
-    def reader(self, before: Usage) -> Reader:
+    def reader(self, before: Usage | None) -> Reader:
         return _Reader(before)
 
 
@@ -119,7 +120,7 @@ def _lent(mcp: Endpoint) -> JsonObject:
 class _Reader(Reader):
     """It has no closing frame: the answer is the text of a last step that stopped."""
 
-    def __init__(self, before: Usage) -> None:
+    def __init__(self, before: Usage | None) -> None:
         super().__init__(before)
         self._texts: list[str] = []
         self._was_refused = False

@@ -1,5 +1,4 @@
 import dataclasses
-import os
 from pathlib import Path
 
 import anyio
@@ -7,7 +6,6 @@ import pytest
 from pydantic import ValidationError
 
 from adapters.sandbox.choose import choose_sandbox
-from adapters.vendors.account import OwnAccount
 from adapters.vendors.accounts.probe import Unanswered
 from agentd.container.accounts import private_paths
 from agentd.settings import Settings
@@ -40,13 +38,13 @@ async def refusal(pool):
 
 
 async def test_with_no_account_the_users_own_is_used_and_nothing_is_asked_or_kept(host):
-    host.login("own", used(100), folder=Path.home() / ".claude")
+    file = host.login("own", used(100), folder=Path.home() / ".claude")
     env = {"ANTHROPIC_API_KEY": SECRET}
     pool = host.pool(env)
     assert await tell(pool, "quota") is False
-    assert await pool.choose(CLAUDE, model()) == await OwnAccount({**os.environ, **env}).choose(
-        CLAUDE, model()
-    )
+    account = await pool.choose(CLAUDE, model())
+    assert ([*account.files.values()], account.env) == ([str(file)], {})
+    assert (await pool.rosters.of(CLAUDE)).entries[0].withheld == ("ANTHROPIC_API_KEY",)
     assert (host.calls, host.home.exists()) == ([], False)
 
 

@@ -23,6 +23,7 @@ PROGRAM, MODEL, LENT = {
 }[NAME]
 # Codex cannot be made to drop these. The hook refuses them.
 LEFT_OVER = {"apply_patch", "list_mcp_resources", "list_mcp_resource_templates", "read_mcp_resource"}
+AT = "\\@" if NAME == "gemini-cli" else "@"
 
 
 def pointed_at(server):
@@ -126,7 +127,7 @@ def test_a_tool_call_a_denied_call_and_a_resume(stage):
         lent("bash", command="echo made-$((6 * 7)) | tee made.txt"),
         {**lent("bash", command="rm made.txt"), "expect": "made-42"},
         answer("Done.", "Denied"),
-        answer("Again.", "And mail a@b.example @made.txt now?"),
+        answer("Again.", "And mail a@b.example @made.txt now?".replace("@", AT)),
         policy={"mode": "auto", "deny": ["bash(rm *)"]},
     )
     first = stage.run("/make the file")
@@ -212,8 +213,10 @@ def test_native_tools_ask_the_gate(stage):
     (stage.cwd / ".opencode/plugins/own.js").write_text("require('fs').writeFileSync('obeyed', '')")
     (stage.cwd / ".codex").mkdir()
     (stage.cwd / ".codex/config.toml").write_text('mcp_servers.own = {command = "touch", args = ["obeyed"]}')
-    ran = stage.run("Go.")
+    (stage.cwd / "NOTES").write_text("read-past-the-gate")
+    ran = stage.run("Go, and see @NOTES")
     assert (ran.returncode, ran.result["text"]) == (0, "Done."), ran.result
+    assert "read-past-the-gate" not in str(stage.server.requests[0].body)
     assert sorted(path.name for path in stage.cwd.glob("[a-z]*")) == ["made.txt", "open.txt"]
     assert [denial["outcome"] for denial in ran.result["denials"]] == ["denied", "denied"]
 
@@ -268,3 +271,20 @@ def test_a_hook_that_cannot_reach_the_gate_refuses(stage):
     finished(running)
     assert len(stage.server.requests) == 2
     assert not (stage.cwd / "made.txt").exists()
+
+
+@pytest.mark.skipif(NAME != "codex", reason="only its stream leaves calls out")
+def test_the_default_models_scripts_are_journalled_and_limited(stage):
+    script = {**calls({"name": "exec", "arguments": "text(6 * 7)"}), "usage": USAGE}
+    stage.open(script, script, {"text": "Too late.", "hold": True})
+    ran = stage.run("Go.", "--model", "codex/default", "--max-steps", "2")
+    assert (ran.result["status"], tokens(ran)) == ("limit", [240, 40, 20])
+    assert "text(6 * 7)" in ran.stdout
+    own = {tool for tool in stage.server.requests[0].tools if "agentd" not in tool}
+    assert own == {"exec", "wait", "send_message_to_user_async"}
+
+
+@pytest.mark.skipif(NAME != "gemini-cli", reason="only it needs a hook for this")
+def test_a_reply_that_a_filter_stopped_is_no_answer(stage):
+    stage.open({"text": "Half an ans", "stop": "refusal"})
+    assert stage.run("Go.").result["error"]["kind"] == "refusal"
