@@ -46,6 +46,7 @@ class Backend:
     environ: Mapping[str, str]
     sandbox: Sandbox
     agentd_home: Path
+    is_guarded: bool = False  # a plug-in may veto calls
 
 
 @dataclass(frozen=True, slots=True)

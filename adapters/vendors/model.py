@@ -43,6 +43,7 @@ class VendorModel:
         backend, cli = self._backend, self._backend.cli
         choice = parse_choice(cli, name)
         check_settings(cli, backend.settings)
+        self._check_guards()
         await to_thread.run_sync(find_installation, cli, backend.settings, backend.environ)
         await to_thread.run_sync(load_identity, backend.settings.identity, backend.environ)
         window = (self._models.get(choice.name) or ModelSettings()).context_window
@@ -60,6 +61,7 @@ class VendorModel:
         key = request.scene.session_id if request.scene else new_id("once")
         try:
             check_settings(backend.cli, backend.settings)
+            self._check_guards()
             check_scene(backend.cli, backend.settings, await backend.sandbox.status(), request.scene)
             reply = await self._reply(key, request, on_delta)
         except BaseException as error:
@@ -70,6 +72,13 @@ class VendorModel:
         if not reply.message.calls:
             await self._end(key, request)
         return reply
+
+    def _check_guards(self) -> None:
+        backend, cli = self._backend, self._backend.cli
+        if backend.is_guarded and backend.settings.has_own_tools and cli.native_tools is None:
+            raise UsageError(
+                f"{cli.name} cannot ask before it acts, so it cannot keep plug-ins' policies or hooks"
+            )
 
     async def _reply(self, key: str, request: ModelRequest, on_delta: OnDelta) -> Reply:
         spent: list[Usage] = []  # by runs that gave this step no reply

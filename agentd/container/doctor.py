@@ -56,7 +56,7 @@ async def open_clis(settings: Settings, environ: Mapping[str, str]) -> AsyncIter
 
     with _scratch_home() as scratch:
         async with open_vendors(Path(scratch)) as vendors:
-            yield vendors.models(settings, environ, choose_sandbox(settings.sandbox.kind))
+            yield vendors.models(settings, environ, choose_sandbox(settings.sandbox.kind), is_guarded=False)
 
 
 def used_clis(settings: Settings) -> set[str]:

@@ -54,12 +54,12 @@ def policy_and_layers(
 
 async def check_config(settings: Settings, home: Path, cwd: str) -> Bounds:
     """The bounds of a turn in `cwd`, without a journal, and with plug-ins' warnings. Raises UsageError."""
-    from adapters.mcp.servers import check_settings as check_mcp_settings
     from adapters.sandbox.choose import choose_sandbox
+    from agentd.container.lasting import check_lasting
 
     sandbox, environ = choose_sandbox(settings.sandbox.kind), await to_thread.run_sync(environment)
-    check_mcp_settings(settings.mcp)
     plugins = await to_thread.run_sync(load_plugins, settings, home, Extensions(), sandbox)
+    check_lasting(plugins.settings, environ)
     _, layers = await to_thread.run_sync(policy_and_layers, plugins.settings, environ, home, plugins, sandbox)
     bounds = await layers.bounds_for(cwd)
     return replace(bounds, notices=(*plugins.warnings, *bounds.notices))

@@ -30,9 +30,11 @@ async def model_router(settings: Settings) -> "ModelRouter":
     from adapters.sandbox.choose import choose_sandbox
 
     environ, home = await to_thread.run_sync(environment), Path(places.home())
-    async with open_vendors(home) as vendors:
-        clis = vendors.models(settings, environ, choose_sandbox(settings.sandbox.kind))
     plugins = await to_thread.run_sync(load_plugins, settings, home, Extensions())
+    async with open_vendors(home) as vendors:
+        clis = vendors.models(
+            settings, environ, choose_sandbox(settings.sandbox.kind), is_guarded=plugins.has_guards
+        )
     return router_for(
         settings, environ, {**clis, **plugins.extensions.models}, folder_agents(settings, home, environ)
     )

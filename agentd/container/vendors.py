@@ -38,7 +38,9 @@ class Vendors:
 
         self._home, self._live = home, LiveRuns(home, tasks)
 
-    def models(self, settings: Settings, environ: Mapping[str, str], sandbox: Sandbox) -> Mapping[str, Model]:
+    def models(
+        self, settings: Settings, environ: Mapping[str, str], sandbox: Sandbox, *, is_guarded: bool
+    ) -> Mapping[str, Model]:
         """Raises UsageError."""
         names = vendor_names()
         for name in settings.vendors:
@@ -46,7 +48,9 @@ class Vendors:
                 raise UsageError(
                     f"[vendors.{name}] names no CLI that agentd knows; {suggestion(name, names)}"
                 )
-        return {name: _Lazy(partial(self._model, name, settings, environ, sandbox)) for name in names}
+        return {
+            name: _Lazy(partial(self._model, name, settings, environ, sandbox, is_guarded)) for name in names
+        }
 
     def tools(self, scene: Scene, core: Sequence[Tool]) -> Sequence[Tool]:
         """The stand-ins for a CLI's own tools."""
@@ -64,13 +68,15 @@ class Vendors:
         """Returns once the session has no process and no private home left."""
         await self._live.forget(session_id)
 
-    def _model(self, name: str, settings: Settings, environ: Mapping[str, str], sandbox: Sandbox) -> Model:
+    def _model(
+        self, name: str, settings: Settings, environ: Mapping[str, str], sandbox: Sandbox, is_guarded: bool
+    ) -> Model:
         from adapters.vendors.launch import Backend
         from adapters.vendors.model import VendorModel
         from adapters.vendors.registry import cli_named
 
         table = settings.vendors.get(name) or VendorSettings()
-        backend = Backend(cli_named(name), table, environ, sandbox, self._home)
+        backend = Backend(cli_named(name), table, environ, sandbox, self._home, is_guarded)
         return VendorModel(
             backend, settings.models, accounts_for(settings, environ, sandbox, self._home), self._live
         )

@@ -69,8 +69,8 @@ class Wiring:
         environ = await to_thread.run_sync(environment)
         plugins = await to_thread.run_sync(load_plugins, settings, lasting.home, self.embedded, sandbox)
         agents = folder_agents(settings, lasting.home, environ)
-        others = {**lasting.vendors.models(settings, environ, sandbox), **plugins.extensions.models}
-        router = router_for(settings, environ, others, agents)
+        clis = lasting.vendors.models(settings, environ, sandbox, is_guarded=plugins.has_guards)
+        router = router_for(settings, environ, {**clis, **plugins.extensions.models}, agents)
         settings = plugins.settings.model_copy(update={"model": settings.model or router.default_model()})
         model = Throttled(router, self._throttle)
         check_lasting(settings, environ)

@@ -44,9 +44,9 @@ class Intake:
         settings, model = await effective_settings(
             chosen, setup.settings, setup.ports, may_raise_limits=standalone
         )
-        prompt = await user_message(
-            request, setup.ports.media, model, has_vision=bool(setup.settings.vision.model)
-        )
+        vision, granted = setup.settings.vision.model, request.capabilities
+        has_vision = vision is not None and (granted is None or vision in granted.models)
+        prompt = await user_message(request, setup.ports.media, model, has_vision=has_vision)
         history = await checked_history(request.history, setup.ports.media)
         session_id = known_id or new_id("session")
         settings = replace(settings, standing=place is not None and place.standing_session == session_id)

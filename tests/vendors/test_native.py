@@ -8,6 +8,7 @@ import pytest
 
 from adapters.vendors.native_calls import stand_in_call
 from adapters.vendors.registry import cli_named
+from agentd.api import UsageError
 from tests.support.scripts import MODELS, call, calls
 from tests.support.waiting import eventually
 from tests.vendors.support import INIT, Fake, answers
@@ -84,6 +85,12 @@ async def test_a_cli_with_no_hook_is_refused_where_rules_would_be_broken(fake, r
     }
     result = await rig.run(config=config, request={"model": "agy/m"})
     assert "cannot keep ask and deny rules" in result.error.message
+
+
+async def test_a_cli_with_no_hook_is_refused_where_a_plug_in_guards(fake, rig):
+    config = {"vendors": {"agy": {"binary": str(fake.path), "tools": "native"}}}
+    with pytest.raises(UsageError, match="cannot keep plug-ins' policies or hooks"):
+        await rig.run(config=config, request={"model": "agy/m"}, policies=[lambda policy: policy])
 
 
 async def test_a_checkouts_own_settings_are_hidden_or_refused(fake, rig):
