@@ -23,7 +23,7 @@ format: $(VENV)/.dev
 
 # Installs a wheel and a git URL into fresh environments. Needs git and a package index.
 test-install: $(VENV)/.dev
-	$(BIN)/pytest -m install
+	$(BIN)/pytest -m install tests/e2e/test_install.py tests/plugins/test_install.py
 
 # Runs the units under a private systemd. Needs root, systemd and bubblewrap.
 test-systemd: $(VENV)/.dev
@@ -45,7 +45,7 @@ test-mcp: $(VENV)/.dev
 
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev
-	$(BIN)/pytest -m real_model
+	$(BIN)/pytest -m real_model tests/e2e/test_real_model.py
 
 bench: $(VENV)/.installed
 	$(BIN)/python bench/steps.py
