@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-real-model bench chaos constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -42,6 +42,14 @@ test-vendors: $(VENV)/.dev
 # Installs a real MCP server from npm.
 test-mcp: $(VENV)/.dev
 	$(BIN)/pytest -m npm tests/mcp
+
+# Needs chromium on PATH.
+test-browser: $(VENV)/.dev
+	$(BIN)/pytest -m browser tests/console
+
+# Needs actionlint on PATH.
+test-workflows: $(VENV)/.dev
+	$(BIN)/pytest -m actionlint tests/ci
 
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev

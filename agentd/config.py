@@ -52,8 +52,7 @@ def check_servable(settings: Settings) -> None:
     http = settings.http
     if not http.listen:
         return
-    for module in ("starlette", "uvicorn"):
-        require_extra(module, "http", "http.listen")
+    require_extra("prometheus_client", "http", "http.listen")
     if http.auth == "none" and not is_loopback(split_listen(http.listen)[0]):
         raise UsageError(f'http.auth = "none" serves only loopback, and {http.listen} is not; use a token')
     if http.auth == "none" and "token_env" in http.model_fields_set:

@@ -5,21 +5,27 @@ from typing import Annotated, Literal, TypeAlias
 from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
+from agentd.console.settings import ConsoleSettings
 from agentd.gate_settings import AbsolutePath, HookTable, ProfileTable, ReminderTable, RulesTable
 from agentd.http.settings import HttpSettings
 from ports.accounts import AccountSettings
 from ports.background import BackgroundSettings
+from ports.children import SubagentSettings
 from ports.mcp import McpSettings
 from ports.media import VisionSettings
 from ports.memory import MemorySettings
 from ports.modes import Mode
+from ports.notifications import NotificationTable
 from ports.peers import A2aSettings
 from ports.plugins import CustomToolSettings, PluginSettings
 from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
+from ports.schedules import HeartbeatTable, ScheduleTable
 from ports.scratchpad import ScratchpadSettings
+from ports.snapshots import SnapshotSettings
 from ports.tables import Table
 from ports.telemetry import TelemetrySettings
 from ports.vendors import VendorSettings
+from ports.versions import AgentGitSettings
 from ports.web import WebSettings
 
 ApproverName: TypeAlias = Literal["prompt", "park", "judge", "block"]
@@ -111,6 +117,12 @@ class Settings(BaseSettings):
     clients: ClientSettings = ClientSettings()
     agents: dict[str, AgentSettings] = {}
     background: BackgroundSettings = BackgroundSettings()
+    subagents: SubagentSettings = SubagentSettings()
+    schedules: dict[str, ScheduleTable] = {}
+    heartbeat: HeartbeatTable | None = None
+    notifications: list[NotificationTable] = []
+    snapshots: SnapshotSettings = SnapshotSettings()
+    agent_git: AgentGitSettings = AgentGitSettings()
     agent_folders: list[AbsolutePath] | None = None
     compaction: CompactionSettings = CompactionSettings()
     memory: MemorySettings = MemorySettings()
@@ -127,6 +139,7 @@ class Settings(BaseSettings):
     journal: JournalSettings = JournalSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()
+    console: ConsoleSettings = ConsoleSettings()
     log: LogSettings = LogSettings()
 
     @classmethod

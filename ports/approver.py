@@ -12,7 +12,7 @@ from ports.values import Value
 
 
 class Question(Value, frozen=True):
-    session_id: str
+    session_id: str  # whose approver is asked: for a child, that of the turn that a client started
     settings: TurnSettings
     model: ModelChoice  # the one that the turn is using
     call: ToolCall

@@ -8,6 +8,7 @@ from ports.answers import AnswerReader
 from ports.approver import Approver
 from ports.bounds import BoundsSource
 from ports.budget import Budget
+from ports.children import Children
 from ports.clock import Clock
 from ports.feed import Feed
 from ports.hooks import Hooks
@@ -49,3 +50,4 @@ class Ports:
     answers: AnswerReader
     reminders: Reminders
     hooks: Hooks
+    children: Children

@@ -62,6 +62,41 @@ class NoticePosted(_Event, frozen=True):
     text: str
 
 
+class ChildStarted(_Event, frozen=True):
+    """Posted in the transaction that stores the child, so its parent cannot fail to know of it."""
+
+    type = "child.started"
+    call_id: str
+    child_session: str
+    child_turn: str
+    label: str
+    agent: str | None = None  # if it is another folder agent
+    background: bool = False
+
+
+class ChildEnded(_Event, frozen=True):
+    type = "child.ended"
+    result: Result
+    seconds: float = 0  # of its time limit
+
+
+class ChildAsked(_Event, frozen=True):
+    """For those who follow the turn that a client started: one of its descendants needs a decision."""
+
+    type = "child.asked"
+    label: str
+    child_session: str
+    request: "ApprovalRequested"
+
+
+class ChildAnswered(_Event, frozen=True):
+    """That approval no longer waits."""
+
+    type = "child.answered"
+    approval_id: str
+    decision: ApprovalDecided | None  # None if its turn ended first
+
+
 class TurnStarted(_Event, frozen=True):
     type = "turn.started"
     runner: str = ""  # differs for each life of a process
@@ -259,13 +294,30 @@ class TurnParked(_Event, frozen=True):
     attended: bool = False  # a person is being asked now, so those who wait for the turn go on waiting
 
 
+class TurnWaiting(_Event, frozen=True):
+    """For its children. Like a parked turn, it holds nothing meanwhile."""
+
+    type = "turn.waiting"
+    result: Result  # for those who wait for it, while one of its descendants is parked
+
+
+class ChildReported(_Event, frozen=True):
+    """The model hears how a child in the background came out."""
+
+    type = "child.reported"
+    child_turn: str
+    text: str
+
+
 class TurnEnded(_Event, frozen=True):
     type = "turn.ended"
     result: Result
+    seconds: float = 0  # of its time limit
 
 
 # What anyone may put in a session's inbox. Only its owner appends events.
-Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided | ModeChanged | NoticePosted
+ChildNews: TypeAlias = ChildStarted | ChildEnded | ChildAsked | ChildAnswered
+Mail: TypeAlias = TurnAccepted | CancelRequested | ApprovalDecided | ModeChanged | NoticePosted | ChildNews
 
 # What happens between a turn's start and its end.
 Work: TypeAlias = (
@@ -294,7 +346,9 @@ Work: TypeAlias = (
     | ToolStarted
     | ToolFinished
     | AnswerRefused
+    | ChildReported
     | TurnParked
+    | TurnWaiting
 )
 
 Event: TypeAlias = Mail | TurnStarted | Work | TurnEnded

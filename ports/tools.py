@@ -1,8 +1,8 @@
 """The tool port. A tool first says what a call would do, and acts only once the gate agrees."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, runtime_checkable
+from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, runtime_checkable
 
 from msgspec.structs import replace
 
@@ -13,6 +13,9 @@ from ports.modes import MODES, Mode
 from ports.sandbox import Sandbox, Workspace
 from ports.scratchpad import Scratchpad
 from ports.values import JsonObject, Value
+
+if TYPE_CHECKING:
+    from ports.children import Task
 
 Approval: TypeAlias = Literal["allow", "ask"]
 Kind: TypeAlias = Literal["call", "question", "plan"]
@@ -55,6 +58,7 @@ class Action(Value, frozen=True, omit_defaults=True):
     approval: Approval | None = None  # beats the manifest's
     kind: Kind = "call"  # a question or a plan waits for a person, in any mode
     arguments: JsonObject | None = None  # of the call of `tool`, if the model's call only stands for that
+    repeatable: bool = False  # it has no second effect, so it too may run again after a crash
 
     @property
     def starts_process(self) -> bool:
@@ -87,6 +91,14 @@ class ToolError(AgentdError):
     """The call failed in a way that the model can correct. The message is its result."""
 
 
+class ToolRefusal(ToolError):
+    """From `plan`: the call is denied, whatever the policy would say."""
+
+    def __init__(self, by: str, reason: str) -> None:
+        super().__init__(reason)
+        self.by = by
+
+
 @dataclass(frozen=True, slots=True)
 class ToolContext:
     workspace: Workspace  # for a command, with all that the gate granted and hid
@@ -109,6 +121,8 @@ class ToolContext:
     image_side: int = DEFAULT_IMAGE_SIDE
     # Would the policy allow this other action unasked? For a call that meets one on its way, as a redirect.
     permits: Callable[[Action], Awaitable[bool]] | None = None
+    # At most once. The loop then answers the call, with their outcomes or with word that they have started.
+    start_children: "Callable[[Sequence[Task]], Awaitable[None]] | None" = None
 
 
 class Tool(Protocol):

@@ -1,13 +1,15 @@
 """What a turn is asked to do, and how it came out."""
 
+import hashlib
 from typing import Any, Literal, TypeAlias
 
 from msgspec import UNSET, UnsetType
 
 from ports.bounds import Bounds
 from ports.capabilities import Capabilities
+from ports.family import Parent, Role
 from ports.model import ModelChoice
-from ports.modes import Mode
+from ports.modes import READING_MODES, Mode
 from ports.tracing import Trace
 from ports.usage import Usage
 from ports.values import JsonObject, Value
@@ -56,11 +58,47 @@ class TurnSettings(Value, frozen=True):
     standing: bool = False  # in an agent's standing session, where one request says nothing of the next
     trace: Trace | None = None
     deadline: float | None = None  # Unix time. Unlike limits.timeout, it passes while the turn waits too
+    parent: Parent | None = None
+    roles: tuple[Role, ...] = ()  # its ancestors', and last its own
 
     @property
     def answerer(self) -> str:
         """The approver that the present mode uses."""
         return "judge" if self.mode == "auto-with-judge" else self.approver
+
+    @property
+    def chain(self) -> tuple[str, ...]:
+        """The folder agents that called one another to get here, ending with this turn's own."""
+        if self.parent:
+            return self.parent.chain
+        return (self.bounds.agent.name,) if self.bounds.agent else ()
+
+    def mode_when_set_to(self, sessions_mode: Mode) -> Mode:
+        """Its session's mode can only tighten a child, whose rights come from its parent."""
+        if self.parent is None:
+            return sessions_mode
+        return "readonly" if sessions_mode in READING_MODES else self.mode
+
+    def has_tool(self, name: str) -> bool:
+        is_granted = self.capabilities is None or self.capabilities.grants_tool(name)
+        return is_granted and all(role.has_tool(name) for role in self.roles)
+
+    def trace_id(self, turn_id: str) -> str:
+        """The same for a turn and all that it starts."""
+        if known := self.parent or self.trace:
+            return known.trace_id
+        return f"a2a-{hashlib.sha256(turn_id.encode()).hexdigest()[:16]}"
+
+    def call_chain(self, turn_id: str) -> JsonObject:
+        """As commands get it in AGENT2AGENT. It informs, and authorises nothing."""
+        revision = self.parent.revision if self.parent else None
+        fields = {
+            "caller_id": self.chain[-2] if len(self.chain) > 1 else None,
+            "call_chain": list(self.chain),
+            "trace_id": self.trace_id(turn_id),
+            "metadata": {"workspace_revision": revision} if revision else None,
+        }
+        return {name: value for name, value in fields.items() if value}
 
 
 class Denial(Value, frozen=True):

@@ -11,7 +11,7 @@ from ports.events import ApprovalDecided, ApprovalRequested, ToolDecided
 from ports.policy import Verdict
 from ports.tools import ToolError
 from ports.values import new_id
-from states.limits import budget_spent
+from states.limits import budget_spent, cap_reached
 from states.previews import preview_batch
 from states.projection import Call
 from states.session import Session
@@ -45,7 +45,7 @@ async def settle(session: Session, call: Call) -> Wait | None:
     elif not can_settle(session, call):
         block(session, call)
     else:
-        spent = budget_spent(session.turn) or await session.cap_reached()
+        spent = budget_spent(session.turn) or await cap_reached(session)
         question = _question(session, call, spent.message if spent else None)
         answer = await session.ports.approvers[question.settings.answerer].ask(question)
         if not isinstance(answer, Answer):
@@ -84,16 +84,16 @@ async def request(session: Session, waits: Sequence[tuple[Call, Wait]]) -> None:
 
 def _question(session: Session, call: Call, spent: str | None = None) -> Question:
     assert call.action is not None
-    state, turn = session.state, session.turn
+    turn, (first_intent, latest_intent) = session.turn, session.state.intents
     return Question(
-        session_id=session.id,
+        session_id=turn.settings.parent.root_session if turn.settings.parent else session.id,
         settings=turn.settings,
         model=turn.model,
         call=call.real,
         action=call.action,
         reason=_reason(call),
-        first_intent=state.first_intent,
-        latest_intent=state.latest_intent,
+        first_intent=first_intent,
+        latest_intent=latest_intent,
         spent=spent,
     )
 
@@ -109,6 +109,8 @@ def _coverage(session: Session, call: Call) -> str:
             subject = (action, call.request.arguments)
     if action.host:  # one approval covers a host
         subject = (action.tool, action.host)
+    if session.turn.settings.parent:  # what a peer's session was allowed, its caller was not
+        subject = (subject, session.turn.id)
     root, opens = session.kit.rules.workspace.root, sorted(call.verdict.opens)
     essence = msgspec.json.encode((root, subject, opens), order="sorted")
     return hashlib.sha256(essence).hexdigest()

@@ -1,21 +1,21 @@
 """Running one decided call, and answering one that did not finish."""
 
 from collections.abc import Callable
+from functools import partial
 
 import anyio
 import structlog
 from msgspec.structs import replace
 
-from ports.events import NoteAdded, ToolFinished, ToolStarted
+from ports.events import NoteAdded, ToolStarted
 from ports.feed import Delta
 from ports.media import DEFAULT_IMAGE_SIDE
-from ports.messages import ToolResult
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
-from ports.values import well_formed
-from states import gate, plans
+from states import children, gate, plans
 from states.limits import keep_deadline
 from states.masking import Masks
 from states.projection import Call
+from states.results import finish, fitted, scratchpad_of
 from states.session import Session
 from states.window import result_room, window
 
@@ -25,11 +25,14 @@ _KEPT_OUTPUT = 8_000  # characters, from the end, for the result of an interrupt
 
 
 async def run_call(session: Session, call: Call) -> None:
-    """Give the call its result, running it at most once unless it only reads."""
+    """Give the call its result, unless it waits for children. It runs at most once, if twice could harm."""
     if call.kind == "plan":
         plans.conclude(session, call)
         return
-    if call.started and not call.read_only:
+    if children.started_by(session, call):
+        await children.answer_if_ready(session, call)
+        return
+    if call.started and not call.can_repeat:
         await answer_interrupted(session)
         return
     await session.safe_point()
@@ -37,13 +40,17 @@ async def run_call(session: Session, call: Call) -> None:
         await gate.confirm(session, call)
     assert call.verdict is not None
     if call.verdict.outcome != "allowed":
-        _finish(session, call, ToolOutput(gate.refusal(call.verdict), is_error=True))
+        finish(session, call, ToolOutput(gate.refusal(call.verdict), is_error=True))
         return
     keep_deadline(session)
     await anyio.lowlevel.checkpoint_if_cancelled()
     session.record(ToolStarted(session.turn.id, call.request.id))
     await session.commit()  # the batch's verdicts and this intent are on disk before any effect
-    _finish(session, call, await _invoke(session, call))
+    output = await _invoke(session, call)
+    if children.started_by(session, call):
+        await children.answer_if_ready(session, call)
+    else:
+        finish(session, call, output)
     if call.kind == "call" and call.decision and call.decision.message:
         remark = f"The user allowed your {call.request.name} call, and said: {call.decision.message}"
         session.record(NoteAdded(session.turn.id, "approval", remark))
@@ -54,7 +61,7 @@ async def run_call(session: Session, call: Call) -> None:
 async def answer_interrupted(session: Session) -> None:
     """Answer the call that was having its effect when its process died, if one was."""
     for call in session.state.open_calls:
-        if call.started and not call.read_only:
+        if call.started and not call.can_repeat:
             answer_unfinished(session, call, await session.ports.spool.recall(call.request.id))
             await session.commit()
             session.ports.spool.forget(call.request.id)
@@ -68,7 +75,7 @@ def answer_unfinished(session: Session, call: Call, output: str = "") -> None:
         text = "Interrupted, outcome unknown: the call may have had its effect. Check before repeating it."
         if output:
             text += f"\nOutput so far:\n{output}"
-    _finish(session, call, ToolOutput(text, is_error=True))
+    finish(session, call, ToolOutput(text, is_error=True))
 
 
 async def _invoke(session: Session, call: Call) -> ToolOutput:
@@ -90,7 +97,7 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         context = await _context_for(session, call, on_output, masks)
         await anyio.lowlevel.checkpoint_if_cancelled()
         output = await kit.tools[request.name].run(request.arguments, action, context)
-        return await _fitted(replace(output, text=masks.text(output.text)), request.name, context)
+        return await fitted(session, request.name, replace(output, text=masks.text(output.text)))
     except ToolError as error:
         return ToolOutput(masks.text(str(error)), is_error=True)
     except Exception as error:
@@ -98,7 +105,7 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         cause = masks.text(f"{type(error).__name__}: {error}")
         return ToolOutput(f"The tool failed unexpectedly: {cause}", is_error=True)
     except anyio.get_cancelled_exc_class():
-        if not call.read_only:  # a suspended read stays open, and runs again
+        if not call.can_repeat:  # a suspended read stays open, and runs again
             answer_unfinished(session, call, tail)
             session.ports.spool.forget(request.id)
         raise
@@ -112,8 +119,6 @@ async def _context_for(
     manifest = kit.tools[call.request.name].manifest
     trace = kit.settings.trace
     traceparent = trace.traceparent(session.turn.id, call.request.id) if trace else None
-    # An agent's scratchpad would pass on what one turn was granted to another that was not.
-    shared_by = None if kit.settings.capabilities else kit.settings.bounds.agent
 
     async def permits(other: Action) -> bool:
         return (await kit.rules.decide(other, manifest)).outcome == "allowed"
@@ -129,24 +134,10 @@ async def _context_for(
         turn_id=session.turn.id,
         call_id=call.request.id,
         traceparent=traceparent,
-        scratchpad=ports.scratchpads.of(session.id, shared_by),
+        scratchpad=scratchpad_of(session),
         room=result_room(session),
         window=window(session),
         image_side=session.model.image_side or DEFAULT_IMAGE_SIDE,
         permits=permits,
+        start_children=partial(children.start, session, call),
     )
-
-
-async def _fitted(output: ToolOutput, tool: str, context: ToolContext) -> ToolOutput:
-    data = b"" if output.bounded else well_formed(output.text).encode()
-    if len(data) <= context.room or context.scratchpad is None:
-        return output
-    with anyio.CancelScope(shield=True):  # the call has had its effect, so its result must be stored
-        captured = await context.scratchpad.fit(tool, data, context.room)
-    return replace(output, text=captured.text)
-
-
-def _finish(session: Session, call: Call, output: ToolOutput) -> None:
-    request = call.request
-    result = ToolResult(request.id, request.name, well_formed(output.text), output.is_error, output.images)
-    session.record(ToolFinished(session.turn.id, result, output.keep))

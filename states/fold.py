@@ -14,7 +14,7 @@ from ports.tools import Action
 from ports.turns import Denial
 from ports.usage import Usage
 from states.notes import add_note, forget_notes, remember_said
-from states.projection import Call, SessionState, Turn
+from states.projection import Call, Child, SessionState, Turn
 from states.requests import unanswered
 
 _PLAN_VERDICT = Verdict("ask", "mode:plan", "the plan needs approval")
@@ -38,12 +38,20 @@ def apply(state: SessionState, record: Record) -> None:
         case events.ModeChanged():
             for turn in filter(None, (state.turn, *state.queue.values())):
                 if event.turn_id in ("", turn.id):
-                    turn.settings = replace(turn.settings, mode=event.mode)
+                    mode = event.mode if event.turn_id else turn.settings.mode_when_set_to(event.mode)
+                    turn.settings = replace(turn.settings, mode=mode)
         case events.NoticePosted():
             state.notices.append(event)
+        case events.ChildStarted() | events.ChildEnded():
+            if state.turn and state.turn.id == event.turn_id:
+                _note_child(state.turn, event)
+        case events.ChildAsked() | events.ChildAnswered():
+            pass
         case events.TurnStarted():
             state.turn = state.queue.pop(event.turn_id)
             state.turn.worked_at, state.turn.runner = record.at, event.runner
+            if parent := state.turn.settings.parent:  # its parent's time has been passing
+                state.turn.elapsed = max(0, record.at - parent.at)
             if state.turn.history:
                 state.conversation.rewrite(state.turn.history)
                 state.turn.history = ()
@@ -71,11 +79,16 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.TurnResumed():
             if turn.crashed_before(event.runner):
                 turn.crashes, turn.strikes, turn.disturbed = turn.crashes + 1, turn.strikes + 1, True
-            turn.parked, turn.runner = False, event.runner
+            turn.parked, turn.waiting, turn.runner = False, False, event.runner
         case events.TurnSuspended():
             turn.runner = ""
         case events.TurnParked():
             turn.parked, turn.runner = True, ""
+        case events.TurnWaiting():
+            turn.waiting, turn.runner = True, ""
+        case events.ChildReported():
+            turn.children[event.child_turn].reported = True
+            add_note(state, event.text)
         case events.NoticesDelivered():
             for notice in state.notices:
                 add_note(state, notice.text)
@@ -162,6 +175,18 @@ def _note_decision(state: SessionState, event: events.ApprovalDecided) -> None:
             call.decision = event
             if (event.decision, event.scope) == ("allow", "session"):
                 state.standing[call.asked.covers] = event.by
+
+
+def _note_child(turn: Turn, event: events.ChildStarted | events.ChildEnded) -> None:
+    """What a child spent, and what it was refused, its parent answers for."""
+    if isinstance(event, events.ChildStarted):
+        turn.children[event.child_turn] = Child(event, turn.elapsed)
+    elif child := turn.children.get(event.result.turn_id):
+        child.result = result = event.result
+        turn.elapsed = max(turn.elapsed, child.elapsed_before + event.seconds)
+        _spend(turn, None if result.usage == Usage() else result.usage)
+        turn.denials += result.denials
+        turn.rejected |= any(denial.outcome == "rejected" for denial in result.denials)
 
 
 def _turn_answering_for(state: SessionState, turn_id: str) -> Turn | None:

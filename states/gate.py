@@ -8,7 +8,7 @@ from ports.messages import ToolCall
 from ports.model import STAND_IN_PREFIX
 from ports.policy import Verdict
 from ports.sandbox import Sandbox
-from ports.tools import Action, ToolError
+from ports.tools import Action, ToolError, ToolRefusal
 from states.kit import Kit
 from states.points import fire_hooks
 from states.previews import is_as_shown
@@ -80,10 +80,11 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
         return Verdict("invalid", "gate", f"Not run: {call.malformed}"), None
     try:
         action = await tool.plan(call.arguments, kit.rules.workspace)
+    except ToolRefusal as refused:
+        return Verdict("denied", refused.by, str(refused)), None
     except ToolError as error:
         return Verdict("invalid", "tool", str(error)), None
-    granted = kit.settings.capabilities
-    if granted and action.tool != call.name and not granted.grants_tool(action.tool):
+    if action.tool != call.name and not kit.settings.has_tool(action.tool):
         return Verdict("denied", "capabilities", f"this turn was not granted {action.tool}"), action
     if tool.manifest.read_only:
         action = replace(action, read_only=True)

@@ -8,7 +8,6 @@ import msgspec
 from msgspec.structs import replace
 
 from ports.bundle import Ports
-from ports.capabilities import Capabilities
 from ports.modes import Mode
 from ports.policy import Rules
 from ports.prompt import Section
@@ -68,9 +67,12 @@ async def gather_kit(
         agent = replace(agent, env={name: agent.env[name] for name in agent.env if name in granted.secrets})
     # Variables such as BASH_ENV would let a checkout turn an allowed command into any other.
     env = {"PATH": settings.search_path, **(agent.env if agent and agent.trusted else {}), **grants}
+    if turn_id and (settings.chain or settings.parent):
+        env["AGENT2AGENT"] = msgspec.json.encode(settings.call_chain(turn_id)).decode()
+        env["WACKYPUB_CALL_CHAIN"] = ",".join(settings.chain)
     scene = Scene(session_id, turn_id, settings, rules, agent, env, list(agent.warnings if agent else ()))
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(scene)}
-    tools = {name: tool for name, tool in tools.items() if _is_granted(tool, granted)}
+    tools = {name: tool for name, tool in tools.items() if _is_granted(tool, settings)}
     specs = tuple(tools[name].spec for name in sorted(tools) if tools[name].manifest.listed)
     prompt = await ports.prompter.sections(scene)
     size = sum(tokens_in(one.text) for one in prompt) + len(msgspec.json.encode(specs)) // BYTES_PER_TOKEN
@@ -86,8 +88,8 @@ def _secrets(scene: Scene) -> tuple[str, ...]:
     return tuple(one[name] for one in sources for name in granted.secrets if name in one and name != "PATH")
 
 
-def _is_granted(tool: Tool, granted: Capabilities | None) -> bool:
+def _is_granted(tool: Tool, settings: TurnSettings) -> bool:
     """A tool that stands for others checks each of them itself."""
-    if granted and tool.spec.name == "memory":
-        return granted.memory
-    return granted is None or tool.manifest.stands_for_others or granted.grants_tool(tool.spec.name)
+    if settings.capabilities and tool.spec.name == "memory":
+        return settings.capabilities.memory and all(role.has_tool("memory") for role in settings.roles)
+    return tool.manifest.stands_for_others or settings.has_tool(tool.spec.name)

@@ -2,7 +2,8 @@
 
 import anyio
 
-from ports.turns import Failure
+from ports.turns import Failure, Limits
+from ports.usage import Usage
 from states.projection import Turn
 from states.session import Session
 
@@ -28,8 +29,26 @@ def keep_deadline(session: Session) -> None:
             session.interruptible.cancel()
 
 
+async def cap_reached(session: Session) -> Failure | None:
+    """The cap on several turns together that forbids another model call: its family's, or the day's."""
+    turn, ports, parent = session.turn, session.ports, session.turn.settings.parent
+    limits = turn.settings.limits
+    is_shared = (parent or turn.unfinished_children) and (limits.max_tokens or limits.max_cost)
+    is_capped = ports.budget.applies(turn.settings)
+    if is_shared or is_capped:
+        await session.commit()  # so that this turn's last call is counted
+    if is_shared:
+        usage = await ports.journal.family_usage(parent.root_turn if parent else turn.id)
+        if failure := _overspent(limits, usage):
+            return Failure(failure.kind, f"with all its children, {failure.message}")
+    return await ports.budget.exhausted(turn.settings, turn.usage) if is_capped else None
+
+
 def budget_spent(turn: Turn) -> Failure | None:
-    limits, usage = turn.settings.limits, turn.usage
+    return _overspent(turn.settings.limits, turn.usage)
+
+
+def _overspent(limits: Limits, usage: Usage | None) -> Failure | None:
     if usage is None:
         return None
     tokens = usage.input_tokens + usage.output_tokens

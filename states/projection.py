@@ -2,13 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from ports.events import ApprovalDecided, ApprovalRequested, NoticePosted
+from ports.events import ApprovalDecided, ApprovalRequested, ChildStarted, NoticePosted
 from ports.messages import Message, ToolCall, ToolResult, UserMessage
 from ports.model import ModelChoice, StopReason
 from ports.policy import Outcome, Verdict
 from ports.reminders import Said
 from ports.tools import Action, Kind, real_call
-from ports.turns import Denial, TurnSettings
+from ports.turns import Denial, Result, TurnSettings
 from ports.usage import Usage
 from ports.values import JsonObject
 from states.conversation import Conversation
@@ -39,8 +39,20 @@ class Call:
         return self.action is not None and self.action.read_only
 
     @property
+    def can_repeat(self) -> bool:
+        return self.action is not None and (self.action.read_only or self.action.repeatable)
+
+    @property
     def kind(self) -> Kind:
         return self.action.kind if self.action else "call"
+
+
+@dataclass(slots=True)
+class Child:
+    started: ChildStarted
+    elapsed_before: float  # its parent's
+    result: Result | None = None
+    reported: bool = False  # only for one in the background
 
 
 @dataclass(slots=True)
@@ -57,11 +69,12 @@ class Turn:
     steered: list[UserMessage] = field(default_factory=list)
     cancelled: bool = False
     parked: bool = False
+    waiting: bool = False  # for its children
     orphaned: bool = False  # cancelled along with its host
     rejected: bool = False  # a person refused a call
 
     steps: int = 0
-    usage: Usage | None = None  # None until something is spent
+    usage: Usage | None = None  # None until something is spent. A child's is added when that ends
     elapsed: float = 0  # seconds of work, without the time parked or suspended
     worked_at: float = 0
     reworks: int = 0
@@ -86,10 +99,15 @@ class Turn:
     text: str = ""
     stop: StopReason = "end"
     denials: list[Denial] = field(default_factory=list)
+    children: dict[str, Child] = field(default_factory=dict)  # by their turns' ids
 
     @property
     def model(self) -> ModelChoice:
         return self.settings.models[self.model_index]
+
+    @property
+    def unfinished_children(self) -> list[str]:
+        return [turn_id for turn_id, child in self.children.items() if child.result is None]
 
     def crashed_before(self, runner: str) -> bool:
         """Whether that runner takes it over from one that never let go."""
@@ -124,6 +142,12 @@ class SessionState:
     def is_attended(self) -> bool:
         """A person is being asked, for as long as their client is there."""
         return any(call.outcome == "ask" and call.asked and call.asked.attended for call in self.open_calls)
+
+    @property
+    def intents(self) -> tuple[str, str]:
+        """The user's first and latest words. A child's prompt is a model's, so it has its parent's."""
+        parent = self.turn.settings.parent if self.turn else None
+        return parent.intents if parent else (self.first_intent, self.latest_intent)
 
     @property
     def steers(self) -> list[Turn]:

@@ -76,6 +76,7 @@ class Session:
         self.run = Run()
         self.interruptible: anyio.CancelScope | None = None
         self.suspension = anyio.CancelScope()
+        self.has_waited = False  # a turn has, for its children, since this took the session
         self._stopping = self._resting = False
         # After a failed write the state is ahead of the journal, so nothing more may be written.
         self.write_error: Exception | None = None
@@ -129,13 +130,6 @@ class Session:
             if text not in self.run.warned and len(self.run.warned) < _MOST_WARNINGS:
                 self.run.warned.add(text)
                 self.record(Warned(self.turn.id, well_formed(text)))
-
-    async def cap_reached(self) -> Failure | None:
-        """The cap on all turns together that forbids another model call, if any."""
-        if not self.ports.budget.applies(self.turn.settings):
-            return None
-        await self.commit()  # so that this turn's last call is counted
-        return await self.ports.budget.exhausted(self.turn.settings, self.turn.usage)
 
     def stop_soon(self) -> None:
         """Suspend the turn at its next safe point."""

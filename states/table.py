@@ -44,6 +44,7 @@ class Trigger(StrEnum):
     ASK = "ask"
     BLOCK = "block"
     PARK = "park"
+    WAIT = "wait"
     EXECUTE = "execute"
     EXECUTED = "executed"
     PROCEED = "proceed"
@@ -83,6 +84,10 @@ def is_parked(session: SessionState) -> bool:
     return session.turn is not None and session.turn.parked
 
 
+def is_waiting(session: SessionState) -> bool:
+    return session.turn is not None and session.turn.waiting
+
+
 class Edge(NamedTuple):
     sources: tuple[State, ...]
     trigger: Trigger
@@ -109,6 +114,7 @@ EDGES = (
     Edge((State.APPROVING_TOOLS,), Trigger.PARK, State.IDLE, is_parked),
     Edge((State.BLOCKING_TOOLS,), Trigger.EXECUTE, State.EXECUTING_TOOLS, calls_decided),
     Edge((State.EXECUTING_TOOLS,), Trigger.EXECUTED, State.POST_TOOL_EXECUTION, calls_answered),
+    Edge((State.EXECUTING_TOOLS, State.COMPLETING), Trigger.WAIT, State.IDLE, is_waiting),
     Edge((State.POST_TOOL_EXECUTION,), Trigger.PROCEED, State.CHECKING_QUEUE),
     Edge((State.COMPLETING,), Trigger.PROCEED, State.CHECKING_QUEUE),
     Edge((State.COMPLETING,), Trigger.EVALUATE, State.EVALUATING_TOOLS, calls_open),

@@ -30,7 +30,7 @@ class PendingTasks:
                 self._with_news.add(session_id)
             case events.NoticesDelivered() | events.TurnStarted() | events.TurnResumed():
                 self._with_news.discard(session_id)
-            case events.TurnEnded() | events.TurnParked() | events.TurnSuspended():
+            case events.TurnEnded() | events.TurnParked() | events.TurnWaiting() | events.TurnSuspended():
                 self._with_news.discard(session_id)
                 self._waited.pop(event.turn_id, None)
 

@@ -19,7 +19,7 @@ from ports.tools import Tool
 from ports.turns import Result
 
 _WORK_BEGINS = (events.TurnStarted, events.TurnResumed)
-_WORK_ENDS = (events.TurnEnded, events.TurnParked, events.TurnSuspended)
+_WORK_ENDS = (events.TurnEnded, events.TurnParked, events.TurnWaiting, events.TurnSuspended)
 
 
 class Background:

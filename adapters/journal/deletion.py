@@ -82,7 +82,8 @@ def _is_owned(presence: Presence, held: Container[str], session_id: str, owner: 
 
 
 def _condemn(db: Connection, session_id: str) -> None:
-    for table in ("inbox", "approvals", "turns"):
+    db.execute("DELETE FROM turn_usage WHERE turn IN (SELECT id FROM turns WHERE session = ?)", (session_id,))
+    for table in ("inbox", "approvals", "outcomes", "turns"):
         db.execute(f"DELETE FROM {table} WHERE session = ?", (session_id,))
     db.execute("DELETE FROM sessions WHERE id = ?", (session_id,))
     db.execute("INSERT INTO limbo (session) VALUES (?)", (session_id,))

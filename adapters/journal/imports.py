@@ -13,14 +13,15 @@ from sqlite3 import Connection
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from adapters.journal import deletion, queries, room
+from adapters.journal import deletion, ledger, queries, room
 from adapters.journal.export_format import SessionStart
-from adapters.journal.inbox import as_text
+from adapters.journal.mail import as_text
 from adapters.journal.opening import Opened
 from adapters.journal.writer import always
 from ports import events
 from ports.errors import Conflict, StorageError
 from ports.records import Record
+from ports.usage import Usage
 
 _BATCH_BYTES = 1 << 20
 _PAUSE = 0.005  # between batches; SQLite's lock has no queue, so other processes need a gap
@@ -31,6 +32,9 @@ class _Turn(Struct):
     after_seq: int
     settings: str
     steers: str | None
+    trace: str
+    parent: str | None
+    root: str | None
     joined: str | None = None
     status: str = "queued"
     result: str | None = None
@@ -41,6 +45,7 @@ class Intake:
         """`journal` is first called when there is something to store."""
         self._journal, self._start = journal, start
         self._turns: dict[str, _Turn] = {}
+        self._usage: dict[str, Usage] = {}
         self._batch: list[Record] = []
         self._size = self._last_seq = 0
         self._in_limbo = False
@@ -48,13 +53,19 @@ class Intake:
     def add(self, record: Record, fingerprint: str = "") -> None:
         match event := record.event:
             case events.TurnAccepted():
-                turn = _Turn(fingerprint, record.seq - 1, as_text(event.settings), event.steers)
+                settings, parent = event.settings, event.settings.parent
+                kin = (parent.turn_id, parent.root_turn) if parent else (None, None)
+                trace_id = settings.trace_id(event.turn_id)
+                turn = _Turn(fingerprint, record.seq - 1, as_text(settings), event.steers, trace_id, *kin)
                 self._turns[event.turn_id] = turn
             case events.PromptDelivered() if event.accepted_as != event.turn_id:
                 self._turns[event.accepted_as].joined = event.turn_id
             case events.TurnEnded():
                 turn = self._turns[event.turn_id]
                 turn.status, turn.result = event.result.status, as_text(event.result)
+        if usage := ledger.usage_in(event):
+            earlier = self._usage.get(event.turn_id)
+            self._usage[event.turn_id] = earlier + usage if earlier else usage
         self._batch.append(record)
         self._size, self._last_seq = self._size + len(record.data), record.seq
         if self._size >= _BATCH_BYTES:
@@ -106,9 +117,12 @@ class Intake:
                 )
             db.execute(
                 "INSERT INTO turns (id, session, runner, by_daemon, open, fingerprint, after_seq, settings,"
-                " steers, joined, status, result) VALUES (?, ?, ?, 0, 0, ?, ?, ?, ?, ?, ?, ?)",
+                " steers, trace, parent, root, joined, status, result)"
+                " VALUES (?, ?, ?, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (turn_id, start.session_id, runner, *astuple(turn)),
             )
+        for turn_id, usage in self._usage.items():
+            ledger.charge(db, turn_id, usage)
 
 
 class Existing:

@@ -6,9 +6,10 @@ from sqlite3 import Connection
 
 import msgspec
 
-from adapters.journal import queries
+from adapters.journal import families, queries
+from adapters.journal.mail import as_text, post
 from ports.errors import Conflict, Overloaded
-from ports.events import ApprovalDecided, CancelRequested, Mail, ModeChanged, NoticePosted
+from ports.events import ApprovalDecided, CancelRequested, ChildStarted, ModeChanged, NoticePosted
 from ports.journal import Submission
 
 _TITLE_LENGTH = 80
@@ -34,25 +35,42 @@ def submit(
     if submission.beside:
         [runner] = db.execute("SELECT runner, by_daemon FROM turns WHERE id = ?", (submission.beside,))
     title = " ".join(accepted.prompt.text[:1000].split())[:_TITLE_LENGTH]
+    settings, parent = accepted.settings, accepted.settings.parent
+    owner = parent.session_id if parent and not parent.peer else None
     db.execute(
-        "INSERT INTO sessions (id, created_at, updated_at, title, cwd, incarnation)"
-        " VALUES (?1, ?2, ?2, ?3, ?4, ?5) ON CONFLICT (id) DO UPDATE SET cwd = ?4",
-        (session_id, time.time(), title, accepted.settings.cwd, secrets.randbits(63)),
+        "INSERT INTO sessions (id, created_at, updated_at, title, cwd, incarnation, parent)"
+        " VALUES (?1, ?2, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET cwd = ?4",
+        (session_id, time.time(), title, settings.cwd, secrets.randbits(63), owner),
     )
     db.execute(
-        "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, steers, after_seq)"
-        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, last_seq FROM sessions WHERE id = ?2",
+        "INSERT INTO turns (id, session, fingerprint, runner, by_daemon, grants, settings, steers,"
+        " trace, parent, root, background, after_seq)"
+        " SELECT ?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, ?9, ?10, ?11, ?12, last_seq FROM sessions WHERE id = ?2",
         (
             accepted.turn_id,
             session_id,
             submission.fingerprint,
             *runner,
             grants,
-            as_text(accepted.settings),
+            as_text(settings),
             accepted.steers,
+            settings.trace_id(accepted.turn_id),
+            *((parent.turn_id, parent.root_turn, parent.background) if parent else (None, None, False)),
         ),
     )
-    _post(db, session_id, accepted)
+    post(db, session_id, accepted)
+    if parent:
+        peer = settings.agent if parent.peer else None
+        started = ChildStarted(
+            parent.turn_id,
+            parent.call_id,
+            session_id,
+            accepted.turn_id,
+            parent.label,
+            peer,
+            parent.background,
+        )
+        post(db, parent.session_id, started)
 
 
 def _queued_bytes(db: Connection, session_id: str) -> int:
@@ -77,7 +95,7 @@ def request_cancel(db: Connection, turn_id: str) -> str:
     )
     if marked.rowcount:
         db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (target,))
-        _post(db, session_id, CancelRequested(target))
+        post(db, session_id, CancelRequested(target))
     return str(session_id)
 
 
@@ -93,37 +111,23 @@ def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecid
     db.execute(
         "UPDATE approvals SET open = 0, decision = ? WHERE id = ?", (as_text(decided), decided.approval_id)
     )
-    _post(db, session_id, decided)
+    post(db, session_id, decided)
     return session_id, decided
 
 
-def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> None:
+def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> list[str]:
+    """Returns the other sessions that it reached."""
     queries.require_session(db, session_id)
     db.execute("UPDATE sessions SET mode = ? WHERE id = ?", (changed.mode, session_id))
-    db.execute(
-        "UPDATE turns SET settings = json_set(settings, '$.mode', ?) WHERE session = ? AND open",
-        (changed.mode, session_id),
-    )
-    _post(db, session_id, changed)
+    reached: list[str] = []
+    for (turn_id,) in db.execute("SELECT id FROM turns WHERE session = ? AND open", (session_id,)).fetchall():
+        mode = queries.settings_of(db, turn_id).mode_when_set_to(changed.mode)
+        families.set_mode(db, turn_id, mode)
+        reached += families.pass_mode_down(db, turn_id, mode, changed.by)
+    post(db, session_id, changed)
+    return reached
 
 
 def post_notice(db: Connection, session_id: str, notice: NoticePosted) -> None:
     queries.require_session(db, session_id)
-    _post(db, session_id, msgspec.structs.replace(notice, turn_id=""))  # mail for a turn would wake it
-
-
-def as_text(value: object) -> str:
-    return msgspec.json.encode(value).decode()
-
-
-def _post(db: Connection, session_id: str, mail: Mail) -> None:
-    db.execute(
-        "INSERT INTO inbox (session, turn, type, version, data) VALUES (?, ?, ?, ?, ?)",
-        (session_id, mail.turn_id, mail.type, mail.version, as_text(mail)),
-    )
-    # Mail for a parked turn wakes it, so whoever waits next must not be told that it is parked.
-    db.execute(
-        "UPDATE turns SET status = 'queued', result = NULL WHERE id = ? AND status = 'parked'",
-        (mail.turn_id,),
-    )
-    db.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (session_id,))
+    post(db, session_id, msgspec.structs.replace(notice, turn_id=""))

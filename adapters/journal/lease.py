@@ -47,6 +47,7 @@ class SqliteLease:
                 await to_thread.run_sync(self._grants.erase, *appended.spent_grants)
         if appended.status_changed:
             self._watchers.notify(self._session_id, but=self._expect_mail)
+        self._watchers.tell(appended.told)
         if appended.has_mail:
             self._expect_mail()
 

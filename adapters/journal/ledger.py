@@ -1,21 +1,87 @@
-"""What was spent, by UTC day and agent. It outlives the sessions that spent it."""
+"""What was spent: by each turn, and by UTC day, agent and model. The latter outlives the sessions."""
 
 from datetime import UTC, date, datetime
 from sqlite3 import Connection
+from typing import Any
 
+from ports import events
+from ports.journal import Spending
 from ports.records import Record
+from ports.usage import Usage
+
+_AMOUNTS = ("unpriced", "input", "cached", "output", "reasoning")
+_ADDED = ", ".join(f"{name} = {name} + excluded.{name}" for name in _AMOUNTS)
+_ADDED += ", usd = round(usd + excluded.usd, 12)"
+SUMS = ", ".join(f"sum({name})" for name in (*_AMOUNTS, "usd"))
 
 
 def enter(db: Connection, record: Record) -> None:
     event = record.event
-    if (usage := getattr(event, "usage", None)) and usage.cost_usd:
+    if usage := usage_in(event):
+        charge(db, event.turn_id, usage)
+        day = datetime.fromtimestamp(record.at, UTC).date().isoformat()
         db.execute(
-            "INSERT INTO spending SELECT ?, coalesce(json_extract(settings, '$.agent'), ''), ?"
-            " FROM turns WHERE id = ? ON CONFLICT DO UPDATE SET usd = round(usd + excluded.usd, 12)",
-            (datetime.fromtimestamp(record.at, UTC).date().isoformat(), usage.cost_usd, event.turn_id),
+            "INSERT INTO spending SELECT ?, coalesce(json_extract(settings, '$.agent'), ''),"
+            " coalesce(?, json_extract(settings, '$.models[0].name'), ''), 1, ?, ?, ?, ?, ?, ?"
+            f" FROM turns WHERE id = ? ON CONFLICT DO UPDATE SET calls = calls + 1, {_ADDED}",
+            (day, _model_in(event), *_amounts(usage), event.turn_id),
         )
 
 
+def charge(db: Connection, turn_id: str, usage: Usage) -> None:
+    query = f"INSERT INTO turn_usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {_ADDED}"
+    db.execute(query, (turn_id, *_amounts(usage)))
+
+
+def usage_in(event: events.Event) -> Usage | None:
+    return getattr(event.activity if isinstance(event, events.ModelReported) else event, "usage", None)
+
+
 def spent(db: Connection, day: date) -> dict[str | None, float]:
-    rows = db.execute("SELECT agent, usd FROM spending WHERE day = ?", (day.isoformat(),))
-    return {agent or None: usd for agent, usd in rows}
+    query = "SELECT agent, round(sum(usd), 12) FROM spending WHERE day = ? AND usd > 0 GROUP BY agent"
+    return {agent or None: usd for agent, usd in db.execute(query, (day.isoformat(),))}
+
+
+def spending(db: Connection, first: date, last: date) -> list[Spending]:
+    query = "SELECT * FROM spending WHERE day BETWEEN ? AND ? ORDER BY day, agent, model"
+    return [
+        Spending(
+            date.fromisoformat(day), agent or None, model, calls, unpriced, _priced(calls, unpriced, rest)
+        )
+        for day, agent, model, calls, unpriced, *rest in db.execute(
+            query, (first.isoformat(), last.isoformat())
+        )
+    ]
+
+
+def total(db: Connection, turns: str, key: str) -> Usage | None:
+    """`turns` selects their ids, by the parameter ?1."""
+    [(unpriced, *tokens, usd)] = db.execute(f"SELECT {SUMS} FROM turn_usage WHERE turn IN ({turns})", (key,))
+    return None if unpriced is None else _usage(tokens, None if unpriced else round(usd, 12))
+
+
+def _priced(calls: int, unpriced: int, amounts: list[Any]) -> Usage:
+    return _usage(amounts[:-1], None if calls and calls == unpriced else amounts[-1])
+
+
+def _usage(tokens: list[Any], usd: float | None) -> Usage:
+    return Usage(tokens[0], tokens[1], tokens[2], tokens[3], usd)
+
+
+def _amounts(usage: Usage) -> tuple[float, ...]:
+    tokens = (usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.reasoning_tokens)
+    return (usage.cost_usd is None, *tokens, usage.cost_usd or 0)
+
+
+def _model_in(event: events.Event) -> str | None:
+    """None for the turn's first choice."""
+    match event:
+        case events.ModelReplied() if origin := event.message.origin:
+            return f"{origin.provider}/{origin.model}"
+        case events.ModelFailed():
+            return event.model
+        case events.ToolDecided():
+            return "(judge)"
+        case events.NoteAdded():
+            return "(vision)"
+    return None

@@ -28,6 +28,41 @@ WHERE e.type IN ('model.replied', 'model.failed', 'tool.decided')
     AND json_extract(e.data, '$.usage.cost_usd') > 0
 GROUP BY 1, 2;
 """,
+    3: """
+ALTER TABLE sessions ADD COLUMN parent TEXT;
+ALTER TABLE turns ADD COLUMN parent TEXT;
+ALTER TABLE turns ADD COLUMN root TEXT;
+ALTER TABLE turns ADD COLUMN background INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE turns ADD COLUMN trace TEXT;
+UPDATE turns SET trace = json_extract(settings, '$.trace.trace_id');
+CREATE INDEX sessions_by_parent ON sessions (parent);
+CREATE INDEX turns_by_parent ON turns (parent) WHERE parent IS NOT NULL;
+CREATE INDEX turns_by_root ON turns (root) WHERE root IS NOT NULL;
+CREATE INDEX turns_by_trace ON turns (trace);
+CREATE TABLE outcomes (n INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, seq INTEGER NOT NULL);
+CREATE INDEX outcomes_by_session ON outcomes (session);
+CREATE TABLE shelf (kind TEXT NOT NULL, key TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (kind, key));
+CREATE TABLE turn_usage (
+    turn TEXT PRIMARY KEY, unpriced INTEGER NOT NULL, input INTEGER NOT NULL, cached INTEGER NOT NULL,
+    output INTEGER NOT NULL, reasoning INTEGER NOT NULL, usd REAL NOT NULL
+) WITHOUT ROWID;
+INSERT INTO turn_usage
+SELECT turn, sum(json_extract(usage, '$.cost_usd') IS NULL), sum(json_extract(usage, '$.input_tokens')),
+    sum(json_extract(usage, '$.cached_tokens')), sum(json_extract(usage, '$.output_tokens')),
+    sum(json_extract(usage, '$.reasoning_tokens')), round(total(json_extract(usage, '$.cost_usd')), 12)
+FROM (
+    SELECT json_extract(data, '$.turn_id') AS turn,
+        coalesce(json_extract(data, '$.usage'), json_extract(data, '$.activity.usage')) AS usage FROM events
+) WHERE usage IS NOT NULL AND turn IN (SELECT id FROM turns) GROUP BY turn;
+ALTER TABLE spending RENAME TO old_spending;
+CREATE TABLE spending (
+    day TEXT NOT NULL, agent TEXT NOT NULL, model TEXT NOT NULL, calls INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL, input INTEGER NOT NULL, cached INTEGER NOT NULL, output INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL, usd REAL NOT NULL, PRIMARY KEY (day, agent, model)
+) WITHOUT ROWID;
+INSERT INTO spending SELECT day, agent, '', 0, 0, 0, 0, 0, 0, usd FROM old_spending;
+DROP TABLE old_spending;
+""",
 }
 
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from sqlite3 import Connection
 
-from adapters.journal import ledger, queries
-from adapters.journal.inbox import as_text
+from adapters.journal import families, ledger, queries
+from adapters.journal.mail import WAKING, as_text
 from adapters.journal.presence import Presence
 from ports import events
 from ports.errors import OwnershipLost
@@ -18,6 +18,7 @@ class Appended:
     has_mail: bool = False
     status_changed: bool = False
     spent_grants: list[str] = field(default_factory=list)
+    told: set[str] = field(default_factory=set)  # other sessions
 
 
 def claim(db: Connection, presence: Presence, session_id: str) -> tuple[int, int] | None:
@@ -43,12 +44,13 @@ def release(db: Connection, session_id: str, epoch: int, *, force: bool) -> bool
 
 
 def adopt(db: Connection, presence: Presence, turn_id: str, *, as_daemon: bool) -> bool:
-    [(runner,)] = db.execute("SELECT runner FROM turns WHERE id = ?", (turn_id,))
+    [(runner, root)] = db.execute("SELECT runner, coalesce(root, id) FROM turns WHERE id = ?", (turn_id,))
     if runner != presence.id and presence.is_alive(runner):
         return False
     db.execute(
-        "UPDATE turns SET runner = ?, by_daemon = by_daemon OR ? WHERE id = ?",
-        (presence.id, as_daemon, turn_id),
+        "UPDATE turns SET runner = ?1, by_daemon = by_daemon OR ?2"
+        " WHERE (id = ?3 OR root = ?3) AND runner = ?4 AND (open OR id = ?5)",
+        (presence.id, as_daemon, root, runner, turn_id),
     )
     return True
 
@@ -70,13 +72,13 @@ def append(
     db.executemany("DELETE FROM inbox WHERE n = ?", [(n,) for n in consumed])
     appended = Appended(has_mail=queries.has_mail(db, session_id))
     for record in records:
-        _index(db, session_id, record.event, appended)
+        _index(db, session_id, record, appended)
         ledger.enter(db, record)
     return appended
 
 
-def _index(db: Connection, session_id: str, event: events.Event, appended: Appended) -> None:
-    turn_id = event.turn_id
+def _index(db: Connection, session_id: str, record: Record, appended: Appended) -> None:
+    event, turn_id = record.event, record.event.turn_id
     match event:
         case events.TurnStarted() | events.TurnResumed():
             db.execute(
@@ -86,20 +88,31 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
             db.execute("UPDATE turns SET joined = ? WHERE id = ?", (turn_id, event.accepted_as))
             _close(db, event.accepted_as, appended)
         case events.ModeChanged():
-            db.execute(
-                "UPDATE turns SET settings = json_set(settings, '$.mode', ?) WHERE id = ?",
-                (event.mode, turn_id),
-            )
+            families.set_mode(db, turn_id, event.mode)
         case events.ApprovalRequested():
             _open_approval(db, session_id, event)
+            appended.told.update(families.tell_of_question(db, session_id, event))
+        case events.ApprovalDecided():
+            appended.told.update(families.tell_of_answer(db, turn_id, event.approval_id, event))
+        case events.TurnAccepted() if event.steers:
+            families.wake_if_due(db, event.steers)
+        case events.ChildEnded():
+            families.wake_if_due(db, turn_id)
+        case events.TurnWaiting():
+            families.wait(db, session_id, event)
+            appended.told.update(families.touch_ancestors(db, turn_id))
+            appended.status_changed = True
         case events.TurnParked():
             db.execute("UPDATE turns SET was_parked = ? WHERE id = ?", (not event.attended, turn_id))
             # With a decision or a cancel already waiting, the turn is about to go on.
             db.execute(
                 "UPDATE turns SET status = 'parked', result = ?1 WHERE id = ?2"
-                " AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?3 AND turn = ?2)",
-                (None if event.attended else as_text(event.result), turn_id, session_id),
+                " AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?3 AND turn = ?2 AND type IN (?4, ?5))",
+                (None if event.attended else as_text(event.result), turn_id, session_id, *WAKING),
             )
+            appended.told.update(families.touch_ancestors(db, turn_id))
+            if not event.attended:
+                db.execute("INSERT INTO outcomes (session, seq) VALUES (?, ?)", (session_id, record.seq))
             appended.status_changed = True
         case events.TurnEnded():
             result = event.result
@@ -108,10 +121,16 @@ def _index(db: Connection, session_id: str, event: events.Event, appended: Appen
                 (result.status, as_text(result), turn_id),
             )
             db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (turn_id,))
+            db.execute("INSERT INTO outcomes (session, seq) VALUES (?, ?)", (session_id, record.seq))
+            undecided = "SELECT id FROM approvals WHERE session = ? AND turn = ? AND decision IS NULL"
+            for (approval_id,) in db.execute(undecided, (session_id, turn_id)).fetchall():
+                appended.told.update(families.tell_of_answer(db, turn_id, approval_id, None))
+            appended.told.update(families.tell_of_end(db, event))
             _close(db, turn_id, appended)
 
 
 def _open_approval(db: Connection, session_id: str, asked: events.ApprovalRequested) -> None:
+    settings = queries.settings_of(db, asked.turn_id)
     approval = Approval(
         approval_id=asked.approval_id,
         session_id=session_id,
@@ -119,10 +138,12 @@ def _open_approval(db: Connection, session_id: str, asked: events.ApprovalReques
         tool=asked.tool,
         arguments=asked.arguments,
         reason=asked.reason,
-        cwd=queries.settings_of(db, asked.turn_id).cwd,
+        cwd=settings.cwd,
         kind=asked.kind,
         diff=asked.diff,
         expires_at=asked.expires_at,
+        root_session=settings.parent.root_session if settings.parent else None,
+        label=settings.parent.label if settings.parent else None,
     )
     expires_at = asked.expires_at.timestamp() if asked.expires_at else None
     db.execute(

@@ -1,37 +1,37 @@
 """Everything that is asked of the tables."""
 
-from datetime import UTC, datetime
 from sqlite3 import Connection
 from typing import Any, Literal, cast
 
 import msgspec
 
+from adapters.journal import ledger
 from adapters.journal.presence import Presence
 from ports.errors import NotFound
 from ports.events import Mail
-from ports.journal import Approval, Lapsing, Progress, SessionInfo, TurnInfo
+from ports.journal import Approval, Kin, Lapsing, Outcome, Progress, TurnInfo
 from ports.records import Record, decode_event
 from ports.turns import Result, TurnSettings
+from ports.usage import Usage
 
 _PAGE_BYTES = 4 << 20  # a page ends with the row that passes this
 
 # A steer shares its host's fate once it has joined, and while the host is parked.
 _TURNS = """
-SELECT t.id, t.session, t.fingerprint, t.after_seq, host.id, t.workspace IS NOT NULL,
+SELECT t.id, t.session, t.fingerprint, t.after_seq, host.id, t.workspace IS NOT NULL, t.root,
     fate.id, fate.status, fate.runner, fate.by_daemon, fate.was_parked, fate.result
 FROM turns t
 LEFT JOIN turns host ON host.id = t.steers AND (t.joined IS NOT NULL OR (t.open AND host.open))
 JOIN turns fate ON fate.id = CASE
-    WHEN t.joined IS NOT NULL OR (host.status = 'parked' AND NOT t.cancel_requested) THEN host.id ELSE t.id
+    WHEN t.joined IS NOT NULL OR (host.status IN ('parked', 'waiting') AND NOT t.cancel_requested)
+    THEN host.id ELSE t.id
 END
 """
-_SESSIONS = """
-SELECT s.id, s.created_at, s.updated_at, s.title, s.cwd, s.last_seq, s.mode, t.status, t.runner,
-    (SELECT count(*) FROM turns WHERE session = s.id AND joined IS NULL)
-FROM sessions s JOIN turns t ON t.n = coalesce(
-    (SELECT min(n) FROM turns WHERE session = s.id AND open),
-    (SELECT max(n) FROM turns WHERE session = s.id AND joined IS NULL)
-)
+_BELOW = """
+WITH RECURSIVE below (id) AS (
+    SELECT id FROM turns WHERE parent = ? AND open
+    UNION SELECT t.id FROM below JOIN turns t ON t.parent = below.id AND t.open
+) SELECT max(status = 'parked' AND result IS NOT NULL), max(was_parked) FROM turns WHERE id IN below
 """
 
 
@@ -66,12 +66,47 @@ def is_cancelling(db: Connection, session_id: str) -> bool:
 
 def turn(db: Connection, presence: Presence, turn_id: str) -> TurnInfo | None:
     rows = db.execute(f"{_TURNS} WHERE t.id = ?", (turn_id,)).fetchall()
-    return _turn_info(rows[0], presence) if rows else None
+    return _turn_info(db, rows[0], presence) if rows else None
 
 
 def open_turns(db: Connection, presence: Presence, session_id: str) -> list[TurnInfo]:
     rows = db.execute(f"{_TURNS} WHERE t.session = ? AND t.open ORDER BY t.n", (session_id,))
-    return [_turn_info(row, presence) for row in rows]
+    return [_turn_info(db, row, presence) for row in rows.fetchall()]
+
+
+def family(db: Connection, presence: Presence, turn_id: str) -> list[Kin]:
+    query = (
+        "SELECT t.id, t.parent FROM (SELECT coalesce(root, id) AS top FROM turns WHERE id = ?)"
+        " JOIN turns t ON t.id = top OR t.root = top ORDER BY t.n"
+    )
+    return [
+        Kin(info, parent, ledger.total(db, "?1", member) or Usage())
+        for member, parent in db.execute(query, (turn_id,)).fetchall()
+        if (info := turn(db, presence, member))
+    ]
+
+
+def family_usage(db: Connection, root_turn: str) -> Usage | None:
+    return ledger.total(db, "SELECT ?1 UNION ALL SELECT id FROM turns WHERE root = ?1", root_turn)
+
+
+def traced(db: Connection, trace_id: str) -> list[str]:
+    query = "SELECT id, min(n) FROM turns WHERE trace = ? AND joined IS NULL GROUP BY coalesce(root, id)"
+    return [turn_id for turn_id, _ in db.execute(f"{query} ORDER BY 2 LIMIT 1000", (trace_id,))]
+
+
+def outcomes(db: Connection, after: int, limit: int) -> list[Outcome]:
+    rows = db.execute(
+        "SELECT o.n, o.session, e.seq, e.at, e.type, e.version, CAST(e.data AS BLOB) FROM outcomes o"
+        " JOIN events e USING (session, seq) WHERE o.n > ? ORDER BY o.n LIMIT ?",
+        (after, limit),
+    )
+    return [Outcome(n, session_id, Record(*stored)) for n, session_id, *stored in _bounded(rows)]
+
+
+def last_outcome(db: Connection) -> int:
+    [(n,)] = db.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence WHERE name = 'outcomes'")
+    return int(n)
 
 
 def settings_of(db: Connection, turn_id: str) -> TurnSettings:
@@ -95,17 +130,6 @@ def require_session(db: Connection, session_id: str) -> int:
     return int(rows[0][0])
 
 
-def session(db: Connection, presence: Presence, session_id: str) -> SessionInfo:
-    [row] = db.execute(f"{_SESSIONS} WHERE s.n = ?", (require_session(db, session_id),))
-    return _session_info(row, presence)
-
-
-def sessions(db: Connection, presence: Presence, before: str | None, limit: int) -> list[SessionInfo]:
-    end = 2**63 - 1 if before is None else require_session(db, before)
-    rows = db.execute(f"{_SESSIONS} WHERE s.n < ? ORDER BY s.n DESC LIMIT ?", (end, limit))
-    return [_session_info(row, presence) for row in rows]
-
-
 def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
     query = "SELECT id, revision FROM sessions WHERE id IN (SELECT value FROM json_each(?))"
     return db.execute(query, (msgspec.json.encode(session_ids).decode(),)).fetchall()
@@ -114,7 +138,9 @@ def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
 def daemon_sessions(db: Connection) -> list[str]:
     query = (
         "SELECT session FROM turns INDEXED BY open_turns WHERE open"
-        " GROUP BY session HAVING max(by_daemon) AND NOT max(status = 'parked') ORDER BY min(n)"
+        " GROUP BY session HAVING max(by_daemon) AND ("
+        "  NOT max(status IN ('parked', 'waiting')) OR session IN (SELECT session FROM inbox)"
+        " ) ORDER BY min(n)"
     )
     return [session_id for (session_id,) in db.execute(query)]
 
@@ -123,7 +149,8 @@ def approvals(db: Connection, session_id: str | None) -> list[Approval]:
     if session_id is not None:
         require_session(db, session_id)
     query = (
-        "SELECT data FROM approvals INDEXED BY open_approvals WHERE open AND session = coalesce(?, session)"
+        "SELECT data FROM approvals INDEXED BY open_approvals WHERE open"
+        " AND coalesce(?, session) IN (session, json_extract(data, '$.root_session'))"
     )
     rows = db.execute(f"{query} ORDER BY n", (session_id,))
     return [msgspec.json.decode(data, type=Approval) for (data,) in _bounded(rows)]
@@ -138,19 +165,17 @@ def approval(db: Connection, approval_id: str) -> Approval:
 
 def lapsing(db: Connection, now: float) -> list[Lapsing]:
     rows = db.execute(
-        "SELECT id, session, turn, 1 FROM approvals WHERE open AND expires_at <= ?1 UNION ALL"
-        " SELECT id, session, turn, 0 FROM approvals"
+        "SELECT id, session, turn, 1, session FROM approvals WHERE open AND expires_at <= ?1 UNION ALL"
+        " SELECT id, session, turn, 0, coalesce(json_extract(data, '$.root_session'), session) FROM approvals"
         " WHERE open AND attended = 1 AND NOT coalesce(expires_at <= ?1, 0)",
         (now,),
     )
-    return [
-        Lapsing(approval_id, session, turn, bool(expired)) for approval_id, session, turn, expired in rows
-    ]
+    return [Lapsing(row[0], row[1], row[2], bool(row[3]), row[4]) for row in rows]
 
 
 def counts(db: Connection, presence: Presence) -> dict[str, int]:
     [(sessions,)] = db.execute("SELECT count(*) FROM sessions")
-    totals = {"sessions": sessions, "queued": 0, "running": 0, "suspended": 0, "parked": 0}
+    totals = {"sessions": sessions, "queued": 0, "running": 0, "waiting": 0, "suspended": 0, "parked": 0}
     query = "SELECT status, runner, count(*) FROM turns INDEXED BY open_turns WHERE open GROUP BY 1, 2"
     for status, process, count in db.execute(query):
         totals[_progress(status, process, presence)] += count
@@ -173,21 +198,19 @@ def _progress(status: Progress, process: int, presence: Presence) -> Progress:
     return "suspended" if status in ("queued", "running") and not presence.is_alive(process) else status
 
 
-def _session_info(row: Any, presence: Presence) -> SessionInfo:
-    session_id, created_at, updated_at, title, cwd, last_seq, mode, status, process, turns = row
-    created, updated = datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC)
-    return SessionInfo(
-        session_id, created, updated, title, cwd, turns, _progress(status, process, presence), last_seq, mode
-    )
-
-
-def _turn_info(row: Any, presence: Presence) -> TurnInfo:
-    turn_id, session_id, fingerprint, after, host, holds = row[:6]
-    fate, status, process, by_daemon, was_parked, stored = row[6:]
+def _turn_info(db: Connection, row: Any, presence: Presence) -> TurnInfo:
+    turn_id, session_id, fingerprint, after, host, holds, root = row[:7]
+    fate, status, process, by_daemon, was_parked, stored = row[7:]
     runner: Literal["here", "elsewhere", "gone"]
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
     if status == "parked" and not (stored or by_daemon) and runner == "gone":
         status = "running"  # it was killed while it asked at its terminal
+    if status == "waiting":
+        [(is_held_up, was_parked)] = db.execute(_BELOW, (fate,))
+        if is_held_up:
+            status = "parked"
+        else:
+            status, stored = "running" if runner == "gone" and not by_daemon else "waiting", None
     status = _progress(status, process, presence)
     killed = status == "suspended" and not (by_daemon or was_parked)
     result = msgspec.json.decode(stored, type=Result) if stored else None
@@ -205,4 +228,5 @@ def _turn_info(row: Any, presence: Presence) -> TurnInfo:
         host,
         bool(holds),
         result,
+        root,
     )

@@ -1,7 +1,7 @@
 """The journal's file format.
 
-`events` is the truth, and `inbox` holds what is about to join it. `turns`, `approvals` and most of
-`sessions` are indexes over the two, kept in the same transactions. A change here needs a step in
+`events` is the truth, and `inbox` holds what is about to join it. `shelf` stands apart. The other
+tables are indexes over the two, kept in the same transactions. A change here needs a step in
 `migrations`, and a stored journal among the tests.
 """
 
@@ -29,8 +29,10 @@ CREATE TABLE sessions (
     owner INTEGER,
     epoch INTEGER NOT NULL DEFAULT 0,
     revision INTEGER NOT NULL DEFAULT 0,  -- raised by every write, for watchers in other processes
-    incarnation INTEGER NOT NULL DEFAULT 0  -- random, since an id can be used again after a deletion
+    incarnation INTEGER NOT NULL DEFAULT 0,  -- random, since an id can be used again after a deletion
+    parent TEXT  -- for a subagent's: the session that started it
 );
+CREATE INDEX sessions_by_parent ON sessions (parent);
 CREATE INDEX sessions_by_age ON sessions (updated_at);
 CREATE TABLE events (
     session TEXT NOT NULL,
@@ -67,8 +69,15 @@ CREATE TABLE turns (
     grants TEXT,  -- the name of a file, never the values
     settings TEXT NOT NULL,
     result TEXT,
-    workspace TEXT  -- the directory that it holds
+    workspace TEXT,  -- the directory that it holds
+    parent TEXT,
+    root TEXT,  -- for a child: the turn that a client started
+    background INTEGER NOT NULL DEFAULT 0,
+    trace TEXT
 );
+CREATE INDEX turns_by_parent ON turns (parent) WHERE parent IS NOT NULL;
+CREATE INDEX turns_by_root ON turns (root) WHERE root IS NOT NULL;
+CREATE INDEX turns_by_trace ON turns (trace);
 CREATE INDEX held_workspaces ON turns (workspace) WHERE workspace IS NOT NULL;
 CREATE INDEX turns_by_session ON turns (session);
 CREATE INDEX open_turns ON turns (session) WHERE open;
@@ -94,9 +103,28 @@ CREATE TABLE limbo (  -- ids that have events and no session
 CREATE TABLE spending (
     day TEXT NOT NULL,
     agent TEXT NOT NULL,  -- empty for turns without one
+    model TEXT NOT NULL,
+    calls INTEGER NOT NULL,
+    unpriced INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL,
     usd REAL NOT NULL,
-    PRIMARY KEY (day, agent)
+    PRIMARY KEY (day, agent, model)
 ) WITHOUT ROWID;
+CREATE TABLE turn_usage (  -- apart from `turns`, whose rows are too large to write at each step
+    turn TEXT PRIMARY KEY,
+    unpriced INTEGER NOT NULL,
+    input INTEGER NOT NULL,
+    cached INTEGER NOT NULL,
+    output INTEGER NOT NULL,
+    reasoning INTEGER NOT NULL,
+    usd REAL NOT NULL
+) WITHOUT ROWID;
+CREATE TABLE outcomes (n INTEGER PRIMARY KEY AUTOINCREMENT, session TEXT NOT NULL, seq INTEGER NOT NULL);
+CREATE INDEX outcomes_by_session ON outcomes (session);
+CREATE TABLE shelf (kind TEXT NOT NULL, key TEXT NOT NULL, data BLOB NOT NULL, PRIMARY KEY (kind, key));
 """
 
 

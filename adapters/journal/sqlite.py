@@ -1,7 +1,7 @@
 """The journal port, on the tables, locks and files under one home directory."""
 
 import sqlite3
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, asynccontextmanager
 from datetime import date
 from pathlib import Path
@@ -9,20 +9,36 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from adapters.journal import deletion, inbox, ledger, ownership, queries, room, workspaces
+from adapters.journal import deletion, families, inbox, ledger, listing, ownership, queries, room, workspaces
 from adapters.journal.database import Database
 from adapters.journal.eraser import Eraser
 from adapters.journal.grants import GrantFiles
 from adapters.journal.lease import SqliteLease
 from adapters.journal.opening import open_home
 from adapters.journal.presence import Presence
+from adapters.journal.shelf import SqliteShelf
 from adapters.journal.watchers import Watchers
 from adapters.journal.writer import always
 from ports.bell import Bell
 from ports.events import ApprovalDecided, ModeChanged, NoticePosted
-from ports.journal import Approval, Lapsing, Lease, SessionInfo, Submission, TurnInfo
+from ports.journal import (
+    Approval,
+    Kin,
+    Lapsing,
+    Lease,
+    Outcome,
+    SessionFilter,
+    SessionInfo,
+    Spending,
+    Submission,
+    TurnInfo,
+)
+from ports.modes import Mode
 from ports.records import Record
 from ports.turns import TurnSettings
+from ports.usage import Usage
+
+_ALL = SessionFilter()
 
 
 @asynccontextmanager
@@ -59,31 +75,72 @@ class SqliteJournal:
         self._database, self._presence, self._grants, self._watchers = database, presence, grants, watchers
         self._eraser, self._as_daemon, self._capacity = eraser, as_daemon, capacity
         self._held: set[str] = set()
+        self.shelf = SqliteShelf(database)
 
     async def submit(self, submission: Submission) -> TurnInfo | None:
         values = await self.grants(submission.beside) if submission.beside else submission.grants
-        runner, grants = (self._presence.id, self._as_daemon), None
+        return await self._submit([submission], [values], lambda db, submission: None)
+
+    async def submit_children(self, parents_mode: Mode, submissions: Sequence[Submission]) -> None:
+        def check(db: sqlite3.Connection, child: Submission) -> None:
+            assert child.accepted.settings.parent is not None
+            families.check_parent(db, child.accepted.settings.parent, parents_mode, child.session_id)
+
+        parent = submissions[0].accepted.settings.parent
+        assert parent is not None
+        await self._submit(submissions, [one.grants for one in submissions], check)
+        self._watchers.tell([parent.session_id, *(one.session_id for one in submissions)])
+
+    async def _submit(
+        self,
+        submissions: Sequence[Submission],
+        values: Sequence[Mapping[str, str]],
+        check: Callable[[sqlite3.Connection, Submission], None],
+    ) -> TurnInfo | None:
+        """The first one's id tells whether they are all stored already."""
+        runner = (self._presence.id, self._as_daemon)
+        grants: list[str | None] = []
 
         def store(db: sqlite3.Connection) -> TurnInfo | None:
-            existing = queries.turn(db, self._presence, submission.accepted.turn_id)
+            existing = queries.turn(db, self._presence, submissions[0].accepted.turn_id)
             if existing is None:
                 room.require(db, self._database.path.parent)
-                deletion.vacate(db, self._presence, submission.session_id)
-                inbox.submit(db, submission, runner, grants, self._capacity)
+                for submission, name in zip(submissions, grants, strict=True):
+                    check(db, submission)
+                    deletion.vacate(db, self._presence, submission.session_id)
+                    inbox.submit(db, submission, runner, name, self._capacity)
             return existing
 
         with anyio.CancelScope(shield=True):
-            if values:
-                grants = await to_thread.run_sync(self._grants.store, values)
             try:
+                for own in values:
+                    grants.append(await to_thread.run_sync(self._grants.store, own) if own else None)
                 existing = await self._database.write(store)
                 if existing is None:
-                    grants = None  # now the turn's
-                    self._watchers.notify(submission.session_id)
+                    grants.clear()  # now the turns'
+                    self._watchers.notify(submissions[0].session_id)
             finally:
-                if grants:
-                    await to_thread.run_sync(self._grants.erase, grants)
+                if unused := list(filter(None, grants)):
+                    await to_thread.run_sync(self._grants.erase, *unused)
         return existing
+
+    async def family(self, turn_id: str) -> list[Kin]:
+        return await self._database.read(lambda db: queries.family(db, self._presence, turn_id))
+
+    async def family_usage(self, root_turn: str) -> Usage | None:
+        return await self._database.read(lambda db: queries.family_usage(db, root_turn))
+
+    async def traced(self, trace_id: str) -> list[str]:
+        return await self._database.read(lambda db: queries.traced(db, trace_id))
+
+    async def spending(self, first: date, last: date) -> list[Spending]:
+        return await self._database.read(lambda db: ledger.spending(db, first, last))
+
+    async def outcomes(self, after: int, limit: int) -> list[Outcome]:
+        return await self._database.read(lambda db: queries.outcomes(db, after, limit))
+
+    async def last_outcome(self) -> int:
+        return await self._database.read(queries.last_outcome)
 
     async def request_cancel(self, turn_id: str) -> None:
         session_id = await self._database.write(lambda db: inbox.request_cancel(db, turn_id), urgent=always)
@@ -95,8 +152,9 @@ class SqliteJournal:
         return standing
 
     async def change_mode(self, session_id: str, changed: ModeChanged) -> None:
-        await self._database.write(lambda db: inbox.change_mode(db, session_id, changed))
+        others = await self._database.write(lambda db: inbox.change_mode(db, session_id, changed))
         self._watchers.notify(session_id)
+        self._watchers.tell(others)
 
     async def post(self, session_id: str, notice: NoticePosted) -> None:
         await self._database.write(lambda db: inbox.post_notice(db, session_id, notice))
@@ -157,6 +215,9 @@ class SqliteJournal:
     def watch(self, session_id: str) -> AbstractContextManager[Bell]:
         return self._watchers.watch(session_id)
 
+    def on_family_news(self, wake: Callable[[str], None]) -> None:
+        self._watchers.wake = wake
+
     async def read(self, session_id: str, after: int, limit: int = 1000) -> list[Record]:
         return await self._database.read(lambda db: queries.records(db, session_id, after, limit))
 
@@ -177,10 +238,14 @@ class SqliteJournal:
         return await to_thread.run_sync(self._grants.load, name) if name else {}
 
     async def session(self, session_id: str) -> SessionInfo:
-        return await self._database.read(lambda db: queries.session(db, self._presence, session_id))
+        return await self._database.read(lambda db: listing.session(db, self._presence, session_id))
 
-    async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
-        return await self._database.read(lambda db: queries.sessions(db, self._presence, before, limit))
+    async def sessions(
+        self, before: str | None, limit: int, where: SessionFilter = _ALL
+    ) -> list[SessionInfo]:
+        return await self._database.read(
+            lambda db: listing.sessions(db, self._presence, before, limit, where)
+        )
 
     async def daemon_sessions(self) -> list[str]:
         return await self._database.read(queries.daemon_sessions)

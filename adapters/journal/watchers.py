@@ -1,6 +1,6 @@
 """Telling this process's tasks that a session has changed, here or in another process."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 
@@ -20,6 +20,7 @@ class Watchers:
         self._callbacks: dict[str, set[Callable[[], None]]] = {}
         self._revisions: dict[str, int] = {}
         self._first_watcher = Bell()
+        self.wake: Callable[[str], None] | None = None
 
     def add(self, session_id: str, callback: Callable[[], None]) -> None:
         self._callbacks.setdefault(session_id, set()).add(callback)
@@ -45,6 +46,13 @@ class Watchers:
         for callback in self._callbacks.get(session_id, ()):
             if callback != but:
                 callback()
+
+    def tell(self, session_ids: Iterable[str]) -> None:
+        """They have mail from another session, and may have no owner to read it."""
+        for session_id in session_ids:
+            self.notify(session_id)
+            if self.wake:
+                self.wake(session_id)
 
     async def poll(self) -> None:
         """Look for other processes' commits, for as long as anyone here is watching."""

@@ -1,38 +1,11 @@
 """The private, bare repository through which memory is synced. Nothing is ever checked out."""
 
-import os
-import re
-from collections.abc import Mapping
 from pathlib import Path
 
 import anyio
 
-from adapters.common.process import Launch, run_process
-from adapters.common.programs import find_program
+from adapters.common.git import MESSAGE_BYTES, run_git
 from ports.errors import StorageError
-
-# What git needs to reach a remote as the operator would. No model's key is among them.
-_FOR_THE_REMOTE = re.compile(
-    r"HOME|USER|XDG_(CONFIG_HOME|CACHE_HOME|RUNTIME_DIR)|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|SSL_CERT_\w+"
-    r"|GIT_(SSH\w*|SSL_\w+|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))|(?i:(https?|all|no)_proxy)"
-)
-_NO_PROMPTS = {
-    "GIT_TERMINAL_PROMPT": "0",
-    "GIT_ASKPASS": "",
-    "SSH_ASKPASS_REQUIRE": "never",
-    "GCM_INTERACTIVE": "never",
-}
-_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
-_OPTIONS = (
-    f"core.hooksPath={os.devnull}",
-    "gc.autoDetach=false",
-    "maintenance.autoDetach=false",
-    "push.gpgSign=false",
-    "user.name=agentd",
-    "user.email=agentd@localhost",
-)
-_URL_SECRET = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[^\s']+")
-_MESSAGE_BYTES = 8192
 
 
 class Repository:
@@ -86,31 +59,6 @@ class Repository:
         return (await self._git(*arguments, stdin=stdin)).decode(errors="replace").strip()
 
     async def _git(
-        self, *arguments: str, online: bool = False, stdin: bytes = b"", most_bytes: int = _MESSAGE_BYTES
+        self, *arguments: str, online: bool = False, stdin: bytes = b"", most_bytes: int = MESSAGE_BYTES
     ) -> bytes:
-        if not (git := find_program("git")):
-            raise StorageError("git is not installed")
-        options = [word for option in _OPTIONS for word in ("-c", option)]
-        argv = (git, f"--git-dir={self._folder}", *options, *arguments)
-        output = bytearray()
-        ended = await run_process(
-            Launch(argv, _environment(online), stdin=stdin),
-            float("inf"),
-            lambda chunk: output.extend(chunk[: most_bytes - len(output)]),
-        )
-        if ended.code:
-            raise StorageError(f"git {arguments[0]}: {_reason(output)}")
-        return bytes(output)
-
-
-def _environment(online: bool) -> Mapping[str, str]:
-    path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
-    operators = {name: value for name, value in os.environ.items() if _FOR_THE_REMOTE.fullmatch(name)}
-    return {"PATH": path, "LC_ALL": "C", **_NO_PROMPTS, **(operators if online else _NO_CONFIG)}
-
-
-def _reason(output: bytearray) -> str:
-    """The operator's git config may have put credentials into a URL."""
-    lines = _URL_SECRET.sub("", output.decode(errors="replace")).strip().splitlines()
-    text = " ".join(" ".join(lines[:2]).split())
-    return "".join(filter(str.isprintable, text))[:300] or "it failed"
+        return await run_git(self._folder, arguments, online=online, stdin=stdin, most_bytes=most_bytes)

@@ -11,7 +11,13 @@ from ports.messages import ToolResult
 from ports.records import Record
 from ports.turns import Result
 
-_MARKED = (events.TurnStarted, events.TurnParked, events.TurnSuspended, events.TurnResumed)
+_MARKED = (
+    events.TurnStarted,
+    events.TurnParked,
+    events.TurnWaiting,
+    events.TurnSuspended,
+    events.TurnResumed,
+)
 _OTHERS = (events.TurnAccepted, events.TurnEnded, events.ModelReplied)
 _OF_CALLS = (events.ToolDecided, events.ToolStarted, events.ToolFinished)
 _OF_APPROVALS = (events.ApprovalRequested, events.ApprovalDecided)
@@ -39,6 +45,10 @@ class Timeline:
         self._calls: dict[str, _Call] = {}
         self._waits: dict[str, Span] = {}
 
+    @property
+    def _was_waiting(self) -> bool:
+        return [kind for kind, _ in self._marks[-2:-1]] == [events.TurnWaiting.type]
+
     def enter(self, record: Record) -> list[Span]:
         """The spans that end with this record."""
         event, at = record.event, record.at
@@ -47,7 +57,7 @@ class Timeline:
         match event:
             case events.TurnResumed():
                 for call in self._calls.values():
-                    call.interrupted = call.started is not None
+                    call.interrupted = call.started is not None and not self._was_waiting
             case events.ModelReplied(message=message):
                 self._calls = {
                     call.id: _Call(call.name, arguments=self._shown(call.arguments)) for call in message.calls

@@ -18,7 +18,7 @@ log = structlog.get_logger()
 
 _QUEUED_RECORDS = 8192
 _KEPT_TIMELINES = 4096
-_LEAVES = (events.TurnEnded, events.TurnParked, events.TurnSuspended)
+_LEAVES = (events.TurnEnded, events.TurnParked, events.TurnWaiting, events.TurnSuspended)
 
 
 class Timelines:

@@ -43,7 +43,10 @@ class LiveRuns:
             return
         match record.event:
             case (
-                events.TurnEnded(turn) | events.TurnSuspended(turn) | events.TurnParked(turn, attended=False)
+                events.TurnEnded(turn)
+                | events.TurnSuspended(turn)
+                | events.TurnWaiting(turn)
+                | events.TurnParked(turn, attended=False)
             ):
                 if turn == dialogue.turn_id:
                     dialogue.run.stop()

@@ -28,7 +28,8 @@ def status(arguments: Namespace) -> int:
             (
                 "turns",
                 ", ".join(
-                    f"{daemon[state]} {state}" for state in ("running", "queued", "suspended", "parked")
+                    f"{daemon[state]} {state}"
+                    for state in ("running", "queued", "waiting", "suspended", "parked")
                 ),
             ),
         ]

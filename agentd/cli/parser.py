@@ -7,22 +7,54 @@ from agentd.cli import (
     agents,
     approvals,
     bridges,
+    chat,
+    completion,
+    console,
     control,
     doctor,
     flags,
+    forks,
     hooks,
+    init,
     judge,
     listings,
     models,
     plugins,
     policy,
+    replay,
+    rewind,
     run,
+    schedules,
     service,
     storage,
+    traces,
+    usage,
+    workspaces,
 )
 from agentd.cli.commands import THREE_OUTPUTS, TURN_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import count
 
+_FAMILIES = (
+    chat,
+    console,
+    traces,
+    usage,
+    forks,
+    rewind,
+    replay,
+    agents,
+    workspaces,
+    schedules,
+    bridges,
+    models,
+    plugins,
+    hooks,
+    init,
+    service,
+    storage,
+    doctor,
+    completion,
+)
 _EXIT_CODES = """
 exit codes:
   0 completed    1 failed or stopped    2 bad usage or configuration    3 blocked
@@ -72,7 +104,7 @@ def build_parser() -> ArgumentParser:
 
     _approval_commands(commands)
     _policy_commands(commands)
-    for family in (agents, bridges, models, plugins, hooks, service, storage, doctor):
+    for family in _FAMILIES:
         family.register(commands)
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")

@@ -13,6 +13,7 @@ from agentd.container.models import open_judge
 from agentd.logs import default_to_standard_logging
 from agentd.service.activity import LoggedFeed
 from agentd.service.attendance import Attendance
+from agentd.service.children import LocalChildren
 from agentd.service.feed import LiveFeed
 from agentd.service.housekeeping import Housekeeping
 from agentd.service.scheduler import Scheduler
@@ -38,6 +39,8 @@ async def open_service(
     """
     from adapters.clock import SystemClock
     from agentd.container.lasting import open_lasting
+    from agentd.container.notifications import sending_notifications
+    from agentd.container.schedules import firing_schedules
     from agentd.container.wiring import Wiring
 
     default_to_standard_logging()
@@ -57,7 +60,13 @@ async def open_service(
             anyio.create_task_group() as connections,  # to providers, closed after the turns
         ):
             wiring = Wiring(
-                lasting, extensions, clock, LoggedFeed(feed, lasting.observe), attendance, connections
+                lasting,
+                extensions,
+                clock,
+                LoggedFeed(feed, lasting.observe),
+                attendance,
+                LocalChildren(lambda: scheduler),
+                connections,
             )
             async with anyio.create_task_group() as tasks:
                 scheduler = Scheduler(await wiring.set_up(settings), tasks, as_daemon=as_daemon)
@@ -68,7 +77,11 @@ async def open_service(
                 if as_daemon:
                     tasks.start_soon(scheduler.keep_resuming)
                     tasks.start_soon(service.housekeeping.keep_to_retention)
-                yield service
+                async with (
+                    sending_notifications(service, home, as_daemon=as_daemon),
+                    firing_schedules(service, as_daemon=as_daemon),
+                ):
+                    yield service
                 tasks.cancel_scope.cancel()
             connections.cancel_scope.cancel()
     except ExceptionGroup as group:

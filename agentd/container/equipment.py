@@ -10,6 +10,7 @@ from adapters.tools.core import core_tools
 from adapters.tools.run_command import RunCommand
 from adapters.web.fetch import WebFetch
 from agentd.container.a2a import TOOL_NAMES as PEER_TOOLS
+from agentd.container.schedules import TOOL_NAMES as SCHEDULE_TOOLS
 from agentd.container.vendors import Vendors, stand_in_names
 from agentd.settings import Settings
 from ports.media import Media
@@ -17,7 +18,7 @@ from ports.scene import Scene
 from ports.tools import Tool
 
 # Rules and hooks may name them, though only some turns have them.
-_OCCASIONAL_TOOLS = ("latest_frame", "load_skill", "memory", "run_command")
+_OCCASIONAL_TOOLS = ("agent", "call_agent", "latest_frame", "load_skill", "memory", "run_command")
 
 
 def feature_tools(settings: Settings, media: Media) -> list[Tool]:
@@ -26,7 +27,13 @@ def feature_tools(settings: Settings, media: Media) -> list[Tool]:
 
 def built_in_tool_names(settings: Settings) -> list[str]:
     fixed = (*core_tools(), *feature_tools(settings, ChildMedia()))
-    return [*(tool.spec.name for tool in fixed), *_OCCASIONAL_TOOLS, *PEER_TOOLS, *stand_in_names()]
+    return [
+        *(tool.spec.name for tool in fixed),
+        *_OCCASIONAL_TOOLS,
+        *PEER_TOOLS,
+        *SCHEDULE_TOOLS,
+        *stand_in_names(),
+    ]
 
 
 @dataclass(frozen=True, slots=True)

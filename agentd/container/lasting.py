@@ -16,8 +16,12 @@ from adapters.spool import open_spool
 from agentd.container.a2a import Peers, check_peers, open_peers
 from agentd.container.background import open_background
 from agentd.container.mcp import McpServers, open_mcp
+from agentd.container.notifications import check_notifications
+from agentd.container.schedules import check_schedules
+from agentd.container.snapshots import WorkspaceSnapshots, open_snapshots
 from agentd.container.telemetry import Telemetry, check_telemetry, open_telemetry
 from agentd.container.vendors import Vendors, open_vendors
+from agentd.container.versions import FolderVersions, open_versions
 from agentd.settings import Settings
 from ports.journal import Journal
 from ports.lineage import Lineage
@@ -40,6 +44,8 @@ class Lasting:
     mcp: McpServers
     peers: Peers
     telemetry: Telemetry
+    versions: FolderVersions
+    snapshots: WorkspaceSnapshots
 
     def configure(
         self,
@@ -52,14 +58,23 @@ class Lasting:
         """The settings must have passed `check_lasting`."""
         self.telemetry.configure(settings, environ)
         self.peers.configure(settings, environ)
+        self.versions.configure(settings, environ)
+        self.snapshots.configure(settings)
         self.mcp.configure(settings.mcp, environ, sandbox, unconfined, self.media, model)
 
     def observe(self, session_id: str, record: Record) -> None:
-        for observer in (self.background, self.vendors, self.peers, self.telemetry):
+        for observer in (
+            self.background,
+            self.vendors,
+            self.peers,
+            self.telemetry,
+            self.versions,
+            self.snapshots,
+        ):
             observer.observe(session_id, record)
 
     async def forget(self, session_id: str) -> None:
-        for holder in (self.background, self.vendors, self.peers):
+        for holder in (self.background, self.vendors, self.peers, self.snapshots):
             await holder.forget(session_id)
 
 
@@ -67,6 +82,8 @@ def check_lasting(settings: Settings, environ: Mapping[str, str]) -> None:
     """Raises UsageError. It changes nothing."""
     check_mcp_settings(settings.mcp)
     check_peers(settings)
+    check_schedules(settings)
+    check_notifications(settings, environ)
     check_telemetry(settings, environ)
 
 
@@ -84,7 +101,22 @@ async def open_lasting(
         open_vendors(home) as vendors,
         open_mcp(home) as mcp,
         open_peers(journal, home, as_daemon=as_daemon) as peers,
+        open_versions(journal, home) as versions,
+        open_snapshots(journal, home) as snapshots,
     ):
         await reap_leftovers(home)
         lineage = lineage if as_daemon else MaybeNested(lineage, home)
-        yield Lasting(home, journal, spool, lineage, media, background, vendors, mcp, peers, telemetry)
+        yield Lasting(
+            home,
+            journal,
+            spool,
+            lineage,
+            media,
+            background,
+            vendors,
+            mcp,
+            peers,
+            telemetry,
+            versions,
+            snapshots,
+        )

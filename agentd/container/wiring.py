@@ -29,6 +29,8 @@ from agentd.container.gate import approvers, policy_and_layers
 from agentd.container.lasting import Lasting, check_lasting
 from agentd.container.models import closing, router_for
 from agentd.container.plugins import Plugins, load_plugins
+from agentd.container.schedules import ScheduleTools
+from agentd.container.worktrees import worktrees_for
 from agentd.service.acceptance import check_defaults
 from agentd.service.attendance import Attendance
 from agentd.service.budget import DailyCaps
@@ -37,6 +39,7 @@ from agentd.settings import SandboxKind, Settings
 from agentd.systemd.credentials import environment
 from ports.agents import Agents
 from ports.bundle import Ports
+from ports.children import Children
 from ports.clock import Clock
 from ports.errors import UsageError
 from ports.feed import Feed
@@ -54,6 +57,7 @@ class Wiring:
     clock: Clock
     feed: Feed
     attendance: Attendance
+    children: Children
     tasks: TaskGroup
     _throttle: Throttle = field(init=False)
     _sandboxes: dict[str, Sandbox] = field(default_factory=dict)
@@ -114,6 +118,7 @@ class Wiring:
             skills,
             memory,
             TurnTools(settings, lasting.vendors, background.tools),
+            ScheduleTools(settings, lasting.journal, self.clock),
             lasting.peers,
             lasting.mcp,
         )
@@ -145,10 +150,27 @@ class Wiring:
             approvers=approvers(settings, self.attendance, judge),
             answers=JsonSchemaReader(),
             reminders=ConfiguredReminders(self.clock, reminders),
-            hooks=_InOrder(background.hooks_at, lasting.peers.hooks_at, hooks.at),
+            hooks=_InOrder(
+                background.hooks_at,
+                lasting.peers.hooks_at,
+                hooks.at,
+                lasting.versions.hooks_at,
+                lasting.snapshots.hooks_at,
+            ),
+            children=self.children,
         )
         ports = extensions.rewire(ports) if extensions.rewire else ports
-        return Setup(settings, ports, layers, lasting.mcp, lasting.telemetry.metrics)
+        worktrees = worktrees_for(settings, home, sandbox, ports.policy)
+        return Setup(
+            settings,
+            ports,
+            layers,
+            lasting.mcp,
+            worktrees,
+            lasting.versions,
+            lasting.snapshots,
+            lasting.telemetry.metrics,
+        )
 
 
 class _InOrder:

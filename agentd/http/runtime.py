@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from agentd.http.addresses import bound, url_of
 from agentd.http.options import HostOptions
 from agentd.http.wire import Checkpoint, Start
-from ports.errors import UsageError, require_extra, root_cause
+from ports.errors import UsageError, root_cause
 
 
 class Emit(Protocol):
@@ -37,8 +37,6 @@ class Runtime(Protocol):
 @asynccontextmanager
 async def serve_runtime(runtime: Runtime, listen: str, options: HostOptions) -> AsyncIterator[str]:
     """Serve on `host:port` while the block runs, and yield the URL. Executions are kept in memory."""
-    require_extra("uvicorn", "http", "serving a runtime")
-    require_extra("starlette", "http", "serving a runtime")
     from agentd.http.hosted import open_hosted
     from agentd.http.server import serving
 

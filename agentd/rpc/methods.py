@@ -13,8 +13,16 @@ from agentd.config import check_assumptions, config_file
 from agentd.rpc import messages
 from agentd.rpc import protocol as wire
 from agentd.rpc.agent_methods import AgentMethods
+from agentd.rpc.console import ConsoleMethods
+from agentd.rpc.forks import ForkMethods
 from agentd.rpc.lines import Lines
 from agentd.rpc.peers import Peer
+from agentd.rpc.rewinds import RewindMethods
+from agentd.rpc.schedules import ScheduleMethods
+from agentd.rpc.shapes import NoParams, SessionParams, TurnParams
+from agentd.rpc.traces import TraceMethods
+from agentd.rpc.usage import UsageMethods
+from agentd.rpc.workspaces import WorkspaceMethods
 from agentd.service.feed import Item, Subscription
 from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import TurnRequest
@@ -23,7 +31,7 @@ from agentd.service.trust import Trusted
 from ports.errors import Conflict, Forbidden, NotFound, UsageError
 from ports.events import ApprovalDecided
 from ports.feed import Delta
-from ports.journal import Approval, SessionInfo, TurnInfo
+from ports.journal import Approval, SessionFilter, SessionInfo, TurnInfo
 from ports.values import JsonObject
 
 Listening = wire.StartParams | wire.FollowParams | wire.SubscribeParams
@@ -46,11 +54,20 @@ class Streaming:
     stream: Callable[[], Awaitable[None]]
 
 
-class Methods(AgentMethods):
+class Methods(
+    AgentMethods,
+    ConsoleMethods,
+    ForkMethods,
+    RewindMethods,
+    ScheduleMethods,
+    TraceMethods,
+    UsageMethods,
+    WorkspaceMethods,
+):
     def __init__(self, service: Service, lines: Lines, peer: Peer) -> None:
         self._service, self._lines, self._peer = service, lines, peer
 
-    async def daemon_status(self, params: wire.NoParams) -> wire.DaemonStatus:
+    async def daemon_status(self, params: NoParams) -> wire.DaemonStatus:
         counts, sandbox = await self._service.status()
         model, config = self._service.settings.model, await to_thread.run_sync(config_file)
         return wire.DaemonStatus(
@@ -64,29 +81,30 @@ class Methods(AgentMethods):
         started = await self._service.start(params, attended=self._attends(params))
         return self._following(started, started, params) if params.follow else started
 
-    async def turn_get(self, params: wire.TurnParams) -> wire.TurnState:
+    async def turn_get(self, params: TurnParams) -> wire.TurnState:
         return _state(await self._service.turn(params.turn_id))
 
-    async def turn_wait(self, params: wire.TurnParams) -> Later:
+    async def turn_wait(self, params: TurnParams) -> Later:
         return Later(partial(self._service.wait, params.turn_id), self._service.waiters.owed(params.turn_id))
 
     async def turn_follow(self, params: wire.FollowParams) -> Streaming:
         turn = await self._service.turn(params.turn_id)
         return self._following(turn, _state(turn), params, params.after)
 
-    async def turn_cancel(self, params: wire.TurnParams) -> wire.TurnState:
+    async def turn_cancel(self, params: TurnParams) -> wire.TurnState:
         return _state(await self._service.cancel(params.turn_id))
 
     async def session_steer(self, params: wire.SteerParams) -> Started:
         return await self._service.steer(params.session_id, params.prompt, params.turn_id)
 
     async def session_list(self, params: wire.ListParams) -> wire.SessionPage:
-        page = await self._service.sessions(params.cursor, params.limit + 1)
+        where = SessionFilter(params.search, params.parent, recent=params.order == "updated")
+        page = await self._service.sessions(params.cursor, params.limit + 1, where)
         return wire.SessionPage(
             page[: params.limit], page[-2].session_id if len(page) > params.limit else None
         )
 
-    async def session_get(self, params: wire.SessionParams) -> wire.SessionDetail:
+    async def session_get(self, params: SessionParams) -> wire.SessionDetail:
         session, turns = await self._service.session(params.session_id)
         return wire.SessionDetail(session, [_state(turn) for turn in turns])
 
@@ -94,7 +112,7 @@ class Methods(AgentMethods):
         self._peer.require_approver()
         return await self._service.change_mode(params.session_id, params.mode, self._peer.name)
 
-    async def session_delete(self, params: wire.SessionParams) -> wire.Deleted:
+    async def session_delete(self, params: SessionParams) -> wire.Deleted:
         self._peer.require_operator()
         await self._service.housekeeping.delete(params.session_id)
         return wire.Deleted(params.session_id)

@@ -7,6 +7,8 @@ import msgspec
 from msgspec import Meta
 
 from agentd.rpc import agent_protocol as agents
+from agentd.rpc import console, forks, rewinds, schedules, traces, usage, workspaces
+from agentd.rpc.shapes import NoParams, PageSize, Seq, SessionParams, Signature, TurnParams
 from agentd.service.insight import Explanation, PromptParts
 from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Started
@@ -26,9 +28,6 @@ from ports.values import JsonObject, Value
 PROTOCOL_VERSION = 1
 LONGEST_LINE = 16 << 20
 DEEPEST_NESTING = 100
-
-Seq = Annotated[int, Meta(ge=0, le=2**53)]
-PageSize = Annotated[int, Meta(ge=1, le=1000)]
 
 
 class ErrorKind(NamedTuple):
@@ -51,10 +50,6 @@ SERVICE_ERRORS: dict[type[Exception], ErrorKind] = {
 }
 
 
-class NoParams(Request, frozen=True):
-    pass
-
-
 class DaemonStatus(Value, frozen=True):
     version: str
     protocol: int
@@ -65,6 +60,7 @@ class DaemonStatus(Value, frozen=True):
     sessions: int
     queued: int
     running: int
+    waiting: int
     suspended: int
     parked: int
 
@@ -74,10 +70,6 @@ class StartParams(TurnRequest, frozen=True):
     deltas: bool = True
     attend: bool = False  # while following, answer for the approver `prompt`
     assume: dict[str, str] = {}  # the client's AGENTD_* variables; refused if the daemon's settings differ
-
-
-class TurnParams(Request, frozen=True):
-    turn_id: Id
 
 
 class FollowParams(TurnParams, frozen=True):
@@ -101,15 +93,14 @@ class SteerParams(Request, frozen=True):
 class ListParams(Request, frozen=True):
     cursor: Id | None = None
     limit: PageSize = 100
+    search: Annotated[str, Meta(max_length=200)] = ""  # in ids, titles, directories, agents and answers
+    parent: Id | None = None  # list that session's subagents, which are otherwise left out
+    order: Literal["created", "updated"] = "created"
 
 
 class SessionPage(Value, frozen=True):
     sessions: list[SessionInfo]
     next_cursor: str | None
-
-
-class SessionParams(Request, frozen=True):
-    session_id: Id
 
 
 class ModeParams(SessionParams, frozen=True):
@@ -213,11 +204,6 @@ class StreamFailure(Value, frozen=True):
     data: dict[str, str | bool]
 
 
-class Signature(NamedTuple):
-    params: type[Request]
-    result: type[Value]
-
-
 METHODS = {
     "daemon/status": Signature(NoParams, DaemonStatus),
     "turn/start": Signature(StartParams, Started),
@@ -250,6 +236,13 @@ METHODS = {
     "scratchpad/list": Signature(agents.PadParams, Listing),
     "scratchpad/search": Signature(agents.SearchParams, Matches),
     "scratchpad/delete": Signature(agents.EntryParams, agents.DeletedEntry),
+    **schedules.METHODS,
+    **traces.METHODS,
+    **workspaces.METHODS,
+    **forks.METHODS,
+    **rewinds.METHODS,
+    **usage.METHODS,
+    **console.METHODS,
 }
 # All that a process of the daemon's own commands and hooks may call.
 ONLY_LOOK = ("daemon/status", "turn/get", "session/list", "session/get", "session/events", "approval/list")

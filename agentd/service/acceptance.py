@@ -14,7 +14,7 @@ from agentd.settings import LimitSettings, Settings
 from ports.agents import OPERATOR_PREFIX, Place
 from ports.bundle import Ports
 from ports.errors import Conflict, UsageError, suggestion
-from ports.model import ModelInfo
+from ports.model import ModelChoice, ModelInfo
 from ports.tracing import TRACEPARENT, Trace
 from ports.turns import Limits, Retry, TurnSettings
 
@@ -36,16 +36,33 @@ async def effective_settings(
         with nullcontext() if request.model else suppress(UsageError):
             return effective, await ports.model.describe(name or settings.model or "", request.cwd)
         return effective, None
-    models = await _models(name, request.cwd, settings, ports, priced=_needs_price(effective, ports))
-    if granted := request.capabilities:
-        models[1:] = [info for info in models[1:] if info.choice.name in granted.models]
-    effective = replace(effective, models=tuple(dict.fromkeys(info.choice for info in models)))
+    has_media = any(one.media_type != TEXT for one in request.attachments)
+    return await with_models(effective, name, settings, ports, attachments=has_media)
+
+
+async def with_models(
+    turn: TurnSettings,
+    chosen: str | tuple[ModelChoice, ...] | None,
+    settings: Settings,
+    ports: Ports,
+    *,
+    attachments: bool = False,
+) -> tuple[TurnSettings, ModelInfo]:
+    """`chosen` is a name, which the config's fallbacks then follow, or else all the choices."""
+    priced = _needs_price(turn, ports)
+    if isinstance(chosen, tuple):
+        models = [
+            replace(await _model(one.name, turn.cwd, ports, priced=priced), choice=one) for one in chosen
+        ]
+    else:
+        models = await _models(chosen, turn.cwd, settings, ports, priced=priced)
+        if granted := turn.capabilities:
+            models[1:] = [info for info in models[1:] if info.choice.name in granted.models]
+    turn = replace(turn, models=tuple(dict.fromkeys(info.choice for info in models)))
     for info in models:
-        _check_capable(
-            info, effective, attachments=any(one.media_type != TEXT for one in request.attachments)
-        )
-    await _check_helpers(effective, settings, ports)
-    return effective, models[0]
+        _check_capable(info, turn, attachments=attachments)
+    await _check_helpers(turn, settings, ports)
+    return turn, models[0]
 
 
 async def place_of(name: str | None, cwd: str, settings: Settings, ports: Ports) -> Place | None:

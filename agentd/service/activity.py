@@ -27,12 +27,14 @@ class LoggedFeed:
 
 def _facts(event: events.Event) -> dict[str, object] | None:
     match event:
-        case events.TurnStarted() | events.TurnResumed() | events.TurnSuspended():
+        case events.TurnStarted() | events.TurnResumed() | events.TurnSuspended() | events.TurnWaiting():
             return {}
         case events.ApprovalRequested():
             return {"approval_id": event.approval_id, "tool": event.tool}
         case events.ApprovalDecided():
             return {"approval_id": event.approval_id, "decision": event.decision, "by": event.by}
+        case events.ChildStarted():
+            return {"child_session": event.child_session, "child_turn": event.child_turn}
         case events.ModeChanged():
             return {"mode": event.mode, "by": event.by}
         case events.ModelFailed():

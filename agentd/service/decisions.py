@@ -34,9 +34,15 @@ class Decisions:
         mode = permitted_mode(name, setup.settings)
         for place, turn in enumerate(await self._journal.open_turns(session_id)):
             settings = await self._journal.settings_of(turn.turn_id)
-            await check_mode(replace(settings, mode=mode), setup.settings, setup.ports)
+            if settings.parent and not settings.parent.peer and mode not in READING_MODES:
+                raise Conflict(
+                    f"a subagent has its parent's mode; change that of {settings.parent.session_id}"
+                )
+            await check_mode(
+                replace(settings, mode=settings.mode_when_set_to(mode)), setup.settings, setup.ports
+            )
             # The first was let through as a reader. Those behind it have yet to ask for their workspace.
-            becomes_writer = place == 0 and settings.mode == "readonly" != mode
+            becomes_writer = place == 0 and settings.mode == "readonly" != settings.mode_when_set_to(mode)
             must_reserve = becomes_writer and setup.settings.limits.exclusive_workspaces
             if must_reserve and not await self._journal.reserve_workspace(turn.turn_id):
                 raise Conflict(f"another turn is writing {settings.cwd} (limits.exclusive_workspaces)")
@@ -62,7 +68,7 @@ class Decisions:
                 await self.sweep()
 
     async def _is_abandoned(self, approval: Lapsing) -> bool:
-        if self._attendance.is_expected(approval.session_id):
+        if self._attendance.is_expected(approval.attended_in):
             return False
         turn = await self._journal.turn(approval.turn_id)
         return turn is not None and self._scheduler.answers_for(turn)  # another process has its own clients

@@ -79,6 +79,7 @@ class Intake:
             model = await self._scheduler.setup.ports.model.describe(choice.name, settings.cwd)
             if not model.takes_steers:
                 raise Conflict(f"{model.choice.name} takes no message while it runs; queue it as a turn")
+        settings = replace(settings, parent=None)  # if it runs by itself, no call waits for it
         accepted = TurnAccepted(new_id("turn"), prompt, settings, steers=host, dependent=True)
         return Submission(session_id, accepted, fingerprint="", beside=host)
 

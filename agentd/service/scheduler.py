@@ -12,7 +12,6 @@ from agentd.service.acceptance import check_can_resume, check_model
 from agentd.service.memories import Memories
 from agentd.service.setup import Setup
 from agentd.service.waiting import Probation, Workspaces
-from ports.bell import Bell
 from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
 from ports.journal import TurnInfo
 from ports.values import new_id
@@ -32,7 +31,10 @@ class Scheduler:
         self._journal, self._tasks = setup.ports.journal, tasks
         self._runner = new_id("runner")
         self._slots = anyio.CapacityLimiter(setup.settings.limits.max_concurrent_turns)
-        self._workspaces, self._probation = Workspaces(self._journal), Probation(self._runner)
+        self._workspaces, self._probation = (
+            Workspaces(self._journal, as_daemon=as_daemon),
+            Probation(self._runner),
+        )
         self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
@@ -41,6 +43,7 @@ class Scheduler:
         self._held_up: set[str] = set()
         self._failures: dict[str, Exception] = {}
         self._stopping = False
+        self._journal.on_family_news(self.wake)
 
     def reconfigure(self, setup: Setup) -> None:
         """Running turns take the new ports at their next call."""
@@ -95,10 +98,18 @@ class Scheduler:
         while self._serving:
             await next(iter(self._serving.values())).wait()
 
-    async def settle(self, session_id: str) -> None:
-        """Act on a session's mail without running a turn. If it has an owner, the owner does."""
+    async def settle(self, session_id: str) -> bool:
+        """Act on a session's mail without running a turn. False if it has an owner, who then does."""
         with anyio.CancelScope(shield=True):
-            await self._advance(session_id, _leave)
+            return await self._advance(session_id, _leave)
+        return False
+
+    async def wake_family(self, turn_id: str) -> None:
+        """A standalone run raises what has stopped any of them."""
+        for kin in await self._journal.family(turn_id):
+            if kin.turn.turn_id != turn_id and not kin.turn.has_ended:
+                self.raise_if_failed(kin.turn.session_id)
+                self.wake(kin.turn.session_id)
 
     async def _serve(self, session_id: str) -> None:
         pause = RECHECK
@@ -124,9 +135,10 @@ class Scheduler:
     async def _work_through(self, session_id: str) -> None:
         with self._journal.watch(session_id) as changes:
             while not self._stopping and self._has_own(turns := await self._journal.open_turns(session_id)):
-                if turns[0].status == "parked":
-                    if await self._journal.has_mail(session_id):  # so that the turns behind it are seen
-                        await self.settle(session_id)
+                if turns[0].status in ("parked", "waiting"):
+                    # So that the turns behind it are seen, and its children's news. A steer may wake it.
+                    if await self._journal.has_mail(session_id) and await self.settle(session_id):
+                        continue
                     return
                 try:
                     await self._check_fit(turns[0])
@@ -139,13 +151,15 @@ class Scheduler:
                 for turn in turns:  # an earlier daemon's backlog is this one's now
                     if self.as_daemon and turn.by_daemon and turn.runner == "gone":
                         await self._journal.adopt(turn.turn_id)
-                if turns[0].runner == "elsewhere" or not await self._take_turn(turns[0], changes):
+                if turns[0].runner == "elsewhere":
+                    await changes.wait(RECHECK)
+                elif not (turns[0].killed or await self._workspaces.reserve(turns[0], changes)):
+                    return
+                elif not await self._take_turn(turns[0]):
                     await changes.wait(RECHECK)
 
-    async def _take_turn(self, turn: TurnInfo, changes: Bell) -> bool:
+    async def _take_turn(self, turn: TurnInfo) -> bool:
         """One turn for one slot, so that a session with a long queue goes to the back of the line."""
-        if not turn.killed:
-            await self._workspaces.reserve(turn, changes)
         try:
             async with self._slots:
                 return self._stopping or await self._advance(turn.session_id, partial(self._admit, turn))
@@ -186,6 +200,8 @@ class Scheduler:
         head = next((info for info in turns if info.turn_id == turn.id), None)
         if self._stopping or head is None or head.runner == "elsewhere" or not self._has_own(turns):
             return "leave"
+        if head.status in ("parked", "waiting") and turn.waiting:
+            return "leave"
         if head.killed:
             return "close"
         if expected.killed or (head.runner == "gone" and not await self.adopt(head)):
@@ -195,7 +211,9 @@ class Scheduler:
     async def adopt(self, turn: TurnInfo) -> bool:
         """Take over a turn whose process is gone. Raises UsageError if this one is unfit to run it."""
         await self._check_fit(turn, requested=True)
-        return await self._journal.adopt(turn.turn_id)
+        if adopted := await self._journal.adopt(turn.turn_id):
+            await self.wake_family(turn.turn_id)
+        return adopted
 
     async def check_way(self, session_id: str) -> None:
         """Raises UsageError if the session is held up by a turn that this process cannot run."""

@@ -13,6 +13,7 @@ from agentd.service.acceptance import (
 )
 from agentd.service.agents import AgentDesk
 from agentd.service.attendance import Attendance
+from agentd.service.console import ConsoleDoor
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
 from agentd.service.histories import history_of
@@ -21,6 +22,7 @@ from agentd.service.intake import Intake, existing_turn
 from agentd.service.layers import LayeredBounds
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.service.setup import Setup
 from agentd.service.trust import Trusted, grant_trust, revoke_trust
 from agentd.service.waiters import Waiters
 from agentd.settings import Settings
@@ -28,7 +30,7 @@ from ports.bundle import Ports
 from ports.errors import Conflict, StorageError, UsageError, root_cause
 from ports.events import ApprovalDecided, PromptDelivered
 from ports.feed import Delta
-from ports.journal import Approval, SessionInfo, Submission, TurnInfo
+from ports.journal import Approval, SessionFilter, SessionInfo, Submission, TurnInfo
 from ports.messages import Message
 from ports.modes import Mode
 from ports.records import Record
@@ -50,6 +52,7 @@ class Service:
     ) -> None:
         self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
         self.agents = AgentDesk(scheduler)
+        self.console: ConsoleDoor | None = None  # a daemon sets it
         self.waiters = Waiters(scheduler.setup.ports.journal)
         self._intake = Intake(scheduler, attendance)
         self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
@@ -66,6 +69,10 @@ class Service:
     @property
     def metrics(self) -> Metrics | None:
         return self._scheduler.setup.metrics
+
+    @property
+    def setup(self) -> Setup:
+        return self._scheduler.setup
 
     @property
     def ports(self) -> Ports:
@@ -124,7 +131,7 @@ class Service:
     async def cancel(self, turn_id: str) -> TurnInfo:
         """Ask for the turn to end. The request is on disk when this returns."""
         turn = await self.turn(turn_id)
-        if turn.result is None or turn.status == "parked":
+        if not turn.has_ended:
             await self._journal.request_cancel(turn_id)
             try:
                 await self._scheduler.settle(turn.session_id)
@@ -211,8 +218,10 @@ class Service:
         """The session, and its unfinished turns."""
         return await self._journal.session(session_id), await self._journal.open_turns(session_id)
 
-    async def sessions(self, before: str | None, limit: int) -> list[SessionInfo]:
-        return await self._journal.sessions(before, limit)
+    async def sessions(
+        self, before: str | None, limit: int, where: SessionFilter | None = None
+    ) -> list[SessionInfo]:
+        return await self._journal.sessions(before, limit, where or SessionFilter())
 
     async def events(self, session_id: str, after: int = 0, limit: int = 1000) -> list[Record]:
         return await self._journal.read(session_id, after, limit)
@@ -249,6 +258,8 @@ class Service:
             if turn.host:  # first, or its own steer would close it as interrupted
                 await self._scheduler.adopt(await self.turn(turn.host))
             await self._scheduler.adopt(turn)
+        elif turn.status == "waiting" and not self._scheduler.as_daemon:
+            await self._scheduler.wake_family(turn.turn_id)
         self._scheduler.wake(turn.session_id)
 
     def _recheck_interval(self, turn: TurnInfo) -> float:

@@ -5,8 +5,11 @@ from dataclasses import dataclass
 from agentd.service.layers import LayeredBounds
 from agentd.settings import Settings
 from ports.bundle import Ports
+from ports.children import Worktrees
 from ports.repositories import McpFiles
+from ports.snapshots import Snapshots
 from ports.telemetry import Metrics
+from ports.versions import Versions
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,4 +18,7 @@ class Setup:
     ports: Ports
     layers: LayeredBounds
     mcp_files: McpFiles
+    worktrees: Worktrees
+    versions: Versions
+    snapshots: Snapshots
     metrics: Metrics | None = None

@@ -21,8 +21,8 @@ _PROBATION_CHECK = 0.05
 class Workspaces:
     """This process's turns get a directory in order of arrival. Only one that is next asks the journal."""
 
-    def __init__(self, journal: Journal) -> None:
-        self._journal, self._enabled = journal, False
+    def __init__(self, journal: Journal, *, as_daemon: bool) -> None:
+        self._journal, self._as_daemon, self._enabled = journal, as_daemon, False
         self._lines: dict[str, dict[int, Bell]] = {}  # by directory, and then by arrival
         self._arrivals = itertools.count()
 
@@ -30,11 +30,11 @@ class Workspaces:
         self._enabled = enabled
         self.may_be_free()
 
-    async def reserve(self, turn: TurnInfo, changes: Bell) -> None:
-        """Returns when it has its workspace, or no longer needs it. `changes` is its session's."""
+    async def reserve(self, turn: TurnInfo, changes: Bell) -> bool:
+        """True once it has its workspace, or no longer needs it. `changes` is its session's."""
         cwd = await self._wanted_by(turn)
         if cwd is None:
-            return
+            return True
         place, told = next(self._arrivals), False
         self._lines.setdefault(cwd, {})[place] = changes
         try:
@@ -47,21 +47,29 @@ class Workspaces:
                     )
                     told = True
                 await changes.wait(_ELSEWHERE if is_next else math.inf)
+                if await self._is_in_vain(turn):
+                    return False
                 now = await self._journal.turn(turn.turn_id)
                 if now is None or await self._wanted_by(now) is None:
-                    return
+                    break
         finally:
             del self._lines[cwd][place]
             if not self._lines[cwd]:
                 del self._lines[cwd]
             self.may_be_free()
+        return True
 
     def may_be_free(self) -> None:
         for line in self._lines.values():
             next(iter(line.values())).ring()
 
+    async def _is_in_vain(self, turn: TurnInfo) -> bool:
+        """A standalone run must end when its turn parks, and the holder may be a sibling that has."""
+        root = None if self._as_daemon or not turn.root else await self._journal.turn(turn.root)
+        return root is not None and root.status == "parked" and root.result is not None
+
     async def _wanted_by(self, turn: TurnInfo) -> str | None:
-        if not self._enabled or turn.holds_workspace or turn.result:
+        if not self._enabled or turn.holds_workspace or turn.result or turn.status == "waiting":
             return None
         settings = await self._journal.settings_of(turn.turn_id)
         return settings.cwd if settings.use_tools and settings.mode != "readonly" else None

@@ -8,7 +8,7 @@ from ports.answers import Mismatch
 from ports.events import AnswerRefused, ModelInterrupted, PlanProposed, TurnEnded
 from ports.turns import Failure, Status
 from ports.values import new_id
-from states import plans
+from states import children, plans
 from states.calls import answer_interrupted, answer_unfinished
 from states.executors.queue import can_take_notices, can_take_steers
 from states.outcome import result_of, unfinished_note
@@ -23,13 +23,18 @@ _REFUSED = Failure("refusal", "the model or its provider refused to answer")
 
 async def completing(
     session: Session,
-) -> Literal[Trigger.FINISH, Trigger.PROCEED, Trigger.EVALUATE, Trigger.FAIL, Trigger.STOP]:
+) -> Literal[Trigger.FINISH, Trigger.PROCEED, Trigger.EVALUATE, Trigger.WAIT, Trigger.FAIL, Trigger.STOP]:
     turn, schema = session.turn, session.turn.settings.schema
     if turn.settings.chore:
         return await _end(session, "completed", None)
     if turn.stop != "end":
         session.run.failure = _CUT_SHORT if turn.stop == "length" else _REFUSED
         return Trigger.STOP if turn.stop == "length" else Trigger.FAIL
+    if turn.children and await _has_more(session):
+        return Trigger.PROCEED
+    if turn.unfinished_children:
+        children.wait(session)
+        return Trigger.WAIT
     if plans.is_due(turn):
         if await _has_more(session):
             return Trigger.PROCEED
@@ -49,25 +54,30 @@ async def completing(
 
 
 async def error(session: Session) -> Literal[Trigger.FINISH]:
-    await answer_interrupted(session)
+    await _stop_work(session)
     return await _end(session, "failed", session.run.failure)
 
 
 async def cancelled(session: Session) -> Literal[Trigger.FINISH]:
-    await answer_interrupted(session)
+    await _stop_work(session)
     _keep_partial_text(session)
     return await _end(session, "cancelled", None)
 
 
 async def stopped(session: Session) -> Literal[Trigger.FINISH]:
-    await answer_interrupted(session)
+    await _stop_work(session)
     _keep_partial_text(session)
     return await _end(session, "stopped" if session.turn.rejected else "limit", session.run.failure)
 
 
+async def _stop_work(session: Session) -> None:
+    await answer_interrupted(session)
+    await children.wind_up(session)
+
+
 async def _has_more(session: Session) -> bool:
     await session.drain_inbox()
-    has_input = can_take_steers(session) or can_take_notices(session)
+    has_input = can_take_steers(session) or can_take_notices(session) or bool(children.have_news(session))
     return session.turn.cancelled or session.state.conversation.awaits_model or has_input
 
 
@@ -97,5 +107,5 @@ async def _end(
     result = result_of(session.id, turn, status, failure, output)
     if turn.delivered and not (result.answered or turn.settings.chore):
         session.record(unfinished_note(turn, status))
-    session.record(TurnEnded(turn.id, result))
+    session.record(TurnEnded(turn.id, result, round(turn.elapsed, 3)))
     return Trigger.FINISH

@@ -14,8 +14,9 @@ from ports.events import (
     TurnStarted,
 )
 from ports.turns import Failure
+from states import children
 from states.compaction import scope as compaction
-from states.limits import keep_deadline, limit_reached, too_many_crashes
+from states.limits import cap_reached, keep_deadline, limit_reached, too_many_crashes
 from states.points import reach
 from states.projection import SessionState
 from states.requests import can_be_answered, is_ending
@@ -39,6 +40,8 @@ async def idle(session: Session) -> Literal[Trigger.START, Trigger.REST, Trigger
             return Trigger.CANCEL
         turn = state.turn or next(iter(state.queue.values()), None)
         if turn is None or (_waits(state) and not state.is_attended):
+            return Trigger.REST
+        if turn.waiting and session.has_waited:  # it has let its workspace go, so it must queue anew
             return Trigger.REST
         admission = await session.admit(turn)
         if not turn.cancelled:  # which it may have been meanwhile
@@ -89,6 +92,7 @@ async def checking_queue(
         await _deliver_prompts(session)
     if can_take_notices(session):
         session.record(NoticesDelivered(turn.id))
+    await children.report_news(session)
     if turn.rejected:
         run.failure = _REJECTED
         return Trigger.STOP
@@ -124,7 +128,7 @@ async def _do_chore(session: Session) -> Literal[Trigger.COMPACT, Trigger.COMPLE
 async def _is_out_of_budget(session: Session) -> bool:
     keep_deadline(session)
     await session.safe_point()
-    session.run.failure = limit_reached(session.turn, session.run.deadline) or await session.cap_reached()
+    session.run.failure = limit_reached(session.turn, session.run.deadline) or await cap_reached(session)
     return session.run.failure is not None
 
 

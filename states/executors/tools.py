@@ -7,7 +7,7 @@ from typing import Literal
 import anyio
 
 from ports.events import TurnParked
-from states import approvals, gate
+from states import approvals, children, gate
 from states.calls import run_call
 from states.outcome import result_of
 from states.points import fire_hooks, remind
@@ -48,7 +48,7 @@ async def blocking_tools(session: Session) -> Literal[Trigger.EXECUTE]:
     return Trigger.EXECUTE
 
 
-async def executing_tools(session: Session) -> Literal[Trigger.EXECUTED]:
+async def executing_tools(session: Session) -> Literal[Trigger.EXECUTED, Trigger.WAIT]:
     """Neighbouring reads overlap. Any other call waits for those before it and holds up those after."""
     for read_only, group in itertools.groupby(session.state.open_calls, lambda call: call.read_only):
         calls = list(group)
@@ -59,6 +59,9 @@ async def executing_tools(session: Session) -> Literal[Trigger.EXECUTED]:
                     workers.start_soon(_run_each, session, shared)
         else:
             await _run_each(session, shared)
+        if any(call.result is None for call in calls):
+            children.wait(session)
+            return Trigger.WAIT
     return Trigger.EXECUTED
 
 

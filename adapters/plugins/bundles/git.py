@@ -8,20 +8,13 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from adapters.common.git import MESSAGE_BYTES, OPTIONS, environment, reason
 from adapters.common.programs import find_program
 from adapters.plugins.bundles.files import MOST_BYTES, check_size
 from ports.errors import UsageError
 
 _URL = re.compile(r"(?:https?|ssh|git|file)://(?!-)\S+|\w[\w.-]*@\w[\w.-]*:(?!-)\S+")
 _CREDENTIALS = re.compile(r"https?://[^/]*@|\w+://[^/]*:[^/]*@|.*\?")
-_URL_SECRET = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[^\s']+")
-# What git needs to reach a remote as the operator would.
-_FOR_THE_REMOTE = re.compile(
-    r"HOME|USER|XDG_(CONFIG_HOME|CACHE_HOME|RUNTIME_DIR)|SSH_AUTH_SOCK|DBUS_SESSION_BUS_ADDRESS|SSL_CERT_\w+"
-    r"|GIT_(SSH\w*|SSL_\w+|CONFIG_(GLOBAL|SYSTEM|NOSYSTEM))|(?i:(https?|all|no)_proxy)"
-)
-# A .gitattributes could otherwise call on the filters that the operator's config defines.
-_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
 _SECONDS = 300
 _LARGEST_PACK = 2 * MOST_BYTES
 
@@ -48,15 +41,8 @@ def clone(url: str, ref: str | None, target: Path) -> tuple[str, list[str]]:
 def _git(folder: Path, *arguments: str, online: bool = False) -> str:
     if not (git := find_program("git")):
         raise UsageError("git is not installed")
-    operators = {name: value for name, value in os.environ.items() if _FOR_THE_REMOTE.fullmatch(name)}
-    env = {
-        "PATH": os.pathsep.join(filter(os.path.isabs, os.get_exec_path())),
-        "LC_ALL": "C",
-        "GIT_TERMINAL_PROMPT": "0",
-        "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh",
-        **(operators if online else _NO_CONFIG),
-    }
-    argv = [git, "-c", f"core.hooksPath={os.devnull}", "-c", "core.fsmonitor=false", *arguments]
+    env = {**environment(online=online), "GIT_ALLOW_PROTOCOL": "file:git:http:https:ssh"}
+    argv = [git, *OPTIONS, *arguments]
     with tempfile.TemporaryFile() as out, tempfile.TemporaryFile() as errors:
         child = subprocess.Popen(
             argv, cwd=folder, env=env, stdin=subprocess.DEVNULL, stdout=out, stderr=errors, preexec_fn=_bound
@@ -71,8 +57,7 @@ def _git(folder: Path, *arguments: str, online: bool = False) -> str:
                 child.wait()
         if code:
             errors.seek(0)
-            said = _URL_SECRET.sub("", errors.read(8192).decode(errors="replace"))
-            raise UsageError(f"git {arguments[0]} failed: {' '.join(said.split())[:400]}")
+            raise UsageError(f"git {arguments[0]} failed: {reason(errors.read(MESSAGE_BYTES))}")
         check_size(0, out.tell())
         out.seek(0)
         return out.read().decode(errors="replace")

@@ -52,7 +52,7 @@ class Tools:
     async def wait_turn(self, asked: shapes.Wait, report: Report) -> shapes.Outcome:
         state = await self._require_ours("turn", asked.turn_id)
         session_id = state["session_id"]
-        if state["status"] not in ("queued", "running", "suspended", "parked"):
+        if state["status"] not in ("queued", "running", "waiting", "suspended", "parked"):
             return shapes.Outcome(**await self._backend.wait(asked.turn_id))
         after = (await self._backend.session(session_id))["session"]["last_seq"]
         params = {"turn_id": asked.turn_id, "after": after, "deltas": False}

@@ -1,0 +1,7 @@
+"""`agentd chat` and `agentd attach`."""
+
+from agentd.cli.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`agentd console`."""
+
+from agentd.cli.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`agentd rewind`."""
+
+from agentd.cli.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""`agentd schedule`."""
+
+from agentd.cli.commands import Commands
+
+
+def register(commands: Commands) -> None:
+    pass

@@ -1,0 +1,7 @@
+"""The `[console]` table."""
+
+from ports.tables import Table
+
+
+class ConsoleSettings(Table):
+    pass

@@ -1,0 +1,12 @@
+"""The methods about workspaces."""
+
+from agentd.rpc.peers import Peer
+from agentd.rpc.shapes import Signature
+from agentd.service.service import Service
+
+METHODS: dict[str, Signature] = {}
+
+
+class WorkspaceMethods:
+    _service: Service
+    _peer: Peer

@@ -1,0 +1,7 @@
+"""The `[[notifications]]` tables."""
+
+from ports.tables import Table
+
+
+class NotificationTable(Table):
+    pass
