@@ -4,19 +4,20 @@ import json
 from argparse import Namespace
 
 from agentd.cli import exits, terminal
-from agentd.cli.link import open_link
+from agentd.cli.link import Link, open_link
 from agentd.client._wire import Json
 
 
 def describe(approval: Json) -> list[str]:
     """Whole, and with every line of the model's behind a bar, so that none can pass for ours."""
-    arguments = dict(approval["arguments"])
+    arguments, label = dict(approval["arguments"]), approval.get("label")
+    who = f"[{terminal.exact(terminal.one_line(label, 60))}] " if label else ""
     if approval["kind"] == "question":
         options = (f"{number}. {option}" for number, option in enumerate(options_of(approval), 1))
-        return ["The agent asks:", *_quoted("\n".join((str(arguments["question"]), *options)))]
+        return [f"{who}The agent asks:", *_quoted("\n".join((str(arguments["question"]), *options)))]
     if approval["kind"] == "plan":
-        return ["The agent proposes this plan:", *_quoted(arguments["plan"])]
-    heading = terminal.exact(f"{approval['tool']} in {approval['cwd']}: {approval['reason']}")
+        return [f"{who}The agent proposes this plan:", *_quoted(arguments["plan"])]
+    heading = who + terminal.exact(f"{approval['tool']} in {approval['cwd']}: {approval['reason']}")
     if approval["diff"] is not None:
         return [heading, *_quoted(approval["diff"].removesuffix("\n"))]
     command = arguments.pop("command") if isinstance(arguments.get("command"), str) else None
@@ -49,6 +50,8 @@ def listing(arguments: Namespace) -> int:
     for approval in listed["approvals"]:
         expiry = f"  expires {approval['expires_at'][:19]} UTC" if approval["expires_at"] else ""
         ids = f"{approval['approval_id']}  session {approval['session_id']}  turn {approval['turn_id']}"
+        if approval["root_session"]:
+            ids += f"  for session {approval['root_session']}"
         terminal.show("\n  ".join((ids + expiry, *describe(approval))))
     if not listed["approvals"]:
         terminal.progress("Nothing is waiting for approval.")
@@ -86,11 +89,18 @@ def _decide(arguments: Namespace, decision: str, **details: str | None) -> int:
         standing = link.call(
             "approval/decide", approval_id=arguments.approval_id, decision=decision, **details
         )
+        turn_id = _turn_to_follow(link, standing)
     if complaint := overruled(standing, {"decision": decision, **details}):
         raise exits.Exit(complaint, exits.FAILED)
-    return terminal.confirm(
-        arguments.output, standing, f"recorded; `agentd wait {standing['turn_id']}` follows the turn"
-    )
+    return terminal.confirm(arguments.output, standing, f"recorded; `agentd wait {turn_id}` follows the turn")
+
+
+def _turn_to_follow(link: Link, standing: Json) -> str:
+    """For a child's approval, the turn that a client started, whose answer is the one that is wanted."""
+    if root := link.call("approval/get", approval_id=standing["approval_id"])["root_session"]:
+        for turn in link.call("session/get", session_id=root)["open_turns"]:
+            return str(turn["turn_id"])
+    return str(standing["turn_id"])
 
 
 def _quoted(text: str) -> list[str]:

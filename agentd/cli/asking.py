@@ -48,13 +48,49 @@ def _in_background(descriptor: int) -> bool:
         return False
 
 
+class Waiting:
+    """The attended approvals of a turn and its descendants, oldest first."""
+
+    def __init__(self) -> None:
+        self._is_own: dict[str, bool] = {}
+        self._parked = False
+
+    def __contains__(self, approval_id: str) -> bool:
+        return approval_id in self._is_own
+
+    @property
+    def next(self) -> str | None:
+        """The turn's own are put only once it has parked. A child's are put whatever the turn is doing."""
+        return next((key for key, is_own in self._is_own.items() if self._parked or not is_own), None)
+
+    def hear(self, item: Json) -> None:
+        data = item.get("data", {})
+        match item["type"]:
+            case "approval.requested" if data["attended"]:
+                self._is_own[data["approval_id"]] = True
+            case "child.asked" if data["request"]["attended"]:
+                self._is_own[data["request"]["approval_id"]] = False
+            case "approval.decided" | "child.answered":
+                self.drop(data["approval_id"])
+            case "turn.cancel_requested" | "turn.ended":
+                self._is_own.clear()
+            case "turn.parked" | "turn.resumed":
+                self._parked = item["type"] == "turn.parked"
+
+    def drop(self, approval_id: str) -> None:
+        self._is_own.pop(approval_id, None)
+
+    def decided(self, approval_id: str) -> None:
+        if self._is_own.pop(approval_id, False):
+            self._parked = False  # the turn parks anew if it has more to ask
+
+
 class Asker:
     """It waits for keys only while the daemon is silent, so a cancel or another's decision gets through."""
 
     def __init__(self, keys: int) -> None:
         self._keys = keys
-        self._waiting: list[str] = []
-        self._parked = False
+        self._waiting = Waiting()
         self._shown: Json | None = None
         self._typed: Json | None = None  # a decision on it that no daemon has confirmed
 
@@ -70,24 +106,15 @@ class Asker:
         self.ask(channel)
 
     def hear(self, item: Json) -> None:
-        data = item.get("data", {})
-        match item["type"]:
-            case "approval.requested" if data["attended"]:
-                self._waiting.append(data["approval_id"])
-            case "approval.decided" if data["approval_id"] in self._waiting:
-                self._waiting.remove(data["approval_id"])
-                if self._shown and self._shown["approval_id"] == data["approval_id"]:
-                    self._withdraw()
-            case "turn.cancel_requested" | "turn.ended":
-                self._waiting.clear()
-                self._withdraw()
-            case "turn.parked" | "turn.resumed":
-                self._parked = item["type"] == "turn.parked"
+        self._waiting.hear(item)
+        if self._shown and self._shown["approval_id"] not in self._waiting:
+            self._shown = self._typed = None
+            terminal.progress("(no longer needed)")
 
     def ask(self, channel: Channel) -> None:
         """Returns when there is nothing to ask, or news to hear first."""
-        while self._parked and self._waiting:
-            approval = self._shown or self._show_next(channel)
+        while approval_id := self._waiting.next:
+            approval = self._shown or self._show_next(channel, approval_id)
             if approval is None:
                 continue
             if not self._typed and channel.has_news_before(self._keys):
@@ -96,15 +123,15 @@ class Asker:
             settled = self._typed and self._send(channel, approval, self._typed)
             self._typed = None
             if settled:
-                self._waiting.remove(approval["approval_id"])
-                self._shown, self._parked = None, False  # the turn parks anew if it has more to ask
+                self._waiting.decided(approval["approval_id"])
+                self._shown = None
             else:
                 self._prompt(approval)
 
-    def _show_next(self, channel: Channel) -> Json | None:
-        approval = channel.call("approval/get", {"approval_id": self._waiting[0]})
+    def _show_next(self, channel: Channel, approval_id: str) -> Json | None:
+        approval = channel.call("approval/get", {"approval_id": approval_id})
         if not approval["open"]:  # this is the turn's history being told
-            del self._waiting[0]
+            self._waiting.drop(approval_id)
             return None
         self._show(approval)
         with suppress(termios.error):
@@ -148,8 +175,3 @@ class Asker:
 
     def _prompt(self, approval: Json) -> None:
         terminal.prompt(_CHOICES[approval["kind"]])
-
-    def _withdraw(self) -> None:
-        if self._shown:
-            self._shown = None
-            terminal.progress("(no longer needed)")

@@ -29,6 +29,7 @@ class Follower:
         self._asker = None if keys is None else Asker(keys)
         self._quiet, self._jsonl = arguments.quiet, arguments.output == "jsonl"
         self._narrator = None if self._quiet or self._jsonl or ui else Narrator()
+        self._held: list[str] = []
         self._cancelling = self._announced = self._lost = False
 
     def cancel(self) -> None:
@@ -91,8 +92,15 @@ class Follower:
             elif self._jsonl:
                 terminal.show_json(item)
             elif self._narrator:
-                for line in self._narrator.lines(item):
-                    terminal.progress(line)
+                self._held += self._narrator.lines(item)
+                self._narrate()
             if self._asker:
                 self._asker.ask(channel)
         return item
+
+    def _narrate(self) -> None:
+        """News of other children waits while a person is asked, so that the prompt stays below its call."""
+        if not (self._asker and self._asker.is_prompting):
+            for line in self._held:
+                terminal.progress(line)
+            self._held.clear()

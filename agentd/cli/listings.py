@@ -49,10 +49,7 @@ def sessions(arguments: Namespace) -> int:
     if arguments.output == "json":
         terminal.show_json({"sessions": found, "next_cursor": cursor})
     elif found:
-        rows = [
-            (s["session_id"], s["status"], str(s["turns"]), _when(s["updated_at"]), s["title"]) for s in found
-        ]
-        terminal.table([("SESSION", "STATUS", "TURNS", "UPDATED (UTC)", "FIRST PROMPT"), *rows])
+        terminal.table(_session_table(found))
         if cursor:
             terminal.progress(f"There are more: add --cursor {cursor}")
     else:
@@ -83,6 +80,20 @@ def schema(arguments: Namespace) -> int:
 
     terminal.show_json(protocol_schema(), indent=2)
     return 0
+
+
+def _session_table(found: list[Json]) -> list[tuple[str, ...]]:
+    """Without the columns that no session has anything in."""
+    columns = {
+        "SESSION": [s["session_id"] for s in found],
+        "AGENT": [s["agent"] or "" for s in found],
+        "STATUS": [s["status"] for s in found],
+        "TURNS": [str(s["turns"]) for s in found],
+        "COST": ["" if (usd := s["usage"]["cost_usd"]) is None else f"${usd:.4f}" for s in found],
+        "UPDATED (UTC)": [_when(s["updated_at"]) for s in found],
+        "FIRST PROMPT": [s["title"] for s in found],
+    }
+    return list(zip(*([name, *cells] for name, cells in columns.items() if any(cells)), strict=True))
 
 
 def _events(link: Link, session_id: str) -> Iterator[Json]:
@@ -119,6 +130,8 @@ def _transcript(events: Iterator[Json]) -> Iterator[str]:
                 narrator.lines(event)
             case "model.interrupted":
                 yield _said("agent (cut short)", data["text"])
+            case "child.reported":
+                yield f"  {terminal.one_line(data['text'])}"
             case "tool.finished":
                 yield f"  {terminal.one_line(data['result']['text'])}"
             case "turn.ended" | "turn.parked" if not data.get("attended"):

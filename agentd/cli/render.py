@@ -10,10 +10,30 @@ _AFTER_FAILURE = {"compact": "compacting", "fallback": "falling back"}
 
 
 def describe_call(name: str, arguments: Json) -> str:
+    return one_line(f"{name} {gist_of(name, arguments)}")
+
+
+def gist_of(name: str, arguments: Json) -> str:
+    """What a person would want to know of a call's arguments."""
+    if name == "agent" and isinstance(tasks := arguments.get("tasks"), list):
+        labels = ", ".join(_label(task) for task in tasks)
+        count = f"{len(tasks)} tasks: " if len(tasks) > 1 else ""
+        return f"{'in the background, ' if arguments.get('background') else ''}{count}{labels}"
+    if name == "call_agent" and {"agent", "prompt"} <= arguments.keys():
+        return f"{arguments['agent']}: {arguments['prompt']}"
     main = next((arguments[key] for key in _MAIN_ARGUMENTS if isinstance(arguments.get(key), str)), None)
     if main is not None and isinstance(arguments.get("args"), list):
         main = " ".join((main, *map(str, arguments["args"])))
-    return one_line(f"{name} {json.dumps(arguments, ensure_ascii=False) if main is None else main}")
+    return json.dumps(arguments, ensure_ascii=False) if main is None else main
+
+
+def _label(task: object) -> str:
+    return one_line(str((task.get("label") or task.get("prompt")) if isinstance(task, dict) else task), 60)
+
+
+def how_to_decide(request: Json) -> str:
+    verb = "answer" if request["kind"] == "question" else "approve"
+    return f"waits for `agentd {verb} {request['approval_id']}`"
 
 
 def text_of(message: Json) -> str:
@@ -49,13 +69,18 @@ def _reported(activity: Json) -> list[str]:
     return []
 
 
+def _denied(decision: Json) -> str:
+    return one_line(f"x denied by {decision['by']}: {decision['message']}".removesuffix(": "), 300)
+
+
 class Narrator:
     """Tells what a turn is doing. It remembers the last reply's calls, which later events refer to."""
 
     def __init__(self) -> None:
         self._calls: dict[str, str] = {}
         self._refused: set[str] = set()
-        self._asking = False
+        self._children: dict[str, str] = {}
+        self._paused = False  # for a person or a child, so that going on is no news
 
     def lines(self, event: Json) -> list[str]:
         data = event["data"]
@@ -75,8 +100,9 @@ class Narrator:
             case "tool.decided" if data["verdict"]["by"] == "judge":
                 return [f"+ the judge approved: {one_line(data['verdict']['reason'], 300)}"]
             case "approval.requested" if not data["attended"]:
-                verb = "answer" if data["kind"] == "question" else "approve"
-                return [f"? {self._call(data)}", f"  waits for `agentd {verb} {data['approval_id']}`"]
+                return [f"? {self._call(data)}", f"  {how_to_decide(data)}"]
+            case "child.started" | "child.ended" | "child.asked" | "child.answered":
+                return self._of_child(event["type"], data)
             case "approval.decided" if data["decision"] == "allow":
                 return [
                     f"+ allowed by {data['by']}{' for the session' if data['scope'] == 'session' else ''}"
@@ -111,10 +137,30 @@ class Narrator:
                 return [f"! sent back by {data['source']}: {one_line(data['feedback'], 300)}"]
             case "notice.posted":
                 return ["* " + one_line(data["text"].partition("\n")[0])]
-            case "turn.parked":
-                self._asking = data["attended"]
-            case "turn.resumed" if not self._asking:
-                return ["resumed"]
+            case "turn.parked" | "turn.waiting":
+                self._paused = data.get("attended", True)
+            case "turn.resumed":
+                expected, self._paused = self._paused, False
+                return [] if expected else ["resumed"]
+        return []
+
+    def _of_child(self, kind: str, data: Json) -> list[str]:
+        match kind:
+            case "child.started":
+                label = self._children[data["child_turn"]] = one_line(data["label"], 60)
+                where = " in the background" if data["background"] else ""
+                return [f"  [{label}] started{where}, session {data['child_session']}"]
+            case "child.ended":
+                label = self._children.pop(data["result"]["turn_id"], "a child")
+                return [f"  [{label}] {one_line(summary(data['result']), 400)}"]
+            case "child.asked" if not (asked := data["request"])["attended"]:
+                call = describe_call(asked["tool"], asked["arguments"])
+                return [f"? [{one_line(data['label'], 60)}] {call}", f"  {how_to_decide(asked)}"]
+            case "child.answered" if data["decision"]:
+                decision = data["decision"]
+                return [
+                    f"+ allowed by {decision['by']}" if decision["decision"] == "allow" else _denied(decision)
+                ]
         return []
 
     def _call(self, data: Json) -> str:

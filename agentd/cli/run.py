@@ -99,7 +99,11 @@ def wait(arguments: Namespace) -> int:
             if _is_refusal(error, follow):
                 raise
             result = cut_off({"session_id": None, "turn_id": arguments.turn_id}, follow, error)
-        return report(result, arguments, None, ui)
+        code = report(result, arguments, None, ui)
+        if link.until_idle:  # it may have parked for one child while others still run
+            with suppress(KeyboardInterrupt):
+                link.until_idle()
+        return code
 
 
 def _open_link(arguments: Namespace, needs_daemon: str | None = None) -> AbstractContextManager[Link]:
