@@ -1,0 +1,1 @@
+"""The causal tree of a turn, read from the journal."""
