@@ -12,6 +12,7 @@ from ports.errors import UsageError
 MARKERS = ("AGENTD_ROOT", "WACKYPUB_ROOT")
 DEFINING_FILES = ("AGENTS.md", "AW_AGENTS.md", "runtime.json", "session.jsonl")
 STATE_NAMES = ("MEMORY.md", "session.jsonl", "session.lock", "scratchpad")
+ALLOWED_AGENTS_FILES = ("AGENTD_ALLOWED_AGENTS", "WACKYPUB_ALLOWED_AGENTS")  # the first that exists decides
 SET_ASIDE = ".undone-"  # in the name of what a command had planted
 
 # Private even inside a workspace: a checkout's author cannot see them, and must not get to.

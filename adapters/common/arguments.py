@@ -22,6 +22,7 @@ MAY_HOLD_NUL = Meta(title="file content")  # any other string is bound for a sys
 FilePath = Annotated[str, Meta(description="Absolute, or relative to the working directory")]
 
 _MAX_PROBLEMS = 10
+_MOST_REPEATS = 2000  # a longer bound is still checked, but llama.cpp cannot make a grammar of it
 _EXPECTED = {
     "string": "a string",
     "integer": "a whole number",
@@ -61,6 +62,8 @@ def _schema(annotation: Any) -> JsonObject:
     kind = _bare(annotation)
     schema = msgspec.json.schema(annotation)
     schema = {key: value for key, value in schema.items() if key not in ("title", "$ref", "$defs")}
+    if schema.get("maxLength", 0) >= _MOST_REPEATS:
+        del schema["maxLength"]
     if _is_struct(kind):
         fields = _fields(kind)
         return schema | {

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from adapters.common.agent_files import MARKERS, STATE_NAMES
+from adapters.common.agent_files import ALLOWED_AGENTS_FILES, MARKERS, STATE_NAMES
 from adapters.common.paths import is_within
 from adapters.common.scripts import is_script
 from adapters.common.text_files import read_text
@@ -21,7 +21,7 @@ DIRECTORIES = (*LINKING, "scratchpad", ".git")
 
 # Unlike AGENTS.md or tools/, these are not found in a project's ordinary directories.
 TELLING = frozenset(
-    "runtime.json session.jsonl session.lock AW_AGENTS.md COMPACT.md WACKYPUB_ALLOWED_AGENTS".split()
+    (*"runtime.json session.jsonl session.lock AW_AGENTS.md COMPACT.md".split(), *ALLOWED_AGENTS_FILES)
 )
 DEFINITION = frozenset((*KEY_FILES, *PROMPTS, *LINKING, *TELLING, *MARKERS, *STATE_NAMES))
 _OWN = DEFINITION | {".git"}

@@ -16,6 +16,10 @@ from ports.scene import Scene
 from ports.values import well_formed
 
 _FILE_BYTES = 64 << 10
+_SUBAGENT = (
+    "# You are a subagent\nAnother agent has handed you one task. Do only that. "
+    "Your last reply is its report, and all that it will see of your work."
+)
 
 
 class ProjectPrompter:
@@ -26,10 +30,24 @@ class ProjectPrompter:
         skills = await self._skills.sections(scene)
         base, project = await to_thread.run_sync(lambda: (_base_prompt(), _project_sections(scene)))
         if scene.agent is None:
-            return [Section("base", base), *project, *skills]
+            return [Section("base", base), *project, *skills, *_role(scene)]
         # The folder says who the agent is and how it works, so only the limits still apply.
         limits = base[base.index("# Limits") : base.index("# Your answer")].strip()
-        return [Section("agent", scene.agent.instructions), *skills, Section("base", limits), *project]
+        return [
+            Section("agent", scene.agent.instructions),
+            *skills,
+            Section("base", limits),
+            *project,
+            *_role(scene),
+        ]
+
+
+def _role(scene: Scene) -> list[Section]:
+    """Last, so that it is the only part in which siblings' prompts differ."""
+    parent, roles = scene.settings.parent, scene.settings.roles
+    if parent is None or parent.peer:
+        return []
+    return [Section("subagent", f"{_SUBAGENT}\n\n{roles[-1].instructions}".strip())]
 
 
 def _project_sections(scene: Scene) -> list[Section]:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 
 from ag_ui import core as ui
 
-from agentd.bridges.story import Beat, Call, CallEnd, Notice, Step, Story, Words, WordsEnd
+from agentd.bridges.story import Beat, Call, CallEnd, Notice, Step, Story, Words, WordsEnd, as_own
 from agentd.client._wire import Json
 
 _REASONS = {"call": "tool_call", "question": "input_required", "plan": "confirmation"}
@@ -36,6 +36,7 @@ class AgUiRun:
         assert self._story is not None
         for beat in self._story.hear(item):
             self._emit(*self._events(beat))
+        item = as_own(item)
         data = item.get("data", {})
         if item["type"] in _PASSED_ON:
             self._emit(ui.CustomEvent(name=f"agentd.{item['type']}", value=data))

@@ -173,3 +173,14 @@ class Story:
 
 def _squeezed(text: str) -> str:
     return "".join(text.split())
+
+
+def as_own(item: Json) -> Json:
+    """A descendant's approval as if it were the turn's, since it goes to the same person."""
+    data = item.get("data", {})
+    if item["type"] == "child.asked":
+        return {**item, "type": "approval.requested", "data": {**data["request"], "label": data["label"]}}
+    if item["type"] == "child.answered":
+        unanswered = {"approval_id": data["approval_id"], "decision": "deny", "lapsed": True}
+        return {**item, "type": "approval.decided", "data": data["decision"] or unanswered}
+    return item

@@ -9,6 +9,7 @@ from anyio import to_thread
 from anyio.abc import TaskGroup
 
 from adapters.answers.json_schema import JsonSchemaReader
+from adapters.delegation.toolbox import Delegation
 from adapters.hooks.configured import ConfiguredHooks
 from adapters.judge.model_judge import ModelJudge
 from adapters.media.vision import vision_reminders
@@ -22,7 +23,7 @@ from adapters.scratchpad.store import FileScratchpads
 from adapters.skills.library import Skills
 from adapters.throttle import Throttle, Throttled
 from adapters.toolbox import CombinedToolbox
-from agentd.container.agents import folder_agents
+from agentd.container.agents import folder_agents, operator_folders
 from agentd.container.equipment import TurnTools, feature_tools
 from agentd.container.extensions import Extensions
 from agentd.container.gate import approvers, policy_and_layers
@@ -118,6 +119,7 @@ class Wiring:
             skills,
             memory,
             TurnTools(settings, lasting.vendors, background.tools),
+            Delegation(settings.subagents, agents, await to_thread.run_sync(operator_folders, settings)),
             ScheduleTools(settings, lasting.journal, self.clock),
             lasting.peers,
             lasting.mcp,

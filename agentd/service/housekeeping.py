@@ -1,6 +1,7 @@
 """What an operator does to the service itself: reload it, stop it, and clear out old sessions."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 import structlog
 
@@ -8,12 +9,14 @@ from agentd.service.scheduler import Scheduler
 from agentd.service.setup import Setup
 from agentd.settings import Settings
 from ports.bell import Bell
-from ports.errors import StorageError
+from ports.errors import Conflict, NotFound, StorageError
+from ports.journal import SessionFilter
 
 log = structlog.get_logger()
 
 _RETENTION_CHECK = 600  # seconds
 _DELETED_AT_ONCE = 50
+_MOST_CHILDREN = 100_000
 
 
 class Housekeeping:
@@ -37,8 +40,12 @@ class Housekeeping:
         await self._scheduler.suspend()
 
     async def delete(self, session_id: str) -> None:
+        """With its subagents' sessions."""
         await self._journal.delete(session_id)
         await self._forget(session_id)
+        for child in await self._journal.sessions(None, _MOST_CHILDREN, SessionFilter(parent=session_id)):
+            with suppress(Conflict, NotFound):  # somebody has taken it further, or was first
+                await self.delete(child.session_id)
 
     async def keep_to_retention(self) -> None:
         while True:

@@ -5,22 +5,11 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from adapters.common.claude_names import CLAUDE_NAMES
 from ports.hooks import Moment
 from ports.model import STAND_IN_PREFIX
 from ports.values import JsonObject, well_formed
 
-_TOOLS = {
-    "ask_user": "AskUserQuestion",
-    "bash": "Bash",
-    "edit_file": "Edit",
-    "grep": "Grep",
-    "list_files": "Glob",
-    "load_skill": "Skill",
-    "read_file": "Read",
-    "todo": "TodoWrite",
-    "web_fetch": "WebFetch",
-    "write_file": "Write",
-}
 _RENAMED = {
     "Bash": {"background": "run_in_background"},
     "Glob": {"glob": "pattern"},
@@ -28,9 +17,9 @@ _RENAMED = {
 }
 # What stands in at the gate for a vendor CLI's own tools. Each has the CLI's `tool` and its `input`.
 _PATCH, _OTHER = f"{STAND_IN_PREFIX}patch", f"{STAND_IN_PREFIX}tool"
-_STAND_INS = {_PATCH, _OTHER, *(STAND_IN_PREFIX + name for name in _TOOLS)}
+_STAND_INS = {_PATCH, _OTHER, *(STAND_IN_PREFIX + name for name in CLAUDE_NAMES)}
 _THEIR_TOOLS = {
-    **_TOOLS,
+    **CLAUDE_NAMES,
     "glob": "Glob",
     "google_web_search": "WebSearch",
     "NotebookEdit": "NotebookEdit",
@@ -47,7 +36,7 @@ _THEIR_KEYS = {
     "oldString": "old_string",
     "replaceAll": "replace_all",
 }
-_OURS = {theirs: ours for ours, theirs in _TOOLS.items()}
+_OURS = {theirs: ours for ours, theirs in CLAUDE_NAMES.items()}
 _HEADER = re.compile(r"^\s*\*\*\* ((?:Add|Update|Delete) File|Move to):.+$", re.MULTILINE)
 
 
@@ -63,7 +52,7 @@ def shown_calls(moment: Moment) -> list[Shown]:
     call, action = moment.call, moment.action
     assert call is not None
     own, given = action.tool if action else call.name, call.arguments
-    name, names = _TOOLS.get(own, own), [own]
+    name, names = CLAUDE_NAMES.get(own, own), [own]
     if call.name in _STAND_INS and "tool" in given:
         theirs, raw = str(given["tool"]), given.get("input")
         arguments = dict(raw) if isinstance(raw, dict) else {"input": raw}
@@ -78,7 +67,7 @@ def shown_calls(moment: Moment) -> list[Shown]:
         arguments = {_RENAMED.get(name, {}).get(key, key): value for key, value in given.items()}
         if name == "Bash" and isinstance(seconds := arguments.get("timeout"), int | float):
             arguments["timeout"] = seconds * 1000
-    if _TOOLS.get(own) in ("Read", "Write", "Edit"):
+    if CLAUDE_NAMES.get(own) in ("Read", "Write", "Edit"):
         # The one that the gate checked: absolute, and with no symlink.
         arguments.pop("path", None)
         written = os.path.join(moment.settings.cwd, str(given.get("path", "")))

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from agentd.bridges.backend import Backend
 from agentd.bridges.editor import calls
 from agentd.bridges.editor.view import View
+from agentd.bridges.story import as_own
 from agentd.cli import terminal
 from agentd.cli.approvals import answer_to, describe, options_of, overruled
 from agentd.client import RpcError
@@ -45,6 +46,7 @@ class Permissions:
         self._asking: tuple[str, anyio.CancelScope] | None = None
 
     def hear(self, item: Json) -> None:
+        item = as_own(item)
         if item["type"] == "approval.requested":
             self._waiting[item["data"]["approval_id"]] = item["data"]
             self._news.ring()

@@ -5,6 +5,7 @@ from typing import TypeAlias
 
 import anyio
 
+from agentd.bridges.story import as_own
 from agentd.bridges.tool_server import shapes
 from agentd.bridges.tool_server.scope import Scope
 from agentd.bridges.turns import Followed, Hear, Turns
@@ -112,7 +113,7 @@ def _telling(report: Report) -> Hear:
     async def hear(item: Json) -> None:
         if item["type"] == "joined":
             await report("accepted")
-        elif item["type"] != "approval.requested":  # how to decide it is not for the caller
+        elif as_own(item)["type"] != "approval.requested":  # how to decide it is not for the caller
             for line in narrator.lines(item):
                 await report(terminal.harmless(line.strip()))
 

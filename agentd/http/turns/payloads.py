@@ -48,6 +48,15 @@ def _payload(event: events.Event) -> JsonObject:
             return {"call_id": event.call_id, **_fields(event.verdict, "outcome", "by", "reason")}
         case events.ApprovalRequested():
             return _fields(event, "approval_id", "call_id", "tool", "arguments", "reason")
+        case events.ChildAsked():
+            return {
+                "label": event.label,
+                **_fields(event.request, "approval_id", "tool", "arguments", "reason"),
+            }
+        case events.ChildStarted():
+            return _fields(event, "call_id", "label")
+        case events.ChildEnded():
+            return _fields(event.result, "status", "usage")
         case events.ApprovalDecided():
             return _fields(event, "approval_id", "decision")
         case events.ToolStarted():
