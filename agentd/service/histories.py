@@ -1,10 +1,13 @@
 """A session's history for a client to keep, and one that a client brings back."""
 
 import base64
+import hashlib
 from collections.abc import Sequence
 
 from msgspec.structs import replace
 
+from agentd.service.requests import TurnRequest
+from ports.agents import OPERATOR_PREFIX
 from ports.errors import UsageError
 from ports.journal import Journal
 from ports.media import DEFAULT_IMAGE_SIDE, Media
@@ -18,7 +21,9 @@ from ports.messages import (
     ToolResults,
     UserMessage,
 )
+from ports.turns import TurnSettings
 from ports.values import new_id
+from states.projection import SessionState
 from states.session import Folded
 
 _UNANSWERED = "Interrupted, outcome unknown: the history was taken before this call had a result."
@@ -28,13 +33,45 @@ async def history_of(journal: Journal, session_id: str) -> list[Message]:
     """What the model sees, less its memory, with a result for every call. Raises NotFound."""
     folded = Folded(0)
     await folded.catch_up(journal, session_id)
-    history, calls = folded.state.conversation.history, folded.state.batch.values()
-    if any(call.kind != "plan" for call in folded.state.open_calls):
+    return history_in(folded.state)
+
+
+def history_in(state: SessionState) -> list[Message]:
+    history, calls = state.conversation.history, state.batch.values()
+    if any(call.kind != "plan" for call in state.open_calls):
         results = (
             c.result or ToolResult(c.request.id, c.request.name, _UNANSWERED, is_error=True) for c in calls
         )
         history.append(ToolResults(tuple(results)))
     return history
+
+
+def fork_turn_id(session_id: str) -> str:
+    """Of the turn that brought a fork its history. It follows from the session, so one lookup finds it."""
+    return f"fork_{hashlib.sha256(session_id.encode()).hexdigest()[:20]}"
+
+
+async def with_fork_defaults(request: TurnRequest, journal: Journal) -> TurnRequest:
+    """A fork goes on as its agent and on its model, where the request names none."""
+    first = await journal.turn(fork_turn_id(request.session_id)) if request.session_id else None
+    if first is None or first.session_id != request.session_id or request.delivery == "steer":
+        return request
+    settings = await journal.settings_of(first.turn_id)
+    return replace(
+        request, agent=request.agent or agent_name(settings), model=request.model or model_name(settings)
+    )
+
+
+def agent_name(settings: TurnSettings) -> str | None:
+    """As a request would name the turn's agent."""
+    place = settings.bounds.agent
+    return f"{OPERATOR_PREFIX}{place.name}" if place and place.root is None else settings.agent
+
+
+def model_name(settings: TurnSettings) -> str | None:
+    """As a request would name the turn's first choice."""
+    first = next(iter(settings.models), None)
+    return "/".join(filter(None, (first.name, first.effort))) if first else None
 
 
 async def checked_history(history: Sequence[Message], media: Media) -> tuple[Message, ...]:
