@@ -65,6 +65,7 @@ class ScriptedUsage(_Strict, frozen=True):
     cached_tokens: _Count = 0
     output_tokens: _Count = 0
     reasoning_tokens: _Count = 0
+    cost_usd: Annotated[float, Meta(ge=0, le=1e9)] | None = None  # only the `script` provider reports it
 
     def __post_init__(self) -> None:
         if self.cached_tokens > self.input_tokens:
@@ -129,6 +130,10 @@ class Script:
     def index_at(self, position: int) -> int:
         """An index into `replies`, or their number once the script is spent."""
         return bisect_right(self._ends, position)
+
+    @property
+    def is_priced(self) -> bool:
+        return any(reply.usage and reply.usage.cost_usd is not None for reply in self.replies)
 
     @property
     def spent_message(self) -> str:

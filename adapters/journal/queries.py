@@ -27,11 +27,15 @@ JOIN turns fate ON fate.id = CASE
     THEN host.id ELSE t.id
 END
 """
-_BELOW = """
-WITH RECURSIVE below (id) AS (
-    SELECT id FROM turns WHERE parent = ? AND open
-    UNION SELECT t.id FROM below JOIN turns t ON t.parent = below.id AND t.open
-) SELECT max(status = 'parked' AND result IS NOT NULL), max(was_parked) FROM turns WHERE id IN below
+_SUBTREE = """
+WITH RECURSIVE subtree (id) AS (SELECT ?1 UNION SELECT t.id FROM subtree JOIN turns t ON t.parent = subtree.id)
+SELECT id FROM subtree
+"""
+# Those who follow it must first have been told what is asked.
+_HELD_UP = f"""
+SELECT max(was_parked), max(status = 'parked' AND result IS NOT NULL)
+    AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?2 AND type = 'child.asked')
+FROM turns WHERE open AND id != ?1 AND id IN ({_SUBTREE})
 """
 
 
@@ -205,15 +209,16 @@ def _turn_info(db: Connection, row: Any, presence: Presence) -> TurnInfo:
     runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
     if status == "parked" and not (stored or by_daemon) and runner == "gone":
         status = "running"  # it was killed while it asked at its terminal
-    if status == "waiting":
-        [(is_held_up, was_parked)] = db.execute(_BELOW, (fate,))
+    result = msgspec.json.decode(stored, type=Result) if stored else None
+    if status == "waiting" and result:
+        [(was_parked, is_held_up)] = db.execute(_HELD_UP, (fate, session_id))
         if is_held_up:
             status = "parked"
+            result = msgspec.structs.replace(result, usage=ledger.total(db, _SUBTREE, fate) or Usage())
         else:
-            status, stored = "running" if runner == "gone" and not by_daemon else "waiting", None
+            status, result = "running" if runner == "gone" and not by_daemon else "waiting", None
     status = _progress(status, process, presence)
     killed = status == "suspended" and not (by_daemon or was_parked)
-    result = msgspec.json.decode(stored, type=Result) if stored else None
     if result and fate != turn_id:
         result = msgspec.structs.replace(result, turn_id=turn_id, joined=fate)
     return TurnInfo(

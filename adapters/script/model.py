@@ -29,7 +29,7 @@ class ScriptModel:
         self._load_version = lru_cache(_CACHED_FILES)(lambda path, version: Playlist(load_script(path)))
 
     async def describe(self, name: str, cwd: str) -> ModelInfo:
-        return ModelInfo(await anyio.to_thread.run_sync(self._resolve, name, cwd), priced=False)
+        return await anyio.to_thread.run_sync(self._describe, name, cwd)
 
     async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         path = request.model.name.removeprefix(_PREFIX)
@@ -54,14 +54,14 @@ class ScriptModel:
         parts = tuple(part for part in _parts(reply) if not (refused and isinstance(part, ToolCall)))
         return Reply(AssistantMessage(parts, cursor.origin), reply.usage_for(cursor.size), reply.stop)
 
-    def _resolve(self, name: str, cwd: str) -> ModelChoice:
+    def _describe(self, name: str, cwd: str) -> ModelInfo:
         if not (given := name.removeprefix(_PREFIX)) or given == name:
             raise UsageError(f"model {name!r} names no script file; write script/PATH")
         path = os.path.abspath(os.path.join(cwd, given))
         parent, last = os.path.split(path)
         effort = next((each for each in get_args(Effort) if each == last and os.path.isfile(parent)), None)
-        self._load(path := parent if effort else path)
-        return ModelChoice(_PREFIX + path, effort)
+        script = self._load(path := parent if effort else path).script
+        return ModelInfo(ModelChoice(_PREFIX + path, effort), priced=script.is_priced)
 
     def _load(self, path: str) -> Playlist:
         try:
