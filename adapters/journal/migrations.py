@@ -47,9 +47,9 @@ CREATE TABLE turn_usage (
     output INTEGER NOT NULL, reasoning INTEGER NOT NULL, usd REAL NOT NULL
 ) WITHOUT ROWID;
 INSERT INTO turn_usage
-SELECT turn, sum(json_extract(usage, '$.cost_usd') IS NULL), sum(json_extract(usage, '$.input_tokens')),
-    sum(json_extract(usage, '$.cached_tokens')), sum(json_extract(usage, '$.output_tokens')),
-    sum(json_extract(usage, '$.reasoning_tokens')), round(total(json_extract(usage, '$.cost_usd')), 12)
+SELECT turn, sum(json_extract(usage, '$.cost_usd') IS NULL), total(json_extract(usage, '$.input_tokens')),
+    total(json_extract(usage, '$.cached_tokens')), total(json_extract(usage, '$.output_tokens')),
+    total(json_extract(usage, '$.reasoning_tokens')), round(total(json_extract(usage, '$.cost_usd')), 12)
 FROM (
     SELECT json_extract(data, '$.turn_id') AS turn,
         coalesce(json_extract(data, '$.usage'), json_extract(data, '$.activity.usage')) AS usage FROM events

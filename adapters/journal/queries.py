@@ -28,8 +28,9 @@ JOIN turns fate ON fate.id = CASE
 END
 """
 _SUBTREE = """
-WITH RECURSIVE subtree (id) AS (SELECT ?1 UNION SELECT t.id FROM subtree JOIN turns t ON t.parent = subtree.id)
-SELECT id FROM subtree
+WITH RECURSIVE subtree (id) AS (
+    SELECT ?1 UNION SELECT t.id FROM subtree JOIN turns t ON t.parent = subtree.id
+) SELECT id FROM subtree
 """
 # Those who follow it must first have been told what is asked.
 _HELD_UP = f"""
@@ -142,9 +143,8 @@ def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
 def daemon_sessions(db: Connection) -> list[str]:
     query = (
         "SELECT session FROM turns INDEXED BY open_turns WHERE open"
-        " GROUP BY session HAVING max(by_daemon) AND ("
-        "  NOT max(status IN ('parked', 'waiting')) OR session IN (SELECT session FROM inbox)"
-        " ) ORDER BY min(n)"
+        " GROUP BY session HAVING max(by_daemon) AND NOT max(status = 'parked')"
+        " AND (NOT max(status = 'waiting') OR session IN (SELECT session FROM inbox)) ORDER BY min(n)"
     )
     return [session_id for (session_id,) in db.execute(query)]
 
