@@ -74,7 +74,7 @@ async def test_the_rebuilt_ledger_tells_agents_days_and_unknown_costs_apart(tmp_
         data = json.dumps({"turn_id": turn, "usage": {"cost_usd": cost}})
         sql(home, f"INSERT INTO events VALUES ('s', {seq}, {at}, '{kind}', 1, '{data}')")
     async with opened(home):
-        ledger = sql(home, "SELECT * FROM spending")
+        ledger = sql(home, "SELECT day, agent, usd FROM spending")
     assert ledger == [("1970-01-01", "nightly", 1), ("1970-01-02", "", 8), ("1970-01-02", "nightly", 6)]
 
 
