@@ -1,11 +1,90 @@
-"""The `[schedules]` and `[heartbeat]` tables."""
+"""The `[schedules]` and `[heartbeat]` tables, and the port through which a turn keeps schedules."""
 
+from collections.abc import Sequence
+from datetime import date
+from typing import Annotated, Literal, Protocol, TypeAlias
+
+from pydantic import BeforeValidator, PositiveFloat, PositiveInt
+
+from ports.modes import Mode
 from ports.tables import Table
+from ports.values import Value
+
+Overlap: TypeAlias = Literal["skip", "queue", "allow"]
+Missed: TypeAlias = Literal["once", "skip"]
+
+TOOL_NAME = "schedule"
+HEARTBEAT_PROMPT = (
+    "This is a periodic heartbeat, and nobody is waiting for an answer. If any of your standing duties "
+    "or unfinished work needs attention now, see to it. Otherwise say in one line that all is well."
+)
+
+
+def _as_text(value: object) -> object:
+    """TOML has dates and numbers of its own."""
+    if isinstance(value, date):
+        return value.isoformat()
+    return str(value) if type(value) in (int, float) else value
+
+
+_Time = Annotated[str, BeforeValidator(_as_text)]
+
+
+class ScheduleLimits(Table):
+    max_steps: PositiveInt | None = None
+    max_tokens: PositiveInt | None = None
+    max_cost: PositiveFloat | None = None
+    timeout: PositiveFloat | None = None
 
 
 class ScheduleTable(Table):
-    pass
+    prompt: str
+    cwd: str
+    cron: str | None = None
+    every: _Time | None = None
+    at: _Time | None = None
+    timezone: str = "UTC"
+    overlap: Overlap = "skip"
+    missed: Missed = "once"
+    agent: str | None = None
+    session: str | None = None
+    model: str | None = None
+    mode: Mode | None = None
+    approver: Literal["prompt", "park", "judge", "block"] | None = None
+    limits: ScheduleLimits = ScheduleLimits()
 
 
-class HeartbeatTable(Table):
-    pass
+class HeartbeatTable(ScheduleTable):
+    prompt: str = HEARTBEAT_PROMPT
+    missed: Missed = "skip"
+
+
+class When(Value, frozen=True, omit_defaults=True):
+    """As it was written. One of the first three is set."""
+
+    cron: str | None = None
+    every: str | None = None
+    at: str | None = None
+    timezone: str = "UTC"
+
+
+class OwnSchedule(Value, frozen=True):
+    name: str
+    state: str
+    when: str
+    prompt: str
+    next_at: str | None
+    last: str | None
+
+
+class OwnSchedules(Protocol):
+    """What one turn may see and do. Each method raises AgentdError."""
+
+    def check(self, when: When, prompt: str) -> None:
+        """Whether `create` would take these. It has no effect."""
+
+    async def create(self, call_id: str, when: When, prompt: str) -> OwnSchedule: ...
+
+    async def listing(self) -> Sequence[OwnSchedule]: ...
+
+    async def delete(self, name: str) -> None: ...

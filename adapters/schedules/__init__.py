@@ -1,1 +1,1 @@
-"""Schedules."""
+"""The tool with which a turn keeps schedules."""

@@ -1,0 +1,87 @@
+"""One firing, in three synced steps: decide on it, submit its turn, and record that.
+
+The first fixes the turn's id. So whoever finds a firing pending, after a crash or in a race, looks for that
+turn and submits it only if there is none.
+"""
+
+import structlog
+from msgspec.structs import replace
+
+from agentd.schedules import rules
+from agentd.schedules.records import Firing, Schedule, Verdict
+from agentd.schedules.starting import start_turn
+from agentd.schedules.store import Store, Stored
+from agentd.service.service import Service
+from ports.errors import AgentdError, Overloaded, StorageError
+
+log = structlog.get_logger()
+
+
+class Outdated(Exception):
+    """The record was changed by somebody else, and must be read again."""
+
+
+class Firer:
+    def __init__(self, service: Service) -> None:
+        self._service, self._journal = service, service.ports.journal
+        self._store = Store(self._journal.shelf)
+
+    async def advance(self, stored: Stored, now: float) -> Stored:
+        """Do all that is due. Raises Outdated."""
+        stored = await self.deliver(stored)
+        if rules.was_set_back(schedule := stored.schedule, now):
+            log.warning("the clock was set back, so a schedule counts from now", schedule=schedule.name)
+            return await self.save(stored, rules.corrected(schedule, now))
+        if not rules.is_due(schedule, now):
+            return stored
+        decided = rules.decided(schedule, now, await self.busy_with(schedule))
+        return await self.deliver(await self.save(stored, decided))
+
+    async def deliver(self, stored: Stored) -> Stored:
+        """Start the pending firing's turn, unless it must wait."""
+        schedule, firing = stored.schedule, stored.schedule.pending
+        if firing is None:
+            return stored
+        if await self._journal.turn(firing.turn_id):
+            return await self.save(stored, _started(schedule, firing))
+        if schedule.paused and not firing.by_hand:
+            last = Verdict(firing.due, "skipped", "it was paused")
+            return await self.save(stored, replace(schedule, pending=None, last=last))
+        if await self.busy_with(schedule):
+            return stored
+        return await self.save(stored, await self._submitted(schedule, firing))
+
+    async def busy_with(self, schedule: Schedule) -> str | None:
+        """Its last turn, if the next must not start beside it. A parked turn has not ended."""
+        if schedule.definition.overlap == "allow" or schedule.last_turn is None:
+            return None
+        turn = await self._journal.turn(schedule.last_turn)
+        return turn.turn_id if turn and not turn.has_ended else None
+
+    async def save(self, stored: Stored, changed: Schedule) -> Stored:
+        if changed == stored.schedule and stored.data is not None:
+            return stored
+        if (saved := await self._store.put(stored, changed)) is None:
+            raise Outdated
+        if (last := changed.last) and last != stored.schedule.last:
+            if last.outcome == "started":
+                log.info("schedule fired", schedule=changed.name, turn_id=changed.last_turn)
+            else:
+                report = log.warning if last.outcome == "refused" else log.info
+                report(f"firing {last.outcome}", schedule=changed.name, reason=last.reason)
+        return saved
+
+    async def _submitted(self, schedule: Schedule, firing: Firing) -> Schedule:
+        try:
+            await start_turn(self._service, schedule, firing.turn_id)
+        except StorageError:
+            raise
+        except AgentdError as error:
+            if await self._journal.turn(firing.turn_id) is None:
+                again = firing if isinstance(error, Overloaded) and not firing.by_hand else None
+                return replace(schedule, pending=again, last=Verdict(firing.due, "refused", str(error)))
+        return _started(schedule, firing)
+
+
+def _started(schedule: Schedule, firing: Firing) -> Schedule:
+    return replace(schedule, pending=None, last=Verdict(firing.due, "started"), last_turn=firing.turn_id)

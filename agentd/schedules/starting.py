@@ -1,0 +1,67 @@
+"""From a schedule to its turn. Today's config bounds every firing, whatever it allowed at first."""
+
+from typing import TypeVar
+
+from msgspec.structs import replace
+
+from agentd.schedules.offer import is_offered
+from agentd.schedules.records import Schedule
+from agentd.service.acceptance import check_can_resume, effective_settings, with_models
+from agentd.service.permissions import permitted_approver
+from agentd.service.requests import RequestedLimits, TurnRequest
+from agentd.service.service import Service
+from ports.errors import NotFound, UsageError
+from ports.events import TurnAccepted
+from ports.journal import Submission
+from ports.messages import Text, UserMessage
+from ports.modes import Mode
+from ports.turns import TurnSettings
+
+N = TypeVar("N", int, float)
+
+_STRICTEST_FIRST: tuple[Mode, ...] = ("readonly", "plan", "standard", "auto-with-judge", "auto")
+
+
+async def check_request(service: Service, request: TurnRequest) -> None:
+    """Raises UsageError if it would be refused now."""
+    await effective_settings(request, service.settings, service.ports, may_raise_limits=False)
+
+
+async def start_turn(service: Service, schedule: Schedule, turn_id: str) -> None:
+    request, rights = replace(schedule.definition.request, turn_id=turn_id), schedule.definition.rights
+    if rights:
+        # No request can carry a turn's rights or a model's words. So this is stored here, and the start
+        # below is a repeat, which sets it going.
+        assert request.session_id is not None
+        settings = await _as_of_now(service, rights, request.session_id)
+        text = f"Your schedule {schedule.name} is due. You gave it this prompt:\n\n{request.prompt}"
+        accepted = TurnAccepted(turn_id, UserMessage((Text(text, quoted=True),)), settings)
+        await service.ports.journal.submit(Submission(request.session_id, accepted, request.fingerprint()))
+    await service.start(request)
+
+
+async def _as_of_now(service: Service, rights: TurnSettings, session_id: str) -> TurnSettings:
+    settings, ports = service.settings, service.ports
+    if not is_offered(settings):
+        raise UsageError("an agent made it, and neither policy.ask nor policy.allow names `schedule` now")
+    try:
+        sessions_mode = (await ports.journal.session(session_id)).mode
+    except NotFound:
+        raise UsageError(f"the session {session_id!r} that made it has been deleted; remove it") from None
+    limits = {
+        name: _lower(getattr(rights.limits, name), getattr(settings.limits, name))
+        for name in RequestedLimits.__struct_fields__
+    }
+    narrowed = replace(
+        rights,
+        mode=min(rights.mode, sessions_mode or rights.mode, key=_STRICTEST_FIRST.index),
+        approver=permitted_approver(rights.approver, settings, ports.approvers),
+        limits=replace(rights.limits, **limits),
+    )
+    await check_can_resume(narrowed, settings, ports)
+    await ports.policy.rules_for(narrowed.cwd, narrowed.mode, narrowed.bounds)  # refuses an unfit cwd
+    return (await with_models(narrowed, rights.models, settings, ports))[0]
+
+
+def _lower(one: N | None, other: N | None) -> N | None:
+    return min((limit for limit in (one, other) if limit is not None), default=None)
