@@ -2,6 +2,8 @@
 
 from typing import Literal, Protocol, TypeAlias
 
+from msgspec.structs import replace
+
 from ports.agents import Place
 from ports.modes import MODES, Mode
 from ports.sandbox import Profile
@@ -76,6 +78,25 @@ class Layer(Value, frozen=True, omit_defaults=True):
     reminders: tuple[ReminderSpec, ...] = ()
 
 
+class Origin(Value, frozen=True):
+    """The checkout that a subagent's worktree stands for. Paths are resolved."""
+
+    top: str
+    worktree: str
+
+    def moved(self, path: str) -> str:
+        """Its counterpart in the worktree, if it is in the original."""
+        return _rebased(self.original(path), self.top, self.worktree)
+
+    def original(self, path: str) -> str:
+        """Its counterpart in the original, if it is in the worktree."""
+        return _rebased(path, self.worktree, self.top)
+
+
+def _rebased(path: str, old: str, new: str) -> str:
+    return new + path[len(old) :] if f"{path}/".startswith(f"{old}/") else path
+
+
 class Bounds(Value, frozen=True, omit_defaults=True):
     """Journalled when a turn is accepted. Whoever resumes it may only be stricter."""
 
@@ -85,6 +106,19 @@ class Bounds(Value, frozen=True, omit_defaults=True):
     notices: tuple[str, ...] = ()  # for the user: what was left out, and why
     agent: Place | None = None  # the folder that the turn runs as
     agent_state: AgentState = "all"
+    origin: Origin | None = None  # if the turn works in a worktree. Its layers' directories are in there
+
+    def original(self, path: str) -> str:
+        return self.origin.original(path) if self.origin else path
+
+    def relocated(self, origin: Origin | None) -> "Bounds":
+        """The same for that worktree or, with None, for the original."""
+
+        def place(directory: str) -> str:
+            return origin.moved(self.original(directory)) if origin else self.original(directory)
+
+        layers = (replace(one, directory=one.directory and place(one.directory)) for one in self.layers)
+        return replace(self, layers=tuple(layers), origin=origin)
 
 
 class BoundsSource(Protocol):

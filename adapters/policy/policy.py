@@ -25,7 +25,8 @@ from adapters.policy.shell.line import Line
 from adapters.policy.shell.reader import read_line
 from adapters.policy.standing import Standing, opening, strictest
 from adapters.policy.workspace import workspace_for
-from ports.bounds import Bounds, Layer
+from adapters.policy.worktree import surroundings_in, with_original_masked, workspace_in
+from ports.bounds import Bounds, Layer, Origin
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
 from ports.sandbox import Profile, Sandbox, SandboxStatus, Workspace
@@ -60,17 +61,30 @@ class RulePolicy:
         return TurnRules(self, await to_thread.run_sync(self._standing, cwd, mode, bounds))
 
     def _rule_set(self, bounds: Bounds) -> RuleSet:
-        return self._parse(tuple(Layer(one.directory, one.allow, one.ask, one.deny) for one in bounds.layers))
+        layers = bounds.relocated(None).layers
+        return self._parse(
+            tuple(Layer(one.directory, one.allow, one.ask, one.deny) for one in layers), origin=bounds.origin
+        )
+
+    def workspace(self, cwd: str, mode: Mode, profile: Profile, origin: Origin | None) -> Workspace:
+        """Blocks."""
+
+        def at(cwd: str, profile: Profile) -> Workspace:
+            return workspace_for(cwd, mode, profile, self.user_home, self.private, self.partitioned)
+
+        return workspace_in(origin, cwd, profile, at) if origin else at(cwd, profile)
 
     def _standing(self, cwd: str, mode: Mode, bounds: Bounds) -> Standing:
-        rules = self._rule_set(bounds)
-        workspace = workspace_for(cwd, mode, bounds.profile, self.user_home, self.private, self.partitioned)
-        agents = AgentFolders(
-            surroundings(workspace.root, bounds.agent, self.operator_folders, bounds.agent_state)
-        )
+        rules, origin = self._rule_set(bounds), bounds.origin
+        workspace = self.workspace(cwd, mode, bounds.profile, origin)
+        around = surroundings(workspace.root, bounds.agent, self.operator_folders, bounds.agent_state)
+        if origin:
+            there = surroundings(origin.original(cwd), bounds.agent, self.operator_folders)
+            around = surroundings_in(origin, around, there)
+        agents = AgentFolders(around)
         workspace = for_the_turn(workspace, agents, self.user_home, self.private)
         reading, writing = (Guards(rules.restricting(tools), workspace.root) for tools in (READERS, WRITERS))
-        return Standing(rules, mode, workspace, reading, writing, agents)
+        return Standing(rules, mode, workspace, reading, writing, agents, origin)
 
 
 @dataclass(frozen=True, slots=True)
@@ -185,32 +199,33 @@ class TurnRules:
         thawed = (p for p in needs.thawed.union(action.writes) if opening("writing", p) in opened)
         runner: Runner = "program" if action.program else "shell"
         now = AgentFolders(standing.agents.around)
+        hides = standing.read_guards.predicate(frozenset(revealed)) if _hides(status, writable) else None
         workspace = confined(
             for_a_command(self.workspace, standing.agents, now, writable=writable, runner=runner),
             git_writes=needs.git_writes and GIT_WRITES not in withheld,
             network=needs.network and NETWORK not in withheld,
             writable=writable,
-            hides=standing.read_guards.predicate(frozenset(revealed)) if _hides(status, writable) else None,
+            hides=hides,
             freezes=standing.write_guards.predicate(frozenset(thawed)) if status.masks and writable else None,
         )
-        workspace = with_watch(workspace, now, status)
+        workspace = with_watch(with_original_masked(workspace, standing.origin, hides), now, status)
         return fitted_to_git(workspace, line, standing) if status.masks else Fitted(workspace)
 
     def _confine_hook(self, profile: Profile, status: SandboxStatus, masked: bool) -> Workspace:
-        policy, standing = self.policy, self.standing
-        workspace = workspace_for(
-            self.workspace.root, standing.mode, profile, policy.user_home, policy.private, policy.partitioned
-        )
+        standing = self.standing
+        workspace = self.policy.workspace(self.workspace.root, standing.mode, profile, standing.origin)
         if now := AgentFolders(standing.agents.around) if masked else None:
             workspace = for_a_command(workspace, standing.agents, now, writable=True, runner="hook")
-        hides = masked and _hides(status, workspace.writable or bool(profile.writable))
+        can_hide = masked and _hides(status, workspace.writable or bool(profile.writable))
+        hides = standing.read_guards.predicate(frozenset()) if can_hide else None
         workspace = confined(
             workspace,
             git_writes=profile.git_writes,
             network=False,
-            hides=standing.read_guards.predicate(frozenset()) if hides else None,
+            hides=hides,
             freezes=standing.write_guards.predicate(frozenset()) if masked and status.masks else None,
         )
+        workspace = with_original_masked(workspace, standing.origin, hides)
         if status.masks and fitted_to_git(workspace, None, standing).problem:
             raise ToolError(
                 "with git writes, it could record a hidden file as empty or deleted. "

@@ -12,7 +12,7 @@ from adapters.policy.command_pattern import CommandPattern
 from adapters.policy.host_pattern import HostPattern
 from adapters.policy.program_pattern import ProgramPattern, call_in
 from adapters.policy.shell.reader import read_line, read_program
-from ports.bounds import Layer, RuleSpec
+from ports.bounds import Layer, Origin, RuleSpec
 from ports.errors import UsageError, suggestion
 from ports.mcp import is_mcp_name, names_tool
 from ports.policy import Verdict
@@ -36,7 +36,10 @@ _EXAMPLE_ROOT = "/\0"  # stands for a workspace, and holds no real path
 class Rule:
     """Where a pattern could be read two ways, one that restricts takes the wider reading."""
 
-    def __init__(self, text: str, effect: Effect, directory: str | None, home: str) -> None:
+    def __init__(
+        self, text: str, effect: Effect, directory: str | None, home: str, origin: Origin | None = None
+    ) -> None:
+        self._origin = origin
         self.text, self.effect, self._directory, self._home = text.strip(), effect, directory, home
         self._source = f" in {os.path.join(directory, '.agentd/config.toml')}" if directory else ""
         if len(self.text) > _MAX_CHARACTERS:
@@ -79,6 +82,8 @@ class Rule:
 
     def covers(self, path: str, root: str, is_directory: bool) -> bool:
         """As in a .gitignore at the rule's anchor, or at `/` for a path outside it."""
+        if self._origin:
+            path, root = self._origin.original(path), self._origin.original(root)
         anchor = self._directory or root
         inside = is_within(path, anchor)
         below = path[len(anchor) :].lstrip("/")
@@ -131,8 +136,10 @@ def _path_pattern(pattern: str) -> PathPattern:
 
 
 class RuleSet:
-    def __init__(self, layers: Sequence[Layer], tools: Collection[str], home: str) -> None:
-        """Raises UsageError."""
+    def __init__(
+        self, layers: Sequence[Layer], tools: Collection[str], home: str, origin: Origin | None = None
+    ) -> None:
+        """Raises UsageError. A path in `origin`'s worktree counts as its original."""
         rules: list[Rule] = []
         for layer in layers:
             lists: dict[Effect, Sequence[RuleSpec]] = {
@@ -142,7 +149,7 @@ class RuleSet:
             }
             size, deadline = 0, time.thread_time() + _EXAMPLES_CPU_SECONDS
             for effect, spec in [(key, item) for key, items in lists.items() for item in items]:
-                rule = Rule(spec.rule, effect, layer.directory, home)
+                rule = Rule(spec.rule, effect, layer.directory, home, origin)
                 size += len(rule.text)
                 if layer.directory and size > _MAX_REPOSITORY_CHARACTERS:
                     raise rule.error(f"takes that file's rules past {_MAX_REPOSITORY_CHARACTERS} characters")

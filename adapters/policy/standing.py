@@ -11,6 +11,7 @@ from adapters.policy.agent_folders import AgentFolders
 from adapters.policy.guards import Guards
 from adapters.policy.rules import Rule, RuleSet
 from adapters.policy.workspace import why_unreadable, why_unwritable
+from ports.bounds import Origin
 from ports.modes import READING_MODES, Mode
 from ports.policy import Verdict
 from ports.sandbox import Workspace
@@ -29,6 +30,7 @@ class Standing:
     read_guards: Guards
     write_guards: Guards
     agents: AgentFolders
+    origin: Origin | None = None
     approval: Approval | None = None  # the call's own default
 
     @property

@@ -1,22 +1,47 @@
 """Wires subagents' git worktrees."""
 
+import os
+from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from agentd.settings import Settings
 from ports.children import Worktrees
+from ports.journal import Journal
 from ports.policy import Policy
 from ports.sandbox import Sandbox
-from ports.tools import ToolError
 from ports.turns import TurnSettings
 
 
-def worktrees_for(settings: Settings, home: Path, sandbox: Sandbox, policy: Policy) -> Worktrees:
-    return _None()
+def worktrees_for(
+    settings: Settings, home: Path, sandbox: Sandbox, policy: Policy, journal: Journal | None = None
+) -> Worktrees:
+    """Only the journal can tell that a worktree has been abandoned."""
+    return _OnDemand(home, sandbox, policy, journal)
 
 
-class _None:
+@dataclass
+class _OnDemand:
+    home: Path
+    sandbox: Sandbox
+    policy: Policy
+    journal: Journal | None
+
     async def create(self, name: str, settings: TurnSettings) -> TurnSettings:
-        raise ToolError("There are no worktrees.")
+        return await self._worktrees.create(name, settings)
 
     async def conclude(self, settings: TurnSettings) -> str:
-        return ""
+        return await self._worktrees.conclude(settings)
+
+    @cached_property
+    def _worktrees(self) -> Worktrees:
+        from adapters.worktrees.store import GitWorktrees
+
+        root = Path(os.path.realpath(self.home), "worktrees")
+        return GitWorktrees(root, self.sandbox, self.policy, self._is_in_use)
+
+    async def _is_in_use(self, name: str) -> bool:
+        if self.journal is None:
+            return True
+        turn = await self.journal.turn(f"turn_{name}")
+        return turn is not None and not turn.has_ended

@@ -10,7 +10,7 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from agentd.gate_settings import ProfileTable, RepositorySettings, RulesTable, RuleTable
-from agentd.service.narrowing import narrower_bounds, narrower_profile
+from agentd.service.narrowing import narrower_bounds, narrower_profile, without_new_hooks
 from agentd.settings import Settings
 from agentd.tables import read_table
 from ports.bounds import Bounds, HookSpec, Layer, ReminderSpec, RuleSpec
@@ -34,6 +34,10 @@ class LayeredBounds:
         self._check(self._operators)
 
     async def bounds_for(self, cwd: str, earlier: Bounds | None = None) -> Bounds:
+        if earlier and earlier.origin:  # the worktree's own .agentd is only a copy
+            accepted = earlier.relocated(None)
+            now = await self.bounds_for(earlier.original(cwd), accepted)
+            return without_new_hooks(now, accepted).relocated(earlier.origin)
         bounds = self._operators
         for config in await self._repositories.configs(cwd):
             bounds = await to_thread.run_sync(self._with_repository, bounds, config)

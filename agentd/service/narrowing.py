@@ -23,6 +23,16 @@ def narrower_bounds(now: Bounds, earlier: Bounds) -> Bounds:
     return replace(now, layers=tuple(layers), profile=narrower_profile(now.profile, earlier.profile))
 
 
+def without_new_hooks(now: Bounds, earlier: Bounds) -> Bounds:
+    """For a worktree, whose copy of a repository's scripts may be from before they were trusted."""
+    known = {layer.directory: layer.hooks for layer in earlier.layers}
+    layers = (
+        replace(layer, hooks=known.get(layer.directory, ())) if layer.directory else layer
+        for layer in now.layers
+    )
+    return replace(now, layers=tuple(layers))
+
+
 def narrower_profile(one: Profile, other: Profile) -> Profile:
     if isinstance(one.network, tuple) and isinstance(other.network, tuple):
         network = _in_both(one.network, other.network) or False

@@ -64,5 +64,5 @@ class PermittedOnly:
     async def rules_for(self, cwd: str, mode: Mode, bounds: Bounds) -> Rules:
         permitted_mode(mode, self._settings)
         if self._settings.clients.workspace_roots is not None:
-            await permitted_workspace(cwd, self._settings)
+            await permitted_workspace(bounds.original(cwd), self._settings)
         return await self._policy.rules_for(cwd, mode, bounds)
