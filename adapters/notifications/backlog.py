@@ -1,0 +1,84 @@
+"""One target's place in the journal, and what it is still owed. Every process shares it, on the shelf."""
+
+from collections.abc import Callable, Collection, Sequence
+
+import msgspec
+import structlog
+from msgspec.structs import replace
+
+from ports.journal import Shelf
+from ports.notifications import SHELF_KIND
+from ports.values import Value
+
+log = structlog.get_logger()
+
+
+class Owed(Value, frozen=True):
+    n: int  # of the outcome
+    since: float
+    due: float  # while it is being sent: when its sender counts as dead
+    attempts: int = 0
+    refusals: int = 0
+    sending: bool = False
+
+
+class State(Value, frozen=True):
+    after: int  # every outcome up to this one is delivered, unwanted or owed
+    owed: tuple[Owed, ...] = ()
+    by_daemon: bool = False  # a daemon's config has named it
+
+
+class Backlog:
+    def __init__(self, shelf: Shelf, name: str) -> None:
+        self._shelf, self._name = shelf, name
+
+    async def open(self, after: int, *, by_daemon: bool) -> None:
+        """Start after that outcome, unless the target has a place already."""
+        while True:
+            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            state = _decoded(stored) or State(after)
+            wanted = msgspec.json.encode(replace(state, by_daemon=state.by_daemon or by_daemon))
+            if wanted == stored or await self._shelf.swap(SHELF_KIND, self._name, stored, wanted):
+                return
+
+    async def state(self) -> State | None:
+        return _decoded((await self._shelf.items(SHELF_KIND)).get(self._name))
+
+    async def take_in(self, old_after: int, after: int, more: Sequence[Owed]) -> None:
+        """Does nothing if another process was first."""
+        await self._change(
+            lambda now: replace(now, after=after, owed=(*now.owed, *more)) if now.after == old_after else None
+        )
+
+    async def exchange(self, old: Owed, new: Owed | None) -> bool:
+        """False if another process has changed that entry."""
+
+        def exchanged(now: State) -> State | None:
+            owed = (new if one == old else one for one in now.owed)
+            return replace(now, owed=tuple(filter(None, owed))) if old in now.owed else None
+
+        return await self._change(exchanged)
+
+    async def _change(self, change: Callable[[State], State | None]) -> bool:
+        while True:
+            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            state = _decoded(stored)
+            if state is None or (changed := change(state)) is None:
+                return False
+            if await self._shelf.swap(SHELF_KIND, self._name, stored, msgspec.json.encode(changed)):
+                return True
+
+
+async def forget_others(shelf: Shelf, names: Collection[str]) -> None:
+    """A target that a daemon's config no longer names is new if it comes back."""
+    for name, stored in (await shelf.items(SHELF_KIND)).items():
+        if name not in names and (state := _decoded(stored)) and state.by_daemon:
+            await shelf.swap(SHELF_KIND, name, stored, None)
+            log.info("notification target removed", target=name, undelivered=len(state.owed))
+
+
+def _decoded(stored: bytes | None) -> State | None:
+    try:
+        return None if stored is None else msgspec.json.decode(stored, type=State)
+    except msgspec.DecodeError:
+        return None  # the target starts anew

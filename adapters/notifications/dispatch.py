@@ -1,0 +1,66 @@
+"""A courier for each target of the config in force."""
+
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
+
+import anyio
+import structlog
+from anyio.abc import TaskGroup
+
+from adapters.notifications.backlog import forget_others
+from adapters.notifications.courier import Courier
+from adapters.notifications.targets import Target
+from ports.clock import Clock
+from ports.errors import StorageError
+from ports.journal import Journal
+
+log = structlog.get_logger()
+
+_DAEMONS_LAST_SECONDS = 2  # its next start sends the rest
+_BEYOND_ONE_ATTEMPT = 5  # seconds, for a standalone run
+
+
+class Dispatch:
+    def __init__(self, journal: Journal, clock: Clock, tasks: TaskGroup, *, as_daemon: bool) -> None:
+        self._journal, self._clock, self._tasks, self._as_daemon = journal, clock, tasks, as_daemon
+        self._couriers: dict[str, Courier] = {}
+
+    async def configure(self, targets: Sequence[Target], after: int) -> None:
+        """A new target starts after that outcome."""
+        named = {target.table.name: target for target in targets}
+        for name in self._couriers.keys() - named.keys():
+            self._couriers.pop(name).scope.cancel()
+        for name, target in named.items():
+            if name in self._couriers:
+                self._couriers[name].target = target
+                continue
+            courier = Courier(target, self._journal, self._clock, after, as_daemon=self._as_daemon)
+            self._couriers[name] = courier
+            with suppress(StorageError):  # it tries again, and says what is wrong
+                await courier.enrol()
+            self._tasks.start_soon(courier.run)
+        if self._as_daemon:
+            with suppress(StorageError):
+                await forget_others(self._journal.shelf, named)
+
+    def finish(self) -> None:
+        for courier in self._couriers.values():
+            patience = courier.target.table.timeout + _BEYOND_ONE_ATTEMPT
+            courier.finish(_DAEMONS_LAST_SECONDS if self._as_daemon else patience)
+
+    async def report_undelivered(self) -> None:
+        for name, courier in self._couriers.items():
+            with suppress(StorageError):
+                if count := await courier.undelivered():
+                    why = {"reason": courier.target.missing} if courier.target.missing else {}
+                    log.warning("notifications are left for the next run", target=name, count=count, **why)
+
+
+@asynccontextmanager
+async def open_dispatch(journal: Journal, clock: Clock, *, as_daemon: bool) -> AsyncIterator[Dispatch]:
+    """Leaving the block makes a last, bounded effort."""
+    async with anyio.create_task_group() as tasks:
+        dispatch = Dispatch(journal, clock, tasks, as_daemon=as_daemon)
+        yield dispatch
+        dispatch.finish()
+    await dispatch.report_undelivered()
