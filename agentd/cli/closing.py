@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from agentd.cli import exits, terminal
+from agentd.cli import exits, job_log, terminal
 from agentd.cli.commands import STREAMED_OUTPUTS
 from agentd.cli.render import summary
 from agentd.client import RpcError
@@ -69,6 +69,15 @@ def report(result: Json, arguments: Namespace, signal_number: int | None, ui: "A
         terminal.progress(_UNBLOCK_PLAN if blocked[0] == "plan" else _UNBLOCK)
     if status == "parked":
         terminal.progress(f"  See `agentd approvals`, decide, then `agentd wait {result['turn_id']}`.")
+    code = _exit_code(status, arguments, signal_number)
+    if job_log.in_github_actions():
+        from agentd.cli.step_report import write_step_report
+
+        write_step_report(result, code)
+    return code
+
+
+def _exit_code(status: str, arguments: Namespace, signal_number: int | None) -> int:
     if status == "cancelled" and signal_number:
         return 128 + signal_number
     return 0 if status == "blocked" and arguments.allow_blocked else exits.BY_STATUS[status]

@@ -27,6 +27,7 @@ def prompt(sub: ArgumentParser) -> None:
     flag("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
     flag("--stdin", action="store_true", help="add stdin to the prompt")
     flag("--attach", action="append", default=[], metavar="FILE", help="text, an image or a PDF; repeatable")
+    flag("--no-issues", action="store_true", help="do not fetch the GitHub issue that a #123 stands for")
 
 
 def turn(sub: ArgumentParser) -> None:

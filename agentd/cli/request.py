@@ -51,13 +51,12 @@ _LIST_VARIABLES = ("AGENTD_FALLBACK_MODELS", "AGENTD_HOOKS", "AGENTD_REMINDERS")
 def start_params(arguments: Namespace) -> Json:
     chosen = _flags_and_variables(arguments)
     limits = {name: chosen.pop(name, None) for name in ("max_steps", "max_tokens", "max_cost", "timeout")}
-    return {
+    params = {
         **chosen,
         "cwd": real_path(arguments.cwd, "--cwd"),
         "env": _environment(arguments.env),
         "schema": _schema(arguments.schema) if arguments.schema is not None else None,
-        "attachments": _attachments(arguments.attach) or None,
-        "prompt": _prompt(arguments),
+        "attachments": _attachments(arguments.attach),
         "task": None if arguments.task == "answer" else arguments.task,
         "session_id": arguments.session,
         "turn_id": arguments.turn_id,
@@ -66,6 +65,12 @@ def start_params(arguments: Namespace) -> Json:
         "limits": {name: value for name, value in limits.items() if value is not None},
         "tools": not arguments.no_tools,
     }
+    words, params["prompt"] = _prompt(arguments)
+    if "#" in words and not getattr(arguments, "no_issues", False):
+        from agentd.cli.issues import issues_in
+
+        params["attachments"] += issues_in(words, params, arguments)
+    return {**params, "attachments": params["attachments"] or None}
 
 
 def assumed_settings() -> dict[str, str]:
@@ -137,15 +142,13 @@ def _attachments(paths: list[str]) -> list[Json]:
     ]
 
 
-def _prompt(arguments: Namespace) -> str:
+def _prompt(arguments: Namespace) -> tuple[str, str]:
+    """The user's own words, and those with what `--stdin` adds, which may be a diff or a log."""
     if arguments.prompt == "":  # the task has none, or the service will say that it needs one
-        return read_prompt("-") if arguments.stdin else ""
-    prompt = read_prompt(arguments.prompt)
-    return (
-        f"{prompt}\n\n{read_prompt('-')}"
-        if arguments.stdin and arguments.prompt not in (None, "-")
-        else prompt
-    )
+        return "", read_prompt("-") if arguments.stdin else ""
+    words = read_prompt(arguments.prompt)
+    adds_input = arguments.stdin and arguments.prompt not in (None, "-")
+    return words, f"{words}\n\n{read_prompt('-')}" if adds_input else words
 
 
 def _flags_and_variables(arguments: Namespace) -> Json:
