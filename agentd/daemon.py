@@ -7,6 +7,7 @@ import socket
 from collections.abc import AsyncIterator
 from contextlib import AbstractContextManager, nullcontext, suppress
 from operator import attrgetter
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import anyio
@@ -15,6 +16,7 @@ from anyio import to_thread
 
 from agentd import __version__, places
 from agentd.config import check_servable, load_settings
+from agentd.console.door import Console, open_console
 from agentd.container import open_service
 from agentd.logs import configure_logs
 from agentd.rpc.listener import accept_forever, listening
@@ -29,7 +31,7 @@ if TYPE_CHECKING:
 
 log = structlog.get_logger()
 
-_NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns", "http.listen")
+_NEED_A_RESTART = ("daemon.socket_group", "limits.max_open_turns", "http.listen", "console.listen")
 _STATUS_INTERVAL = 2
 _LAST_RESULTS = 3  # seconds for clients to take the results of turns that ended during the grace
 
@@ -72,14 +74,19 @@ async def _serve(settings: Settings, activated: socket.socket | None, door: "Doo
             ):
                 if door:
                     await door.check_workspace(service)
-                async with door.serving(service) if door else nullcontext():
-                    await _Daemon(service, signals, door).run(listener)
+                async with (
+                    door.serving(service) if door else nullcontext(),
+                    open_console(service, Path(places.home())) as console,
+                ):
+                    await _Daemon(service, signals, door, console).run(listener)
     log.info("stopped")
 
 
 class _Daemon:
-    def __init__(self, service: Service, signals: AsyncIterator[signal.Signals], door: "Door | None") -> None:
-        self._service, self._signals, self._door = service, signals, door
+    def __init__(
+        self, service: Service, signals: AsyncIterator[signal.Signals], door: "Door | None", console: Console
+    ) -> None:
+        self._service, self._signals, self._door, self._console = service, signals, door, console
         self._started_with = service.settings
         self._systemd = Notifier()
         self._complaint = ""  # about the last reload
@@ -134,6 +141,7 @@ class _Daemon:
         else:
             self._complaint = ""
             configure_logs(settings.log.level)
+            self._console.reloaded()
             for key in _NEED_A_RESTART:
                 if attrgetter(key)(settings) != attrgetter(key)(self._started_with):
                     log.warning("this change needs a restart", key=key)

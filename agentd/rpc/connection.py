@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from functools import partial
 
 import anyio
-from anyio.abc import SocketStream, TaskGroup
+from anyio.abc import ByteStream, TaskGroup
 
 from agentd.rpc import messages, protocol
 from agentd.rpc.lines import Lines, LineTooLong
@@ -20,7 +20,7 @@ _TOO_LONG = f"the line is over {protocol.LONGEST_LINE >> 20} MiB and was skipped
 _HANGUP_CHECK = 1.0
 
 
-async def serve_connection(stream: SocketStream, service: Service, peer: Peer) -> None:
+async def serve_connection(stream: ByteStream, service: Service, peer: Peer) -> None:
     lines = Lines(stream)
     async with anyio.create_task_group() as tasks:
         await _Connection(lines, Methods(service, lines, peer), peer, tasks).serve()

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 import anyio
 import msgspec
-from anyio.abc import SocketAttribute, SocketStream
+from anyio.abc import ByteStream, SocketAttribute
 
 from agentd.rpc.protocol import LONGEST_LINE
 
@@ -17,7 +17,7 @@ class LineTooLong(Exception):
 
 
 class Lines:
-    def __init__(self, stream: SocketStream) -> None:
+    def __init__(self, stream: ByteStream) -> None:
         self._stream = stream
         self._buffer = bytearray()
         self._searched = 0
@@ -58,8 +58,10 @@ class Lines:
 
     def peer_has_gone(self) -> bool:
         """Tells a closed connection from one that has only stopped sending, as `echo | nc` does."""
+        if (raw := self._stream.extra(SocketAttribute.raw_socket, None)) is None:
+            return False  # whoever made such a stream cancels its reader
         poll = select.poll()
-        poll.register(self._stream.extra(SocketAttribute.raw_socket), select.POLLHUP)
+        poll.register(raw, select.POLLHUP)
         return bool(poll.poll(0))
 
     def _take(self, end: int) -> bytes:

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 from anyio import to_thread
 
+from agentd.service.console import Account
 from agentd.service.permissions import may_approve
 from agentd.service.service import Service
 from ports.errors import Forbidden, UsageError
@@ -26,6 +27,8 @@ class Peer:
     is_operator: bool
     may_approve: bool
     is_own_tool: bool
+    account: Account
+    login: str | None = None  # of the console, if it came that way
 
     def require_outsider(self) -> None:
         if self.is_own_tool:
@@ -44,11 +47,19 @@ async def identify(client: socket.socket, service: Service) -> Peer:
     """Raises Forbidden."""
     pid, uid, groups = _credentials(client)
     is_own_tool = await service.lineage.is_own(pid)  # first, since the process may not stay
-    user = await to_thread.run_sync(permitted_user, uid, groups, service.settings.daemon.socket_group)
+    return await peer_for(Account(uid, tuple(groups)), service, is_own_tool=is_own_tool)
+
+
+async def peer_for(
+    account: Account, service: Service, *, is_own_tool: bool = False, login: str | None = None
+) -> Peer:
+    """With the rights that the config gives that account now. Raises Forbidden."""
+    uid, group = account.uid, service.settings.daemon.socket_group
+    user = await to_thread.run_sync(permitted_user, uid, account.groups, group)
     if user is None:
         raise Forbidden(f"uid {uid} is not in daemon.socket_group")
     approves = not is_own_tool and may_approve(user, uid, service.settings)
-    return Peer(f"user:{user}", uid in (0, os.geteuid()), approves, is_own_tool)
+    return Peer(f"user:{user}", uid in (0, os.geteuid()), approves, is_own_tool, account, login)
 
 
 def permitted_user(uid: int, groups: Collection[int], group: str | None) -> str | None:
