@@ -135,11 +135,14 @@ class Lease(Protocol):
     def incarnation(self) -> int:
         """Differs if the session was deleted, and another made under its id."""
 
+    @property
+    def may_have_mail(self) -> bool: ...
+
     async def append(self, records: Sequence[Record], consumed: Sequence[int] = ()) -> None:
         """Append the records and remove that mail, atomically. Raises OwnershipLost."""
 
     async def inbox(self) -> list[tuple[int, Mail]]:
-        """Waiting mail with its ids, oldest first. Cheap when there is none."""
+        """Waiting mail with its ids, oldest first."""
 
     async def wait_for_mail(self) -> None: ...
 

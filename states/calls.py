@@ -45,7 +45,7 @@ async def run_call(session: Session, call: Call) -> None:
     keep_deadline(session)
     await anyio.lowlevel.checkpoint_if_cancelled()
     session.record(ToolStarted(session.turn.id, call.request.id))
-    await session.commit()  # the batch's verdicts and this intent are on disk before any effect
+    await _store(session, call)
     output = await _invoke(session, call)
     if children.started_by(session, call):
         await children.answer_if_ready(session, call)
@@ -54,8 +54,21 @@ async def run_call(session: Session, call: Call) -> None:
     if call.kind == "call" and call.decision and call.decision.message:
         remark = f"The user allowed your {call.request.name} call, and said: {call.decision.message}"
         session.record(NoteAdded(session.turn.id, "approval", remark))
-    await session.commit()
-    session.ports.spool.forget(call.request.id)
+    await _store(session, call)
+    if not call.read_only:
+        session.ports.spool.forget(call.request.id)
+
+
+async def _store(session: Session, call: Call) -> None:
+    """Before an effect, the batch's verdicts and the intent are on disk; after it, the result.
+
+    Reading a file has none, and is usually over at once, so its events share the step's other sync.
+    """
+    action = call.action
+    if action and action.read_only and action.reads and not (action.starts_process or action.host):
+        session.commit_soon()
+    else:
+        await session.commit()
 
 
 async def answer_interrupted(session: Session) -> None:

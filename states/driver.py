@@ -10,7 +10,7 @@ from ports.values import well_formed
 from states.executors import EXECUTORS
 from states.limits import out_of_time
 from states.session import Session
-from states.table import WORKING, Trigger, fire
+from states.table import LEAVING, WORKING, Trigger, fire
 
 log = structlog.get_logger()
 
@@ -24,6 +24,7 @@ async def advance(session: Session) -> None:
         with anyio.CancelScope() as session.suspension:
             async with anyio.create_task_group() as tasks:
                 tasks.start_soon(_listen, session)
+                tasks.start_soon(session.keep_committing)
                 trigger = None
                 while trigger is not Trigger.REST:
                     trigger = await (_work(session) if session.phase in WORKING else _execute(session))
@@ -46,12 +47,16 @@ async def _execute(session: Session) -> Trigger:
 
 
 async def _work(session: Session) -> Trigger:
-    """Run a working state's executor, which a cancel, the time limit or an error can cut short."""
+    """Run working states' executors, up to one whose trigger leaves them. A cancel, the time limit or an
+    error can cut them short.
+    """
     turn, run = session.turn, session.run
     if not turn.cancelled:
         with anyio.CancelScope(deadline=run.deadline) as session.interruptible:
             try:
-                return await _execute(session)
+                while (trigger := await _execute(session)) not in LEAVING and not turn.cancelled:
+                    fire(session, trigger, session.state)
+                return trigger
             except Exception as error:
                 if session.write_error:
                     raise

@@ -86,7 +86,7 @@ async def assess(kit: Kit, sandbox: Sandbox, call: ToolCall) -> tuple[Verdict, A
         return Verdict("invalid", "tool", str(error)), None
     if action.tool != call.name and not kit.settings.has_tool(action.tool):
         return Verdict("denied", "capabilities", f"this turn was not granted {action.tool}"), action
-    if tool.manifest.read_only:
+    if tool.manifest.read_only and not action.read_only:
         action = replace(action, read_only=True)
     verdict = await kit.rules.decide(action, tool.manifest)
     if action.starts_process and verdict.outcome != "denied":

@@ -25,8 +25,8 @@ def keep_deadline(session: Session) -> None:
     if (deadline := session.turn.settings.deadline) is not None:
         left = deadline - session.ports.clock.now()
         session.run.deadline = min(session.run.deadline, anyio.current_time() + left)
-        if left <= 0 and session.interruptible:
-            session.interruptible.cancel()
+        if session.interruptible:
+            session.interruptible.deadline = session.run.deadline
 
 
 async def cap_reached(session: Session) -> Failure | None:

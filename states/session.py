@@ -30,6 +30,7 @@ Admission: TypeAlias = Literal["run", "leave", "close"]
 Admit: TypeAlias = Callable[[Turn], Awaitable[Admission]]
 
 _MOST_WARNINGS = 50
+_LINGER = 0.005  # seconds
 
 
 @dataclass(slots=True)
@@ -77,7 +78,8 @@ class Session:
         self.interruptible: anyio.CancelScope | None = None
         self.suspension = anyio.CancelScope()
         self.has_waited = False  # a turn has, for its children, since this took the session
-        self._stopping = self._resting = False
+        self._stopping = self._resting = self._draining = False
+        self._lingering = anyio.CancelScope()
         # After a failed write the state is ahead of the journal, so nothing more may be written.
         self.write_error: Exception | None = None
         self.unstored: list[Record] = []  # what that write held, for whoever owns the session next
@@ -164,15 +166,32 @@ class Session:
             async with self._writing:
                 await self._write()
 
+    def commit_soon(self) -> None:
+        """With the next commit, unless that takes long. For what no effect depends on."""
+        if self._lingering.deadline == math.inf:
+            self._lingering.deadline = anyio.current_time() + _LINGER
+
+    async def keep_committing(self) -> None:
+        while True:
+            with anyio.CancelScope() as self._lingering:
+                await anyio.sleep_forever()
+            await self.commit()
+
     async def drain_inbox(self) -> None:
         """Move waiting mail into the journal, and act on the cancels."""
+        if not self.lease.may_have_mail and not self._draining:
+            return
         with anyio.CancelScope(shield=True):
             async with self._writing:
-                while mail := await self.lease.inbox():
-                    for _, event in mail:
-                        self.record(event)
-                    self.honour_cancels()
-                    await self._write(tuple(mail_id for mail_id, _ in mail))
+                self._draining = True
+                try:
+                    while mail := await self.lease.inbox():
+                        for _, event in mail:
+                            self.record(event)
+                        self.honour_cancels()
+                        await self._write(tuple(mail_id for mail_id, _ in mail))
+                finally:
+                    self._draining = False
 
     def honour_cancels(self) -> None:
         while queued := next((turn for turn in self.state.queue.values() if turn.cancelled), None):
@@ -185,6 +204,7 @@ class Session:
     async def _write(self, consumed: tuple[int, ...] = ()) -> None:
         if self.write_error:
             raise self.write_error
+        self._lingering.deadline = math.inf
         records, self._unwritten = self._unwritten, []
         if not records:
             return

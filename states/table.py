@@ -123,6 +123,7 @@ EDGES = (
     Edge((State.IDLE, *WORKING), Trigger.CANCEL, State.CANCELLED, has_turn),
     Edge(WORKING, Trigger.STOP, State.STOPPED, has_turn),
 )
+LEAVING = frozenset(edge.trigger for edge in EDGES if edge.target not in WORKING)
 
 
 class Stateful(Protocol):

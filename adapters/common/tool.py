@@ -25,6 +25,8 @@ class CoreTool(ABC, Generic[ArgumentsT]):
 
     async def plan(self, arguments: JsonObject, workspace: Workspace) -> Action:
         parsed = self._signature.parse(arguments)
+        if action := self.describe_at_once(parsed, workspace):
+            return action
         with plain_errors("Cannot resolve the path"):
             return await anyio.to_thread.run_sync(self.describe, parsed, workspace)
 
@@ -34,6 +36,10 @@ class CoreTool(ABC, Generic[ArgumentsT]):
         subject = display(paths[0], context.workspace.root) if paths else "The command could not start"
         with plain_errors(subject):
             return await self.perform(parsed, action, context)
+
+    def describe_at_once(self, arguments: ArgumentsT, workspace: Workspace) -> Action | None:
+        """As `describe`, if that can be done without blocking."""
+        return None
 
     @abstractmethod
     def describe(self, arguments: ArgumentsT, workspace: Workspace) -> Action:

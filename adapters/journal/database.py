@@ -1,80 +1,84 @@
 """SQLite, off the event loop: one connection that reads, and one that writes in grouped commits."""
 
 import sqlite3
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from typing import TypeVar, cast
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, TypeVar, cast
 
 import anyio
 from anyio import to_thread
 
 from adapters.journal import room, schema
+from adapters.journal.lane import Lane
 from adapters.journal.writer import Job, Urgency, Writer
 
 T = TypeVar("T")
 
 
 @dataclass(slots=True)
-class _Group:
-    jobs: list[Job] = field(default_factory=list)
-    done: anyio.Event = field(default_factory=anyio.Event)
+class _Errand:
+    """Work outside any transaction."""
+
+    work: Callable[[], Any]
+    result: Any = None
+    error: Exception | None = None
+
+    def run(self) -> None:
+        try:
+            self.result = self.work()
+        except Exception as error:
+            self.error = error
 
 
 class Database:
     def __init__(self, writer: Writer, reader: sqlite3.Connection) -> None:
         self.path = writer.path
         self._writer, self._reader = writer, reader
-        self._writer_thread, self._reader_thread = anyio.CapacityLimiter(1), anyio.CapacityLimiter(1)
-        self._committing = anyio.Lock()
-        self._forming: _Group | None = None
+        self._writing = Lane[Job | _Errand]("journal writer", self._serve)
+        self._reading = Lane[Job | _Errand]("journal reader", self._serve)
 
     async def close(self, close_connections: Callable[[], None]) -> None:
         """Waits for any thread that is using one, which would crash. Later requests get a StorageError."""
-        async with self._writer_thread, self._reader_thread:
-            await to_thread.run_sync(close_connections)
+        for step in (self._writing.close(), self._reading.close(), close_connections):
+            await to_thread.run_sync(step)
 
     async def read(self, query: Callable[[sqlite3.Connection], T]) -> T:
         def run() -> T:
             schema.require_current(self._reader, self.path)
             return query(self._reader)
 
-        try:
-            return await to_thread.run_sync(run, limiter=self._reader_thread)
-        except sqlite3.Error as error:
-            raise room.failure("read", self.path, error) from error
+        return await self._errand(self._reading, run)
 
     async def foreign_version(self) -> int:
         """A number that changes when another process commits."""
-        query = "PRAGMA data_version"
-        try:
-            row = await to_thread.run_sync(
-                lambda: self._writer.db.execute(query).fetchone(), limiter=self._writer_thread
-            )
-        except sqlite3.Error as error:
-            raise room.failure("read", self.path, error) from error
+        row = await self._errand(
+            self._writing, lambda: self._writer.db.execute("PRAGMA data_version").fetchone()
+        )
         return int(row[0])
 
     async def rewrite_if_small(self) -> None:
-        await to_thread.run_sync(self._writer.rewrite_if_small, limiter=self._writer_thread)
+        await self._errand(self._writing, self._writer.rewrite_if_small)
 
     async def empty_log(self) -> bool:
-        return await to_thread.run_sync(self._writer.empty_log, limiter=self._writer_thread)
+        return await self._errand(self._writing, self._writer.empty_log)
 
     async def write(self, change: Callable[[sqlite3.Connection], T], urgent: Urgency | None = None) -> T:
         """Apply `change` atomically and sync it. Changes that arrive during one sync share the next."""
-        job = Job(change, urgent)
-        with anyio.CancelScope(shield=True):
-            group = self._forming = self._forming or _Group()
-            group.jobs.append(job)
-            await (self._lead(group) if len(group.jobs) == 1 else group.done.wait())
+        await self._writing.through(job := Job(change, urgent))
         return cast(T, job.outcome())
 
-    async def _lead(self, group: _Group) -> None:
-        try:
-            async with self._committing:
-                self._forming = None
-                await to_thread.run_sync(self._writer.commit, group.jobs, limiter=self._writer_thread)
-        finally:
-            if self._forming is group:
-                self._forming = None
-            group.done.set()
+    async def _errand(self, lane: Lane[Job | _Errand], work: Callable[[], T]) -> T:
+        await anyio.lowlevel.checkpoint_if_cancelled()
+        await lane.through(errand := _Errand(work))
+        if isinstance(errand.error, sqlite3.Error):
+            raise room.failure("read", self.path, errand.error) from errand.error
+        if errand.error:
+            raise errand.error
+        return cast(T, errand.result)
+
+    def _serve(self, items: Sequence[Job | _Errand]) -> None:
+        if jobs := [item for item in items if isinstance(item, Job)]:
+            self._writer.commit(jobs)
+        for item in items:
+            if isinstance(item, _Errand):
+                item.run()

@@ -33,7 +33,7 @@ class SqliteLease:
         self._database, self._watchers, self._grants = database, watchers, grants
         self._on_end = on_end
         self._held = True
-        self._may_have_mail = True
+        self.may_have_mail = True
         self._doorbell = Bell()
         watchers.add(session_id, self._expect_mail)
 
@@ -52,13 +52,13 @@ class SqliteLease:
             self._expect_mail()
 
     async def inbox(self) -> list[tuple[int, Mail]]:
-        if not self._may_have_mail:
+        if not self.may_have_mail:
             return []
-        self._may_have_mail = False
+        self.may_have_mail = False
         return await self._database.read(lambda db: queries.inbox(db, self._session_id))
 
     async def wait_for_mail(self) -> None:
-        while not self._may_have_mail:
+        while not self.may_have_mail:
             await self._doorbell.wait()
 
     async def release(self) -> bool:
@@ -81,7 +81,7 @@ class SqliteLease:
         )
 
     def _expect_mail(self) -> None:
-        self._may_have_mail = True
+        self.may_have_mail = True
         self._doorbell.ring()
 
     def _end(self) -> None:

@@ -12,6 +12,10 @@ from ports.errors import OwnershipLost
 from ports.journal import Approval
 from ports.records import Record
 
+_UNINDEXED = {
+    kind.type for kind in (events.ModelReplied, events.ToolDecided, events.ToolStarted, events.ToolFinished)
+}
+
 
 @dataclass(slots=True)
 class Appended:
@@ -69,10 +73,12 @@ def append(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
         [(session_id, r.seq, r.at, r.type, r.version, r.data) for r in records],
     )
-    db.executemany("DELETE FROM inbox WHERE n = ?", [(n,) for n in consumed])
+    if consumed:
+        db.executemany("DELETE FROM inbox WHERE n = ?", [(n,) for n in consumed])
     appended = Appended(has_mail=queries.has_mail(db, session_id))
     for record in records:
-        _index(db, session_id, record, appended)
+        if record.type not in _UNINDEXED:
+            _index(db, session_id, record, appended)
         ledger.enter(db, record)
     return appended
 

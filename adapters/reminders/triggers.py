@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice, takewhile
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 from adapters.reminders.recent import Batch, recent_batches
 from adapters.reminders.todos import TODO_TOOL, open_todos
@@ -18,8 +18,7 @@ _REPEAT_WINDOW = 50  # steps
 Facts: TypeAlias = dict[str, object]  # for the placeholders in a text
 
 
-@dataclass(frozen=True, slots=True)
-class Occasion:
+class Occasion(NamedTuple):
     moment: Moment
     history: Sequence[Message]
     last: Said | None

@@ -4,6 +4,7 @@ import difflib
 import itertools
 import os
 
+from adapters.common.cached import is_real
 from adapters.common.paths import display
 from ports.tools import ToolContext, ToolError
 from ports.values import well_formed
@@ -29,6 +30,13 @@ def resolve(path: str, root: str) -> str:
     if well_formed(resolved) != resolved:
         raise ToolError("'path' leads to a name that is not valid UTF-8. Use bash for it.")
     return resolved
+
+
+def resolve_at_once(path: str, root: str) -> str | None:
+    """As `resolve`, for a plain path to a file that was used lately. It never blocks."""
+    joined = os.path.join(root, path)
+    is_plain = not path.startswith("~") and joined.isascii() and os.path.normpath(joined) == joined
+    return joined if is_plain and not joined.startswith("//") and is_real(joined) else None
 
 
 def resolve_file(path: str, root: str) -> str:

@@ -1,13 +1,10 @@
 """Anthropic Messages, through the `anthropic` package."""
 
-from functools import partial
-
 import anthropic
-import anyio.to_thread
 
 from adapters.models.provider import Provider
 from adapters.models.transports.base import Transport, request_headers
-from adapters.models.transports.bytes_route import BytesRoute
+from adapters.models.transports.bytes_route import open_route
 
 # Pinned, because agentd writes and reads the wire format itself, and every gateway knows this version.
 API_VERSION = "2023-06-01"
@@ -18,7 +15,6 @@ async def connect(provider: Provider) -> Transport:
     if provider.host != "api.anthropic.com":
         key_headers["x-api-key"] = provider.key  # the older form, and the only one that some gateways read
     headers = {"anthropic-version": API_VERSION} | request_headers(provider, key_headers)
-    route = partial(BytesRoute, open_telemetry=False)
-    return await anyio.to_thread.run_sync(
-        route, provider, anthropic, anthropic.AsyncAnthropic, "/v1/messages", headers
+    return await open_route(
+        provider, anthropic, anthropic.AsyncAnthropic, "/v1/messages", headers, open_telemetry=False
     )

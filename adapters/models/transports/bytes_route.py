@@ -1,62 +1,67 @@
-"""The OpenAI and Anthropic SDKs are alike: `post` takes encoded bytes and can return the raw response."""
+"""The OpenAI and Anthropic SDKs are alike: `post` takes encoded bytes, and they take an HTTP client."""
 
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
+from functools import lru_cache, partial
 from typing import Any
 
 import aiohttp
 import anyio
 import httpx2
+from yarl import URL
 
 from adapters.models.provider import Provider
-from adapters.models.transports.base import (
-    CONNECT_TIMEOUT,
-    KEEP_ALIVE,
-    MAX_CONNECTIONS,
-    Disconnected,
-    refusal,
-)
-from adapters.models.transports.network import proxy_url, ssl_context
-from ports.model import ModelError
+from adapters.models.transports.base import Disconnected
+from adapters.models.transports.connections import BROKEN, chunks_of, open_session
+from adapters.models.transports.network import ssl_context
 
-_BROKEN = (httpx2.HTTPError, aiohttp.ClientError, aiohttp.http.HttpProcessingError)
+_NO_BODY = httpx2.ByteStream(b"")
+_parsed = lru_cache(64)(httpx2.URL)
+
+
+class _Relay(httpx2.AsyncClient):
+    """Hands the SDK's request straight to aiohttp, and the response back unread, whatever its status.
+
+    httpx2's cookies, authentication, redirects and stream wrappers cost as much as the exchange itself.
+    """
+
+    def __init__(self, session: aiohttp.ClientSession) -> None:
+        super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False)
+        self._session = session
+
+    def build_request(self, method: str, url: httpx2.URL | str, **parts: Any) -> httpx2.Request:
+        return httpx2.Request(method, _parsed(url), stream=_NO_BODY, extensions={"url": str(url), **parts})
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        parts = request.extensions
+        response = await self._session.post(
+            URL(parts["url"], encoded=True),
+            headers=parts["headers"],
+            data=parts["content"],
+            allow_redirects=False,  # a redirect could take the key and the conversation elsewhere
+        )
+        return httpx2.Response(200, request=request, stream=_NO_BODY, extensions={"unread": response})
+
+    async def aclose(self) -> None:
+        await self._session.close()
 
 
 class BytesRoute:
     def __init__(
-        self,
-        provider: Provider,
-        sdk: Any,
-        client_class: Any,
-        path: str,
-        headers: Mapping[str, str],
-        **extra: Any,
+        self, provider: Provider, sdk: Any, client: Any, path: str, headers: Mapping[str, str]
     ) -> None:
-        """Reads files, so call it from a worker thread."""
-        http_client = sdk.DefaultAioHttpClient(
-            verify=ssl_context(provider),
-            proxy=proxy_url(provider),
-            trust_env=False,
-            follow_redirects=False,  # a redirect could take the key and the conversation elsewhere
-            limits=httpx2.Limits(max_connections=MAX_CONNECTIONS, keepalive_expiry=KEEP_ALIVE),
-            event_hooks={"response": [_raise_refusal]},
+        self._client = client
+        # Whole, or the SDK would join and parse it for each request.
+        self._url = str(client.base_url).rstrip("/") + (
+            f"{path}?{provider.query}" if provider.query else path
         )
-        self._client = client_class(
-            api_key=provider.key or "unused",  # given none, the SDK would look for the operator's
-            base_url=provider.address,
-            http_client=http_client,
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_TIMEOUT),
-            **extra,
-        )
-        self._path = f"{path}?{provider.query}" if provider.query else path
-        self._errors = (sdk.APIError, *_BROKEN)
+        self._errors = (sdk.APIError, httpx2.InvalidURL, *BROKEN, OSError, UnicodeError)
         # The SDK's defaults include whatever organisation and custom headers the environment names.
-        unwanted = ["authorization", *(() if provider.ambient else self._client.default_headers)]
+        unwanted = ["authorization", *(() if provider.ambient else client.default_headers)]
         self._headers = {name: sdk.omit for name in unwanted if name.lower() not in headers} | dict(headers)
         if "user-agent" not in headers:
             self._headers.pop("User-Agent", None)
-            self._headers["User-Agent"] = self._client.user_agent
+            self._headers["User-Agent"] = client.user_agent
 
     @asynccontextmanager
     async def post(
@@ -64,29 +69,39 @@ class BytesRoute:
     ) -> AsyncIterator[AsyncIterator[bytes]]:
         try:
             response = await self._client.post(
-                self._path,
+                self._url,
                 content=body,
                 cast_to=httpx2.Response,
                 stream=True,
                 options={"headers": {**self._headers, **headers}},
             )
-        except (*self._errors, httpx2.InvalidURL, OSError, UnicodeError) as error:
-            if isinstance(error.__cause__, ModelError):  # Anthropic's SDK wraps what a hook raises
-                raise error.__cause__ from None
-            raise Disconnected(error) from None
-        try:
-            # The stream itself has fewer layers for each chunk to pass, but does not decompress.
-            yield response.aiter_bytes() if "content-encoding" in response.headers else aiter(response.stream)
         except self._errors as error:
             raise Disconnected(error) from None
-        finally:
-            with anyio.CancelScope(shield=True):
-                await response.aclose()
+        # Its objects refer to one another, so they would keep the body until the next collection.
+        response.request.extensions = {}
+        async with chunks_of(response.extensions.pop("unread")) as chunks:
+            yield chunks
 
     async def aclose(self) -> None:
         await self._client.close()
 
 
-async def _raise_refusal(response: httpx2.Response) -> None:
-    if not response.is_success:
-        raise await refusal(response.status_code, response.headers, response.aiter_bytes())
+async def open_route(
+    provider: Provider, sdk: Any, client_class: Any, path: str, headers: Mapping[str, str], **extra: Any
+) -> BytesRoute:
+    session = open_session(provider, await anyio.to_thread.run_sync(ssl_context, provider))
+    make_client = partial(
+        client_class,
+        api_key=provider.key or "unused",  # given none, the SDK would look for the operator's
+        base_url=provider.address,
+        http_client=_Relay(session),
+        max_retries=0,
+        timeout=None,
+        **extra,
+    )
+    try:
+        return BytesRoute(provider, sdk, await anyio.to_thread.run_sync(make_client), path, headers)
+    except BaseException:
+        with anyio.CancelScope(shield=True):
+            await session.close()
+        raise

@@ -19,17 +19,14 @@ from google.genai import types
 
 from adapters.models.provider import Provider
 from adapters.models.transports.base import (
-    KEEP_ALIVE,
-    MAX_CONNECTIONS,
     Disconnected,
     Transport,
-    refusal,
     request_headers,
 )
-from adapters.models.transports.network import proxy_url, ssl_context
+from adapters.models.transports.connections import BROKEN, chunks_of, open_session
+from adapters.models.transports.network import ssl_context
 from ports.model import ModelError
 
-_BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
 _STUB = types.Content(role="user", parts=[types.Part(text="-")])
 _ONE_PLAIN_REQUEST = types.GenerateContentConfig(
     automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
@@ -55,15 +52,8 @@ class _MiddlewareRoute:
     async def post(
         self, model: str, body: bytes, headers: Mapping[str, str]
     ) -> AsyncIterator[AsyncIterator[bytes]]:
-        response = await self._send(model, body, headers)
-        try:
-            if not 200 <= response.status < 300:
-                raise await refusal(response.status, response.headers, response.content.iter_any())
-            yield response.content.iter_any()
-        except _BROKEN as error:
-            raise Disconnected(error) from None
-        finally:
-            response.release()
+        async with chunks_of(await self._send(model, body, headers)) as chunks:
+            yield chunks
 
     async def _send(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         token = _request.set((body, headers))
@@ -75,7 +65,7 @@ class _MiddlewareRoute:
         except _Answered as answered:
             answered.__traceback__ = None  # frees the SDK's frames, and the body, without the cycle collector
             return answered.response
-        except (*_BROKEN, OSError) as error:
+        except (*BROKEN, OSError) as error:
             raise Disconnected(error) from None
         except ValueError as error:  # the SDK checks the model's name, which goes in the URL
             raise ModelError("model_not_found", str(error)) from None
@@ -102,14 +92,8 @@ async def connect(provider: Provider) -> Transport:
         await request.update_body(body)
         raise _Answered(await send(request))
 
-    proxy = proxy_url(provider)
     context = await anyio.to_thread.run_sync(ssl_context, provider)
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, keepalive_timeout=KEEP_ALIVE, ssl=context),
-        middlewares=(swap_body,),
-        cookie_jar=aiohttp.DummyCookieJar(),
-        proxy=proxy,
-    )
+    session = open_session(provider, context, swap_body)
     try:
         return _MiddlewareRoute(session, await anyio.to_thread.run_sync(_client, provider, session, context))
     except BaseException:

@@ -1,14 +1,13 @@
 """Both OpenAI APIs, through the `openai` package."""
 
-import anyio.to_thread
 import openai
 
 from adapters.models.provider import Provider
 from adapters.models.transports.base import Transport, request_headers
-from adapters.models.transports.bytes_route import BytesRoute
+from adapters.models.transports.bytes_route import open_route
 
 
 async def connect(provider: Provider) -> Transport:
     path = "/chat/completions" if provider.api == "openai-chat" else "/responses"
     headers = request_headers(provider, {"authorization": f"Bearer {provider.key}"})
-    return await anyio.to_thread.run_sync(BytesRoute, provider, openai, openai.AsyncOpenAI, path, headers)
+    return await open_route(provider, openai, openai.AsyncOpenAI, path, headers)

@@ -1,0 +1,44 @@
+"""The aiohttp session that each SDK is given to send through, and how its responses are read."""
+
+import ssl
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import aiohttp
+
+from adapters.models.provider import Provider
+from adapters.models.transports.base import (
+    CONNECT_TIMEOUT,
+    KEEP_ALIVE,
+    MAX_CONNECTIONS,
+    Disconnected,
+    refusal,
+)
+from adapters.models.transports.network import proxy_url
+
+BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
+
+
+def open_session(
+    provider: Provider, context: ssl.SSLContext, *middlewares: aiohttp.ClientMiddlewareType
+) -> aiohttp.ClientSession:
+    proxy = proxy_url(provider)
+    return aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, keepalive_timeout=KEEP_ALIVE, ssl=context),
+        middlewares=middlewares,
+        cookie_jar=aiohttp.DummyCookieJar(),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
+        proxy=proxy,
+    )
+
+
+@asynccontextmanager
+async def chunks_of(response: aiohttp.ClientResponse) -> AsyncIterator[AsyncIterator[bytes]]:
+    try:
+        if not 200 <= response.status < 300:
+            raise await refusal(response.status, response.headers, response.content.iter_any())
+        yield response.content.iter_any()
+    except BROKEN as error:
+        raise Disconnected(error) from None
+    finally:
+        response.release()
