@@ -1,23 +1,30 @@
 """What waits for a person: showing it exactly, and the commands that list and decide it."""
 
 import json
+import re
 from argparse import Namespace
+from itertools import groupby
 
 from agentd.cli import exits, terminal
 from agentd.cli.link import Link, open_link
 from agentd.client._wire import Json
 
+# Python counts these as printable, yet they leave no mark: fillers, selectors and the blank Braille cell.
+INVISIBLE = "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef"
+_WIDEST_GAP = 40  # columns
+_MOST_BLANK_LINES = 2
+
 
 def describe(approval: Json) -> list[str]:
     """Whole, and with every line of the model's behind a bar, so that none can pass for ours."""
     arguments, label = dict(approval["arguments"]), approval.get("label")
-    who = f"[{terminal.exact(terminal.one_line(label, 60))}] " if label else ""
+    who = f"[{_spelt_out(terminal.one_line(label, 60))}] " if label else ""
     if approval["kind"] == "question":
         options = (f"{number}. {option}" for number, option in enumerate(options_of(approval), 1))
         return [f"{who}The agent asks:", *_quoted("\n".join((str(arguments["question"]), *options)))]
     if approval["kind"] == "plan":
         return [f"{who}The agent proposes this plan:", *_quoted(arguments["plan"])]
-    heading = who + terminal.exact(f"{approval['tool']} in {approval['cwd']}: {approval['reason']}")
+    heading = who + _spelt_out(f"{approval['tool']} in {approval['cwd']}: {approval['reason']}")
     if approval["diff"] is not None:
         return [heading, *_quoted(approval["diff"].removesuffix("\n"))]
     command = arguments.pop("command") if isinstance(arguments.get("command"), str) else None
@@ -25,8 +32,12 @@ def describe(approval: Json) -> list[str]:
     return [
         heading,
         *([] if command is None else _quoted(command)),
-        *(f"  {terminal.exact(line)}" for line in rest),
+        *(f"  {_spelt_out(line)}" for line in rest),
     ]
+
+
+def overflow_warning(height: int) -> str:
+    return f"That is {height} rows, more than fit here. Scroll up and read it from the top."
 
 
 def options_of(question: Json) -> list[str]:
@@ -104,4 +115,18 @@ def _turn_to_follow(link: Link, standing: Json) -> str:
 
 
 def _quoted(text: str) -> list[str]:
-    return [f"| {terminal.exact(line)}" for line in text.split("\n")]
+    """Blank space that could push something out of sight is counted instead."""
+    quoted = []
+    for is_blank, run in groupby(text.split("\n"), lambda line: not line.strip(" \t")):
+        lines = [f"| {_spelt_out(line)}" for line in run]
+        quoted += [f"({len(lines)} blank lines)"] if is_blank and len(lines) > _MOST_BLANK_LINES else lines
+    return quoted
+
+
+def _spelt_out(line: str) -> str:
+    shown = re.sub(f"[{INVISIBLE}]", lambda found: ascii(found[0]).strip("'"), terminal.exact(line))
+    return re.sub(r"[ \t]{5,}", _gap, shown)
+
+
+def _gap(found: re.Match[str]) -> str:
+    return found[0] if len(found[0].expandtabs(4)) <= _WIDEST_GAP else f" <{len(found[0])} blanks> "

@@ -5,13 +5,13 @@ import termios
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from agentd.cli import terminal
-from agentd.cli.approvals import answer_to, describe, overruled
+from agentd.cli.approvals import answer_to, overruled
+from agentd.cli.display import Display
 from agentd.client import RpcError
 from agentd.client._channel import Channel
 from agentd.client._wire import Json
 
-_CHOICES = {
+CHOICES = {
     "call": "Allow? y: once, s: for this session, n [message]: no > ",
     "plan": "Go ahead? y: yes, a: yes, in mode auto, n [message]: no > ",
     "question": "Your answer (n: none) > ",
@@ -25,6 +25,20 @@ _DECISIONS: dict[tuple[str, str], Json] = {
     ("plan", "n"): {"decision": "deny"},
 }
 _SPELT_OUT = {"yes": "y", "no": "n", "session": "s", "auto": "a"}
+
+
+def decision_of(approval: Json, typed: str) -> Json | None:
+    """None if it is no answer."""
+    if approval["kind"] == "question":
+        if typed == "n":
+            return {"decision": "deny"}
+        return {"decision": "allow", "message": answer_to(approval, typed)} if typed else None
+    word, _, message = typed.partition(" ")
+    word = word.lower().rstrip(",.:")
+    decision = _DECISIONS.get((approval["kind"], _SPELT_OUT.get(word, word)))
+    if decision is None or (message and decision["decision"] == "allow"):  # "a bit risky" is no yes
+        return None
+    return {**decision, "message": message.strip()}
 
 
 @contextmanager
@@ -88,8 +102,8 @@ class Waiting:
 class Asker:
     """It waits for keys only while the daemon is silent, so a cancel or another's decision gets through."""
 
-    def __init__(self, keys: int) -> None:
-        self._keys = keys
+    def __init__(self, keys: int, display: Display) -> None:
+        self._keys, self._display = keys, display
         self._waiting = Waiting()
         self._shown: Json | None = None
         self._typed: Json | None = None  # a decision on it that no daemon has confirmed
@@ -101,7 +115,7 @@ class Asker:
     def take_up(self, channel: Channel) -> None:
         """Go on where the last connection broke off. What was typed meanwhile still answers the prompt."""
         if self._shown and not self._typed:
-            self._show(self._shown)
+            self._display.show(self._shown)
             self._prompt(self._shown)
         self.ask(channel)
 
@@ -109,7 +123,8 @@ class Asker:
         self._waiting.hear(item)
         if self._shown and self._shown["approval_id"] not in self._waiting:
             self._shown = self._typed = None
-            terminal.progress("(no longer needed)")
+            self._display.say("(no longer needed)")
+            self._display.answered()
 
     def ask(self, channel: Channel) -> None:
         """Returns when there is nothing to ask, or news to hear first."""
@@ -125,6 +140,7 @@ class Asker:
             if settled:
                 self._waiting.decided(approval["approval_id"])
                 self._shown = None
+                self._display.answered()
             else:
                 self._prompt(approval)
 
@@ -133,7 +149,7 @@ class Asker:
         if not approval["open"]:  # this is the turn's history being told
             self._waiting.drop(approval_id)
             return None
-        self._show(approval)
+        self._display.show(approval)
         with suppress(termios.error):
             termios.tcflush(self._keys, termios.TCIFLUSH)  # what was typed before it showed is no answer
         self._prompt(approval)
@@ -146,32 +162,19 @@ class Asker:
         except OSError:
             line = b""
         if not line:
-            terminal.progress("")
+            self._display.say("")
             return {"decision": "deny"}
-        typed = line.decode(errors="replace").strip()
-        if approval["kind"] == "question":
-            if typed == "n":
-                return {"decision": "deny"}
-            return {"decision": "allow", "message": answer_to(approval, typed)} if typed else None
-        word, _, message = typed.partition(" ")
-        word = word.lower().rstrip(",.:")
-        decision = _DECISIONS.get((approval["kind"], _SPELT_OUT.get(word, word)))
-        if decision is None or (message and decision["decision"] == "allow"):  # "a bit risky" is no yes
-            return None
-        return {**decision, "message": message.strip()}
+        return decision_of(approval, line.decode(errors="replace").strip())
 
     def _send(self, channel: Channel, approval: Json, decision: Json) -> bool:
         try:
             standing = channel.call("approval/decide", {"approval_id": approval["approval_id"], **decision})
         except RpcError as error:
-            terminal.progress(f"agentd: {error}")
+            self._display.say(f"agentd: {error}")
             return error.kind in ("conflict", "forbidden")
         if complaint := overruled(standing, decision):
-            terminal.progress(f"agentd: {complaint}")
+            self._display.say(f"agentd: {complaint}")
         return True
 
-    def _show(self, approval: Json) -> None:
-        terminal.progress("\n".join(("", *describe(approval))))
-
     def _prompt(self, approval: Json) -> None:
-        terminal.prompt(_CHOICES[approval["kind"]])
+        self._display.prompt(CHOICES[approval["kind"]])

@@ -1,20 +1,13 @@
 """Showing one turn as it goes, up to its result, across restarts of the daemon."""
 
-from argparse import Namespace
-from typing import TYPE_CHECKING
-
-from agentd.cli import terminal
 from agentd.cli.asking import Asker
+from agentd.cli.display import Display
 from agentd.cli.link import Link
-from agentd.cli.render import Narrator
 from agentd.cli.signals import Interrupted
 from agentd.client import RpcError
 from agentd.client._channel import Channel
 from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
-
-if TYPE_CHECKING:
-    from agentd.bridges.ag_ui import AgUiRun
 
 
 class NeverStarted(Interrupted):
@@ -23,13 +16,10 @@ class NeverStarted(Interrupted):
 
 class Follower:
     def __init__(
-        self, link: Link, exchange: Exchange, arguments: Namespace, keys: int | None, ui: "AgUiRun | None"
+        self, link: Link, exchange: Exchange, display: Display, keys: int | None, *, quiet: bool
     ) -> None:
-        self._link, self._exchange, self._ui = link, exchange, ui
-        self._asker = None if keys is None else Asker(keys)
-        self._quiet, self._jsonl = arguments.quiet, arguments.output == "jsonl"
-        self._narrator = None if self._quiet or self._jsonl or ui else Narrator()
-        self._held: list[str] = []
+        self._link, self._exchange, self._display, self._quiet = link, exchange, display, quiet
+        self._asker = None if keys is None else Asker(keys, display)
         self._cancelling = self._announced = self._lost = False
 
     def cancel(self) -> None:
@@ -40,6 +30,10 @@ class Follower:
 
     def result(self) -> Json:
         """Raises ConnectionError or RpcError once trying again is of no use."""
+        with self._display.drawing(with_logs=not self._link.to_daemon):
+            return self._follow()
+
+    def _follow(self) -> Json:
         while True:
             try:
                 return self._listen(self._attach())
@@ -48,7 +42,7 @@ class Follower:
                 if not (self._lost or self._quiet):
                     gap = "\n" if self._asker and self._asker.is_prompting else ""
                     patience = self._exchange.patience.seconds
-                    terminal.progress(f"{gap}agentd: {error}; trying again for up to {patience:g} s")
+                    self._display.say(f"{gap}agentd: {error}; trying again for up to {patience:g} s")
                 self._lost = True
                 self._link.retreat(pause)
 
@@ -70,10 +64,9 @@ class Follower:
         exchange.take_answer(channel.call(*exchange.request()))
         if self._cancelling:
             self.cancel()
-        if self._ui:  # only the start that made the turn hears its deltas from the first
-            self._ui.joined(exchange.answer, late=self._lost or exchange.answer.get("replayed", True))
-        if self._narrator and not self._announced:
-            terminal.progress(f"session {exchange.answer['session_id']}, turn {exchange.turn_id}")
+        # Only the start that made the turn hears its deltas from the first.
+        late = self._lost or exchange.answer.get("replayed", True)
+        self._display.joined(exchange.answer, first=not self._announced, late=late)
         self._announced = True
         return channel
 
@@ -87,20 +80,7 @@ class Follower:
             self._lost = False
             if self._asker:
                 self._asker.hear(item)
-            if self._ui:
-                self._ui.hear(item)
-            elif self._jsonl:
-                terminal.show_json(item)
-            elif self._narrator:
-                self._held += self._narrator.lines(item)
-                self._narrate()
+            self._display.hear(item)
             if self._asker:
                 self._asker.ask(channel)
         return item
-
-    def _narrate(self) -> None:
-        """News of other children waits while a person is asked, so that the prompt stays below its call."""
-        if not (self._asker and self._asker.is_prompting):
-            for line in self._held:
-                terminal.progress(line)
-            self._held.clear()

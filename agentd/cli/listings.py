@@ -67,7 +67,7 @@ def show(arguments: Namespace) -> int:
             for event in events:
                 terminal.show_json(event)
         else:
-            for line in _transcript(events):
+            for line in transcript(events):
                 terminal.show(line)
             for turn in link.call("session/get", session_id=session_id)["open_turns"]:
                 hint = "; `agentd wait` resumes it" if turn["status"] == "suspended" else ""
@@ -109,7 +109,7 @@ def _concerns(event: Json, turn_id: str | None) -> bool:
     )
 
 
-def _transcript(events: Iterator[Json]) -> Iterator[str]:
+def transcript(events: Iterator[Json]) -> Iterator[str]:
     narrator, prompts = Narrator(), {}
     for event in events:
         data = event["data"]

@@ -41,6 +41,9 @@ def text_of(message: Json) -> str:
 
 
 def summary(result: Json) -> str:
+    """Empty if a display has marked the result as summed up already."""
+    if result.get("summed_up"):
+        return ""
     usage, steps = result["usage"], result["steps"]
     facts = [
         f"{steps} step{'' if steps == 1 else 's'}",
@@ -69,8 +72,10 @@ def _reported(activity: Json) -> list[str]:
     return []
 
 
-def _denied(decision: Json) -> str:
-    return one_line(f"x denied by {decision['by']}: {decision['message']}".removesuffix(": "), 300)
+def _decided(label: str, decision: Json) -> str:
+    if decision["decision"] == "allow":
+        return f"+ [{label}] allowed by {decision['by']}"
+    return one_line(f"x [{label}] denied by {decision['by']}: {decision['message']}".removesuffix(": "), 300)
 
 
 class Narrator:
@@ -80,6 +85,7 @@ class Narrator:
         self._calls: dict[str, str] = {}
         self._refused: set[str] = set()
         self._children: dict[str, str] = {}
+        self._askers: dict[str, str] = {}
         self._paused = False  # for a person or a child, so that going on is no news
 
     def lines(self, event: Json) -> list[str]:
@@ -88,7 +94,10 @@ class Narrator:
             case "model.replied":
                 return self._replied(data["message"])
             case "model.failed" if data["next"] != "give_up":
-                then = _AFTER_FAILURE.get(data["next"]) or f"retrying in {data['wait']:g} s"
+                then = (
+                    _AFTER_FAILURE.get(data["next"])
+                    or f"retrying in {round(data['wait'], 1) or data['wait']:g} s"
+                )
                 return [f"! {one_line(data['message'], 300)} ({then})"]
             case "tool.decided" if data["verdict"]["outcome"] not in ("allowed", "ask"):
                 self._refused.add(data["call_id"])
@@ -153,14 +162,14 @@ class Narrator:
             case "child.ended":
                 label = self._children.pop(data["result"]["turn_id"], "a child")
                 return [f"  [{label}] {one_line(summary(data['result']), 400)}"]
-            case "child.asked" if not (asked := data["request"])["attended"]:
+            case "child.asked":
+                asked = data["request"]
+                label = self._askers[asked["approval_id"]] = one_line(data["label"], 60)
                 call = describe_call(asked["tool"], asked["arguments"])
-                return [f"? [{one_line(data['label'], 60)}] {call}", f"  {how_to_decide(asked)}"]
-            case "child.answered" if data["decision"]:
-                decision = data["decision"]
-                return [
-                    f"+ allowed by {decision['by']}" if decision["decision"] == "allow" else _denied(decision)
-                ]
+                return [] if asked["attended"] else [f"? [{label}] {call}", f"  {how_to_decide(asked)}"]
+            case "child.answered":
+                label = self._askers.pop(data["approval_id"], "a child")
+                return [_decided(label, data["decision"])] if data["decision"] else []
         return []
 
     def _call(self, data: Json) -> str:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from agentd.cli import terminal
 from agentd.cli.asking import keyboard
 from agentd.cli.closing import ag_ui_run, cut_off, interrupted, report
-from agentd.cli.commands import STREAMED_OUTPUTS
+from agentd.cli.display import Display, display_for
 from agentd.cli.exits import Exit
 from agentd.cli.following import Follower, NeverStarted
 from agentd.cli.link import Link, open_link
@@ -66,8 +66,9 @@ def _run(arguments: Namespace, signals: Signals, ui: "AgUiRun | None") -> int:
             if arguments.detach:
                 start = link.exchange("turn/start", **params)
                 return _report_detached(link.complete(start), arguments)
-            start = link.exchange("turn/start", **params, follow=True, **_listening(arguments, keys))
-            follower = Follower(link, start, arguments, keys, ui)
+            display = display_for(arguments, ui)
+            start = link.exchange("turn/start", **params, follow=True, **_listening(display, keys))
+            follower = Follower(link, start, display, keys, quiet=arguments.quiet)
             with signals.calling(follower.cancel):
                 result = follower.result()
         except Interrupted as cause:
@@ -82,7 +83,7 @@ def _run(arguments: Namespace, signals: Signals, ui: "AgUiRun | None") -> int:
             signals.settled()
         if arguments.prompt not in (None, "", "-") and not arguments.stdin and input_is_waiting():
             terminal.progress("agentd: the input on stdin was not read; --stdin adds it to the prompt")
-        code = report(result, arguments, signals.received, ui)
+        code = display.report(result, signals.received)
         if link.until_idle:  # a steer that came too late to join runs next, and only we can run it
             with suppress(Interrupted), signals.interruptible():
                 link.until_idle()
@@ -92,14 +93,15 @@ def _run(arguments: Namespace, signals: Signals, ui: "AgUiRun | None") -> int:
 
 def wait(arguments: Namespace) -> int:
     with ag_ui_run(arguments) as ui, _open_link(arguments) as link, keyboard(stdin_is_prompt=False) as keys:
-        follow = link.exchange("turn/follow", turn_id=arguments.turn_id, **_listening(arguments, keys))
+        display = display_for(arguments, ui)
+        follow = link.exchange("turn/follow", turn_id=arguments.turn_id, **_listening(display, keys))
         try:
-            result = Follower(link, follow, arguments, keys, ui).result()
+            result = Follower(link, follow, display, keys, quiet=arguments.quiet).result()
         except (ConnectionError, RpcError) as error:
             if _is_refusal(error, follow):
                 raise
             result = cut_off({"session_id": None, "turn_id": arguments.turn_id}, follow, error)
-        code = report(result, arguments, None, ui)
+        code = display.report(result, None)
         if link.until_idle:  # it may have parked for one child while others still run
             with suppress(KeyboardInterrupt):
                 link.until_idle()
@@ -119,8 +121,8 @@ def _is_refusal(error: Exception, exchange: Exchange | None) -> bool:
     return exchange is None or not (exchange.answer or (error.retryable and exchange.is_in_doubt))
 
 
-def _listening(arguments: Namespace, keys: int | None) -> Json:
-    return {"deltas": arguments.output in STREAMED_OUTPUTS, "attend": keys is not None}
+def _listening(display: Display, keys: int | None) -> Json:
+    return {"deltas": display.wants_deltas, "attend": keys is not None}
 
 
 def _report_detached(turn: Json, arguments: Namespace) -> int:
