@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self, get_args
 
-from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+from pydantic import Field, PositiveFloat, model_validator
 
 from ports.tables import Table
 from ports.turns import Status
@@ -12,9 +12,7 @@ SHELF_KIND = "notifications"
 
 
 class NotificationTable(Table):
-    name: Annotated[
-        str, StringConstraints(pattern=r"^[\w.-]{1,64}$")
-    ]  # its place in the journal goes by this
+    name: Annotated[str, Field(min_length=1, max_length=200)]  # its place in the journal goes by this
     url: str | None = None
     url_env: str | None = None
     secret_env: str | None = None

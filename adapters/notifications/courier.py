@@ -33,14 +33,15 @@ class Courier:
         self.target, self.scope = target, anyio.CancelScope()
         self._journal, self._clock, self._seen, self._as_daemon = journal, clock, after, as_daemon
         self._backlog = Backlog(journal.shelf, target.table.name)
-        self._bell, self._finishing = Bell(), False
+        self._bell, self._finishing, self._with_retries = Bell(), False, False
 
     async def enrol(self) -> None:
         await self._backlog.open(self._seen, by_daemon=self._as_daemon)
 
-    def finish(self, seconds: float) -> None:
+    def finish(self, seconds: float, *, with_retries: bool) -> None:
         """Have `run` deliver what it can in that time, and return."""
-        self._finishing, self.scope.deadline = True, anyio.current_time() + seconds
+        self._finishing, self._with_retries = True, with_retries
+        self.scope.deadline = anyio.current_time() + seconds
         self._bell.ring()
 
     async def run(self) -> None:
@@ -48,7 +49,7 @@ class Courier:
             while True:
                 finishing = self._finishing
                 wait = await self._step_or_pause()
-                if finishing and wait > (0 if self._as_daemon else _WORTH_WAITING):
+                if finishing and wait > (_WORTH_WAITING if self._with_retries else 0):
                     return
                 await self._bell.wait(min(wait, POLL))
 

@@ -16,8 +16,8 @@ from ports.journal import Journal
 
 log = structlog.get_logger()
 
-_DAEMONS_LAST_SECONDS = 2  # its next start sends the rest
-_BEYOND_ONE_ATTEMPT = 5  # seconds, for a standalone run
+_BRIEFLY = 2  # seconds, for a daemon that will start again, and for a command that ran no turn
+_BEYOND_ONE_ATTEMPT = 5  # seconds, for a standalone run, which may be the last process on its journal
 
 
 class Dispatch:
@@ -43,10 +43,10 @@ class Dispatch:
             with suppress(StorageError):
                 await forget_others(self._journal.shelf, named)
 
-    def finish(self) -> None:
+    def finish(self, *, briefly: bool) -> None:
         for courier in self._couriers.values():
             patience = courier.target.table.timeout + _BEYOND_ONE_ATTEMPT
-            courier.finish(_DAEMONS_LAST_SECONDS if self._as_daemon else patience)
+            courier.finish(_BRIEFLY if briefly else patience, with_retries=not briefly)
 
     async def report_undelivered(self) -> None:
         for name, courier in self._couriers.items():
@@ -59,8 +59,12 @@ class Dispatch:
 @asynccontextmanager
 async def open_dispatch(journal: Journal, clock: Clock, *, as_daemon: bool) -> AsyncIterator[Dispatch]:
     """Leaving the block makes a last, bounded effort."""
+    at_start = await journal.last_outcome()
     async with anyio.create_task_group() as tasks:
         dispatch = Dispatch(journal, clock, tasks, as_daemon=as_daemon)
         yield dispatch
-        dispatch.finish()
+        has_news = True
+        with suppress(StorageError):
+            has_news = await journal.last_outcome() > at_start
+        dispatch.finish(briefly=as_daemon or not has_news)
     await dispatch.report_undelivered()

@@ -5,7 +5,7 @@ import json
 import pytest
 from structlog.testing import capture_logs
 
-from adapters.notifications import courier
+from adapters.notifications import courier, dispatch
 from adapters.notifications.backlog import Backlog
 from agentd.api import Settings
 from tests.support.embedded import Clock
@@ -202,3 +202,13 @@ async def test_a_standalone_run_gives_up_says_so_and_the_next_one_delivers(rig, 
     await rig.run("two", config=config, clock=clock, **STANDALONE)
     assert sorted(receiver.texts()) == ["one", "one", "two"]
     assert {post.path for post in receiver.posts} == {"/hook/a-secret-path"}
+
+
+async def test_a_command_that_runs_no_turn_does_not_wait_for_a_hanging_target(rig, receiver, monkeypatch):
+    monkeypatch.setattr(dispatch, "_BRIEFLY", 0.05)
+    receiver.answer, config = lambda post: None, receiver.config(timeout=120)
+    await rig.run("owed", config=config)
+    with capture_logs() as logs:
+        async with rig.open(config=config, **STANDALONE):
+            pass
+    assert [line["event"] for line in logs] == ["notifications are left for the next run"]
