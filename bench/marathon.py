@@ -18,7 +18,8 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from steps import MODELS, daemon
+from compare.daemon import daemon
+from compare.plans import MODELS
 
 from agentd.client import Client
 from agentd.testing import Request, ScriptedServer
