@@ -1,1 +1,1 @@
-"""Replaying a session."""
+"""Ports that keep a replay from what outlives it."""

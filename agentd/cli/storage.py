@@ -32,6 +32,9 @@ def register(commands: Commands) -> None:
     sub = commands.add("export", export, "write sessions as JSON lines", "nightly --file nightly.jsonl")
     sub.add_argument("sessions", metavar="SESSION", nargs="*", type=identifier)
     sub.add_argument("--all", action="store_true", help="every session")
+    sub.add_argument(
+        "--subagents", action="store_true", help="with their subagents' sessions, as for a replay"
+    )
     sub.add_argument("--file", metavar="PATH", default="-", help="a new file; default: stdout")
     sub.add_argument("--force", action="store_true", help="replace the file if it exists")
 
@@ -58,9 +61,13 @@ def export(arguments: Namespace) -> int:
         raise Exit("name the sessions to export, or pass --all")
     home, chosen = Path(places.home()), arguments.sessions or None
     with _reported():
+        if chosen and arguments.subagents:
+            from agentd.container.replay import with_subagents
+
+            chosen = with_subagents(home, chosen)
         if arguments.file != "-":
             count = archive.export_sessions(home, chosen, Path(arguments.file), force=arguments.force)
-            terminal.progress(f"wrote {_counted(count, 'session')} to {arguments.file}")
+            terminal.progress(f"wrote {counted(count, 'session')} to {arguments.file}")
             return 0
         try:
             with open(1, "wb", closefd=False) as stdout:
@@ -79,17 +86,17 @@ def import_(arguments: Namespace) -> int:
 
     name, done = "stdin" if arguments.file == "-" else arguments.file, []
     try:
-        with _reported(), _opened(arguments.file) as source:
+        with _reported(), opened(arguments.file) as source:
             for session in archive.import_sessions(Path(places.home()), source, name):
                 done.append(session)
                 if arguments.output == "text":
-                    what = "already here" if session.already_here else _counted(session.events, "event")
+                    what = "already here" if session.already_here else counted(session.events, "event")
                     ended = ", ".join(session.closed_turns)
                     terminal.show(f"{session.session_id}: {what}{ended and f'; ended as cancelled: {ended}'}")
     except OSError as error:
         raise Exit(f"cannot read {name}: {error.strerror}") from None
     except Exit as error:
-        kept = f" ({_counted(len(done), 'session')} before that stayed imported)" if done else ""
+        kept = f" ({counted(len(done), 'session')} before that stayed imported)" if done else ""
         raise Exit(f"{error}{kept}", error.code) from None
     if arguments.output == "json":
         terminal.show_json({"sessions": msgspec.to_builtins(done)})
@@ -98,7 +105,7 @@ def import_(arguments: Namespace) -> int:
     return 0
 
 
-def _opened(path: str) -> AbstractContextManager[IO[bytes]]:
+def opened(path: str) -> AbstractContextManager[IO[bytes]]:
     if path != "-":
         return open(path, "rb")
     if sys.stdin is None:
@@ -106,7 +113,7 @@ def _opened(path: str) -> AbstractContextManager[IO[bytes]]:
     return nullcontext(sys.stdin.buffer)
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
