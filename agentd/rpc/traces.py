@@ -4,10 +4,12 @@ from typing import Annotated
 
 from msgspec import Meta
 
+from agentd.rpc.agent_protocol import CwdParams
 from agentd.rpc.peers import Peer
 from agentd.rpc.shapes import Signature
 from agentd.service.requests import Id, Request
 from agentd.service.service import Service
+from agentd.service.traces.commits import CommitTrace, CommitTracer
 from agentd.service.traces.shapes import TraceTree
 from agentd.service.traces.tracer import Tracer
 from ports.errors import UsageError
@@ -25,7 +27,18 @@ class TraceParams(Request, frozen=True):
     limit: Limit = 20  # of a session's or a trace id's latest turns
 
 
-METHODS = {"turn/trace": Signature(TraceParams, TraceTree)}
+class CommitTraceParams(CwdParams, frozen=True):
+    agent: str | None = None  # either these two, or the trace id
+    commit: Id | None = None
+    trace_id: Id | None = None
+    detail: Detail = 1
+    limit: Limit = 20  # of commits to walk
+
+
+METHODS = {
+    "turn/trace": Signature(TraceParams, TraceTree),
+    "workspace/trace": Signature(CommitTraceParams, CommitTrace),
+}
 
 
 class TraceMethods:
@@ -42,3 +55,12 @@ class TraceMethods:
             case None, None, str(trace_id):
                 return await tracer.of_trace(trace_id, params.limit)
         raise UsageError("turn/trace: give exactly one of turn_id, session_id and trace_id")
+
+    async def workspace_trace(self, params: CommitTraceParams) -> CommitTrace:
+        tracer = CommitTracer(self._service.setup, params.cwd, params.detail, params.limit)
+        match params.agent, params.commit, params.trace_id:
+            case str(agent), str(commit), None:
+                return await tracer.of_commit(agent, commit)
+            case None, None, str(trace_id):
+                return await tracer.of_trace(trace_id)
+        raise UsageError("workspace/trace: give either agent and commit, or trace_id")

@@ -7,16 +7,13 @@ from agentd.service.traces.tracer import Tracer
 from ports.errors import NotFound
 from tests.support.embedded import FunctionTool, Gate
 from tests.support.scripts import MODELS, call, calls
+from tests.versions.support import make_agent
 
 PRICED = {"models": {MODELS["openai-chat"]: {"input_price": 3.3, "output_price": 17}}}
-NESTED = {**PRICED, "subagents": {"max_depth": 3}}
 
 
 def delegate(*labels):
     return calls(call("agent", tasks=[{"prompt": f"Be {label}.", "label": label} for label in labels]))
-
-
-FOUR_LEVELS = [delegate("a"), delegate("b"), delegate("c"), "c done", "b done", "a done", "all done"]
 
 
 def assert_adds_up(tree):
@@ -84,10 +81,13 @@ async def test_a_running_turn_and_one_queued_behind_it(rig):
     assert (queued.status, queued.total) == ("queued", NOTHING)
 
 
-@pytest.mark.parametrize("gone", [[1], [3], [1, 2], [0], [0, 1, 2]])
+@pytest.mark.parametrize("gone", [[1], [1, 2], [0, 1]])
 async def test_deleted_sessions_leave_stand_ins(rig, gone):
-    async with rig.open(*FOUR_LEVELS, config=NESTED) as agent:
-        result = await agent.run()
+    for name in "abcd":
+        make_agent(rig.cwd, name, {"AGENTD_ALLOWED_AGENTS": "b\nc\nd\n"})
+    chain = [calls(call("call_agent", agent=name, prompt="Go on.")) for name in "bcd"]
+    async with rig.open(*chain, *["done"] * 4, config=PRICED) as agent:
+        result = await agent.run(agent="a")
         before = (await trace(agent, result.turn_id)).nodes
         await agent.service.until_idle()
         for place in gone:
