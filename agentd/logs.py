@@ -17,6 +17,7 @@ _STDERR = 2
 
 def configure_logs(level: str) -> None:
     stamps, renderers = _processors()
+    renderers.append(_without_workflow_commands)
     structlog.configure(
         processors=[*stamps, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
@@ -41,6 +42,11 @@ def default_to_standard_logging() -> None:
             processors=[structlog.processors.format_exc_info, structlog.processors.KeyValueRenderer()],
             logger_factory=structlog.stdlib.LoggerFactory(),
         )
+
+
+def _without_workflow_commands(_: object, __: str, line: object) -> str:
+    """A CI runner obeys this mark anywhere in a line, and a model chooses the names of its calls."""
+    return str(line).replace("##[", r"##\u005b")
 
 
 def _processors() -> tuple[list[Processor], list[Processor]]:

@@ -9,8 +9,8 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from adapters.common.locks import locked
 from adapters.common.text_files import read_text, shown
-from adapters.memory.locks import locked
 from ports.errors import StorageError, UsageError
 
 _LOCK_SECONDS = 20

@@ -60,7 +60,8 @@ class FileMemory:
 
     async def _file(self, scene: Scene) -> MemoryFile:
         if not (agent := scene.agent):
-            return await to_thread.run_sync(project_file, self._home, scene.settings.cwd, self._settings)
+            project = scene.settings.bounds.original(scene.settings.cwd)
+            return await to_thread.run_sync(project_file, self._home, project, self._settings)
         return await to_thread.run_sync(
             agent_file, agent.place, agent.trusted, self._settings, scene.rules.may_read
         )

@@ -13,10 +13,10 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
+from adapters.common.locks import locked
 from adapters.common.text_files import decode_text
 from adapters.memory.file import MemoryFile
 from adapters.memory.git import Repository
-from adapters.memory.locks import locked
 from adapters.memory.merge import merged
 from ports.errors import StorageError, UsageError
 

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from adapters.versions.store import GitVersions
 from agentd.container.agents import folder_agents
 from agentd.settings import Settings
-from ports.hooks import Hook, Moment
 from ports.journal import Journal
 from ports.messages import Message
 
@@ -31,10 +30,6 @@ class FolderVersions(GitVersions):
             return Operations(settings.agent_git, KeySources(environ, keys, lambda t: parse_dotenv(t, "")[0]))
 
         self.use(settings.agent_git, operations)
-
-    def hooks_at(self, moment: Moment) -> Sequence[Hook]:
-        """None, since a turn waits for its hooks."""
-        return ()
 
 
 def _as_lines(messages: Sequence[Message]) -> list[bytes]:

@@ -156,13 +156,12 @@ class Wiring:
                 background.hooks_at,
                 lasting.peers.hooks_at,
                 hooks.at,
-                lasting.versions.hooks_at,
                 lasting.snapshots.hooks_at,
             ),
             children=self.children,
         )
         ports = extensions.rewire(ports) if extensions.rewire else ports
-        worktrees = worktrees_for(settings, home, sandbox, ports.policy)
+        worktrees = worktrees_for(home, sandbox, ports.policy, lasting.journal)
         return Setup(
             settings,
             ports,

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from agentd.settings import Settings
 from ports.children import Worktrees
 from ports.journal import Journal
 from ports.policy import Policy
@@ -13,10 +12,7 @@ from ports.sandbox import Sandbox
 from ports.turns import TurnSettings
 
 
-def worktrees_for(
-    settings: Settings, home: Path, sandbox: Sandbox, policy: Policy, journal: Journal | None = None
-) -> Worktrees:
-    """Only the journal can tell that a worktree has been abandoned."""
+def worktrees_for(home: Path, sandbox: Sandbox, policy: Policy, journal: Journal) -> Worktrees:
     return _OnDemand(home, sandbox, policy, journal)
 
 
@@ -25,7 +21,7 @@ class _OnDemand:
     home: Path
     sandbox: Sandbox
     policy: Policy
-    journal: Journal | None
+    journal: Journal
 
     async def create(self, name: str, settings: TurnSettings) -> TurnSettings:
         return await self._worktrees.create(name, settings)
@@ -41,7 +37,5 @@ class _OnDemand:
         return GitWorktrees(root, self.sandbox, self.policy, self._is_in_use)
 
     async def _is_in_use(self, name: str) -> bool:
-        if self.journal is None:
-            return True
         turn = await self.journal.turn(f"turn_{name}")
         return turn is not None and not turn.has_ended

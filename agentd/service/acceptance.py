@@ -168,7 +168,7 @@ async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports)
         if now == "off" or (now == "landlock" and then != now):
             raise UsageError("it was accepted under a stricter sandbox")
     permitted_mode(turn.mode, settings)
-    await permitted_workspace(turn.cwd, settings)
+    await permitted_workspace(turn.bounds.original(turn.cwd), settings)
     await ports.bounds.bounds_for(turn.cwd, turn.bounds)
     await _check_helpers(turn, settings, ports)
 
