@@ -25,7 +25,7 @@ async def port(rig, cwd=None):
     async with rig.open() as agent:
         settings, ports = agent.service.settings, agent.service.ports
         parents = await gate_settings(TurnRequest("", str(cwd or rig.cwd), mode="auto"), settings, ports)
-        yield worktrees_for(settings, rig.home, ports.sandbox, ports.policy, ports.journal), parents
+        yield worktrees_for(rig.home, ports.sandbox, ports.policy, ports.journal), parents
 
 
 async def test_both_steps_can_be_repeated_and_no_change_leaves_nothing(rig, repo):
