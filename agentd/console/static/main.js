@@ -36,7 +36,10 @@ async function takeCode() {
   const code = CODE.exec(location.hash)?.[1];
   if (code === undefined) return null;
   history.replaceState(null, "", "#/");
-  return redeem(code).then(() => null, (error) => error.message);
+  return redeem(code).then(
+    () => null,
+    (error) => error.message,
+  );
 }
 
 function run(loginProblem) {

@@ -42,7 +42,9 @@ async function post(body, signal, isRetry = false) {
 
 /** Sends `[method, params]` pairs, whose ids are their places. Yields messages in batches, as they come. */
 export async function* exchange(requests, signal) {
-  const lines = requests.map(([method, params], id) => JSON.stringify({ jsonrpc: "2.0", id, method, params }));
+  const lines = requests.map(([method, params], id) =>
+    JSON.stringify({ jsonrpc: "2.0", id, method, params }),
+  );
   const done = new AbortController();
   const end = () => done.abort();
   let watchdog = setTimeout(end, LONGEST_SILENCE);
@@ -53,7 +55,7 @@ export async function* exchange(requests, signal) {
     become("online");
     const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
     let partial = "";
-    for (let chunk; !(chunk = await reader.read()).done; ) {
+    for (let chunk; !(chunk = await reader.read()).done;) {
       clearTimeout(watchdog);
       watchdog = setTimeout(end, LONGEST_SILENCE);
       const whole = chunk.value.split("\n");

@@ -33,9 +33,15 @@ export class Board {
     const older = await lookUp([...waiting], (session_id) => ["session/get", { session_id }], signal);
     const sessions = [...page.sessions, ...older.map(([, detail]) => detail.session)];
     const parents = sessions.filter(({ status }) => status === "waiting" || status === "parked");
-    const broods = await lookUp(parents, (one) => ["session/list", { parent: one.session_id, limit: 20 }], signal);
+    const broods = await lookUp(
+      parents,
+      (one) => ["session/list", { parent: one.session_id, limit: 20 }],
+      signal,
+    );
     const children = broods.flatMap(([, brood]) => brood.sessions.toReversed());
-    this.#children = children.filter(({ status }) => ["running", "queued", "waiting", "parked"].includes(status));
+    this.#children = children.filter(({ status }) =>
+      ["running", "queued", "waiting", "parked"].includes(status),
+    );
     await this.#readTails([...sessions, ...this.#children], signal);
     Object.assign(this, { sessions, search, hasMore: page.next_cursor !== null, today: report.total });
   }
@@ -47,9 +53,11 @@ export class Board {
   /** `{text, subject?}`, or null if there is nothing to add to its status. */
   activityOf(session, approvals = []) {
     const asked = approvals.find((approval) => approval.session_id === session.session_id);
-    if (asked) return { text: ASKS[asked.kind] ?? `Wants to use ${asked.tool}`, subject: subjectOf(asked.arguments) };
+    if (asked)
+      return { text: ASKS[asked.kind] ?? `Wants to use ${asked.tool}`, subject: subjectOf(asked.arguments) };
     if (session.status === "waiting") return { text: "Waiting for its subagents" };
-    if (session.status === "parked" && this.childrenOf(session).length) return { text: "A subagent needs you" };
+    if (session.status === "parked" && this.childrenOf(session).length)
+      return { text: "A subagent needs you" };
     return this.#activities.get(session.session_id)?.activity ?? null;
   }
 

@@ -21,6 +21,7 @@ export class Phase {
       case "turn.started":
         this.turnId = data.turn_id;
         this.#calls.clear();
+        this.#answered = false;
         return this.#enter(this.#chores.get(data.turn_id) === "compact" ? "Compacting" : "CheckingQueue");
       case "turn.resumed":
         return this.#enter(this.#calls.size ? this.#batchState() : this.#afterBatch());
@@ -30,6 +31,10 @@ export class Phase {
       case "answer.refused":
         this.#answered = false;
         return this.#enter(this.#afterBatch());
+      case "note.added": // after an answer, a reminder sends the agent back to work
+        if (!this.#answered || data.source === "ending") return;
+        this.#answered = false;
+        return this.#enter("StreamingLLM");
       case "history.compacted":
       case "compaction.failed":
         return this.#enter(data.final === false ? "Compacting" : this.#afterBatch());
@@ -41,6 +46,7 @@ export class Phase {
         return this.#enter({ compact: "Compacting", give_up: "Error" }[data.next] ?? this.state);
       case "plan.proposed":
         this.#calls.set(data.call_id, "ask");
+        this.#answered = false;
         return this.#enter("ApprovingTools");
       case "tool.decided":
         this.#calls.set(data.call_id, data.verdict.outcome);

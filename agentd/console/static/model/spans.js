@@ -37,7 +37,8 @@ function activityOf({ phase, running }) {
   if (phase.rest) return ["waiting", RESTS[phase.rest]];
   if (phase.state === "StreamingLLM") return ["model", "Reply"];
   if (phase.state === "Compacting") return ["model", "Summary"];
-  if (running.size) return ["tools", [...running].map((call) => `${call.name} ${call.subject}`.trim()).join(", ")];
+  if (running.size)
+    return ["tools", [...running].map((call) => `${call.name} ${call.subject}`.trim()).join(", ")];
   return ["other", ""];
 }
 

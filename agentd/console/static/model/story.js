@@ -10,7 +10,8 @@ const DRAFT_ENDS = ["model.replied", "model.failed", "model.interrupted", "turn.
 
 /** The argument that says most about a call, on one line. */
 export function subjectOf(args) {
-  const listed = Array.isArray(args.tasks) && args.tasks.map((task) => task?.label ?? task?.prompt).join(", ");
+  const listed =
+    Array.isArray(args.tasks) && args.tasks.map((task) => task?.label ?? task?.prompt).join(", ");
   const subject = listed || SUBJECTS.map((key) => args[key]).find((value) => typeof value === "string");
   return (subject ?? "").slice(0, 300).replace(/\s+/g, " ").trim();
 }
@@ -57,7 +58,13 @@ export class Story {
         const files = data.prompt.parts.length - text.length;
         const words = text.map((part) => part.text).join("\n");
         if (!data.settings.chore) this.settings = data.settings;
-        return this.queued.set(data.turn_id, { kind: "prompt", text: words, files, at, steers: !!data.steers });
+        return this.queued.set(data.turn_id, {
+          kind: "prompt",
+          text: words,
+          files,
+          at,
+          steers: !!data.steers,
+        });
       }
       case "prompt.delivered":
         return this.#deliver(data.accepted_as);
@@ -122,7 +129,11 @@ export class Story {
 
   #finish({ call_id, text, is_error, images = [] }, at) {
     this.#change(call_id, (call) => {
-      Object.assign(call, { result: { text, failed: is_error, images: images.length }, endedAt: at, live: "" });
+      Object.assign(call, {
+        result: { text, failed: is_error, images: images.length },
+        endedAt: at,
+        live: "",
+      });
       this.running.delete(call);
     });
   }

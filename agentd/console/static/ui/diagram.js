@@ -61,15 +61,22 @@ function arrow(route) {
 export function drawDiagram({ states, edges }) {
   const others = states.filter((state) => !PLACES[state]);
   const share = (WIDTH - 40) / others.length;
-  const placeOf = (state) => PLACES[state] ?? [20 + share * (others.indexOf(state) + 0.5), BOTTOM_ROW, share - 16];
+  const placeOf = (state) =>
+    PLACES[state] ?? [20 + share * (others.indexOf(state) + 0.5), BOTTOM_ROW, share - 16];
   // Nearly every state can fail, be cancelled or stop, which as arrows would hide all else.
-  const endings = edges.filter(({ sources }) => sources.length > states.length / 2).map((edge) => edge.target);
+  const endings = edges
+    .filter(({ sources }) => sources.length > states.length / 2)
+    .map((edge) => edge.target);
   const lines = edges.flatMap(({ sources, trigger, target }) =>
     sources
       .filter((source) => source !== target && !endings.includes(source) && !endings.includes(target))
       .map((source) => {
         const d = arrow(ROUTES[`${source} ${target}`] ?? straight(placeOf(source), placeOf(target)));
-        return svg("path.edge", { d, "data-source": source }, svg("title", `${source} to ${target}: ${trigger}`));
+        return svg(
+          "path.edge",
+          { d, "data-source": source },
+          svg("title", `${source} to ${target}: ${trigger}`),
+        );
       }),
   );
   const boxes = states.map((state) => {
@@ -78,8 +85,18 @@ export function drawDiagram({ states, edges }) {
     return svg("g.node", { "data-state": state }, frame, svg("text", { x, y }, state));
   });
   const wires = svg("g", lines);
-  const note = svg("text.note", { x: WIDTH / 2, y: BOTTOM_ROW - 30 }, "From any working state, and then to Idle");
-  const element = svg("svg.diagram", { viewBox: `0 0 ${WIDTH} ${BOTTOM_ROW + 22}`, role: "img" }, wires, boxes, note);
+  const note = svg(
+    "text.note",
+    { x: WIDTH / 2, y: BOTTOM_ROW - 30 },
+    "From any working state, and then to Idle",
+  );
+  const element = svg(
+    "svg.diagram",
+    { viewBox: `0 0 ${WIDTH} ${BOTTOM_ROW + 22}`, role: "img" },
+    wires,
+    boxes,
+    note,
+  );
 
   function light({ state, rest, from }) {
     element.setAttribute("aria-label", `The state machine, in ${state}`);

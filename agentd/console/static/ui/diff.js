@@ -10,7 +10,10 @@ export function diffView(diff) {
   const lines = linesOf(diff);
   const headers = lines[0]?.startsWith("--- ") && lines[1]?.startsWith("+++ ") ? 2 : 0;
   const kindOf = (line, place) => (place < headers ? "hunk" : KINDS[line[0]]);
-  return h("pre.diff.exact", lines.map((line, n) => h("span", { "data-line": kindOf(line, n) }, exact(line))));
+  return h(
+    "pre.diff.exact",
+    lines.map((line, n) => h("span", { "data-line": kindOf(line, n) }, exact(line))),
+  );
 }
 
 /** What a call that nobody had to approve changed, as far as its arguments say. */

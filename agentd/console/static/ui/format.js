@@ -10,7 +10,8 @@ export const tokens = (usage) => count(usage.input_tokens + usage.output_tokens)
 
 export const percent = (share) => (share === null ? "–" : `${Math.round(share * 100)}%`);
 
-export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+/** A name at the start, such as a path or a model's, keeps its case. */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*( |$))/, (letter) => letter.toUpperCase());
 
 export const folderName = (path) => path.split("/").findLast(Boolean) ?? path;
 

@@ -23,7 +23,11 @@ const MARKS = new RegExp(
 function link(href, label) {
   const url = /^https?:\/\//i.test(href) && URL.canParse(href) && new URL(href);
   if (!url) return label === href ? href : `${label} (${href})`;
-  const anchor = h("a", { href: url.href, title: url.href, target: "_blank", rel: "noopener noreferrer" }, label);
+  const anchor = h(
+    "a",
+    { href: url.href, title: url.href, target: "_blank", rel: "noopener noreferrer" },
+    label,
+  );
   const saysWhere = label === href && href.startsWith(`${url.origin}${url.pathname === "/" ? "" : "/"}`);
   return saysWhere && !url.username ? anchor : [anchor, h("span.link-host", ` (${url.host})`)];
 }

@@ -55,7 +55,14 @@ const closes = (line, fence) => line.trim().startsWith(fence) && /^[`~]+$/.test(
 
 const paragraph = (lines) => h("p", inline(lines.join("\n")));
 
-const quote = (lines, depth) => h("blockquote", blocks(lines.map((line) => line.replace(QUOTE, "")), depth + 1));
+const quote = (lines, depth) =>
+  h(
+    "blockquote",
+    blocks(
+      lines.map((line) => line.replace(QUOTE, "")),
+      depth + 1,
+    ),
+  );
 
 function heading([line]) {
   const [, marks, text] = HEADING.exec(line);
@@ -82,10 +89,28 @@ function list(lines, depth) {
 }
 
 function table([head, , ...rows]) {
-  const cellsOf = (line) => line.trim().replace(/^\||(?<!\\)\|$/g, "").split(/(?<!\\)\|/);
+  const cellsOf = (line) =>
+    line
+      .trim()
+      .replace(/^\||(?<!\\)\|$/g, "")
+      .split(/(?<!\\)\|/);
   if (cellsOf(head).length > MOST_COLUMNS) return paragraph([head, ...rows]);
-  const row = (tag, line) => h("tr", cellsOf(line).map((cell) => h(tag, inline(cell.trim()))));
-  return h("div.table", h("table", h("thead", row("th", head)), h("tbody", rows.map((line) => row("td", line)))));
+  const row = (tag, line) =>
+    h(
+      "tr",
+      cellsOf(line).map((cell) => h(tag, inline(cell.trim()))),
+    );
+  return h(
+    "div.table",
+    h(
+      "table",
+      h("thead", row("th", head)),
+      h(
+        "tbody",
+        rows.map((line) => row("td", line)),
+      ),
+    ),
+  );
 }
 
 const sources = new WeakMap();

@@ -51,7 +51,11 @@ export function stat(label, value, note, { href, tone } = {}) {
 }
 
 export function select(values, chosen, attributes) {
-  return h("select", attributes, values.map((value) => h("option", { selected: value === chosen }, value)));
+  return h(
+    "select",
+    attributes,
+    values.map((value) => h("option", { selected: value === chosen }, value)),
+  );
 }
 
 /** `memory.open` outlasts the element. The body is built when it is first seen. */

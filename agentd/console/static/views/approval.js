@@ -26,7 +26,11 @@ export function approvalCard(approval, choices, title) {
     h("header", h("h2", heading ?? ["Allow ", h("code.exact", exact(approval.tool)), "?"]), origin),
     subject(approval),
     approval.expires_at && h("p.fine", `Expires ${clock(approval.expires_at)}`),
-    h("div.decision", choices.may_approve ? controls : h("p.fine", `${choices.user} may not decide.`), outcome),
+    h(
+      "div.decision",
+      choices.may_approve ? controls : h("p.fine", `${choices.user} may not decide.`),
+      outcome,
+    ),
     problem,
   );
 
@@ -42,13 +46,20 @@ export function approvalCard(approval, choices, title) {
 
   function decide(decision, details) {
     return attempt(controls, problem, async () => {
-      const standing = await call("approval/decide", { approval_id: approval.approval_id, decision, ...details });
+      const standing = await call("approval/decide", {
+        approval_id: approval.approval_id,
+        decision,
+        ...details,
+      });
       close(verdictOf(approval, standing, choices.user), standing.decision === "allow" ? "good" : "quiet");
       nudge();
     });
   }
 
-  fill(controls, approval.kind === "question" ? answering(approval, decide) : deciding(approval, choices, decide));
+  fill(
+    controls,
+    approval.kind === "question" ? answering(approval, decide) : deciding(approval, choices, decide),
+  );
   setTimeout(() => (controls.disabled = false), ARMING);
   const expire = () => element.matches(".decided, :has(fieldset:disabled)") || close("No longer waiting");
   return { element, expire };
@@ -56,14 +67,16 @@ export function approvalCard(approval, choices, title) {
 
 function verdictOf({ kind }, { decision, by, lapsed, message, scope }, user) {
   if (lapsed) return `Too late: ${message}`;
-  const allowed = kind === "question" ? `Answered “${message}”` : `Allowed${scope === "session" ? " for the session" : ""}`;
+  const allowed =
+    kind === "question" ? `Answered “${message}”` : `Allowed${scope === "session" ? " for the session" : ""}`;
   const verb = decision === "allow" ? allowed : kind === "question" ? "Dismissed" : "Denied";
   return by === user ? verb : `${verb} by ${by}, who came first`;
 }
 
 function subject({ kind, arguments: args, diff, reason, cwd }) {
   if (kind === "question") return h("p.question.marked", exact(String(args.question)));
-  if (kind === "plan") return hasUnseen(args.plan) ? h("pre.block.exact", exact(args.plan)) : markdown(args.plan);
+  if (kind === "plan")
+    return hasUnseen(args.plan) ? h("pre.block.exact", exact(args.plan)) : markdown(args.plan);
   const { command, ...others } = args;
   const hasCommand = typeof command === "string";
   const lines = hasCommand ? command.split("\n").length : 0;
@@ -75,11 +88,26 @@ function subject({ kind, arguments: args, diff, reason, cwd }) {
     hasCommand && h("pre.block.command.exact", exact(command)),
     diff !== null && diffView(diff),
     facts.length > 0 &&
-      h("dl.arguments", facts.map(([name, value]) => [h("dt.exact", exact(name)), h("dd.exact", exact(value))])),
-    h("p.fine.marked", exact(sentence(reason)), " · in ", exact(cwd), lines > 1 && ` · ${plural(lines, "line")}`),
+      h(
+        "dl.arguments",
+        facts.map(([name, value]) => [h("dt.exact", exact(name)), h("dd.exact", exact(value))]),
+      ),
+    h(
+      "p.fine.marked",
+      exact(sentence(reason)),
+      " · in ",
+      exact(cwd),
+      lines > 1 && ` · ${plural(lines, "line")}`,
+    ),
   );
   if (body.querySelector(".unseen")) {
-    body.prepend(h("p.caution", icon("alert"), "This has characters that would be invisible. Each is shown by its code."));
+    body.prepend(
+      h(
+        "p.caution",
+        icon("alert"),
+        "This has characters that would be invisible. Each is shown by its code.",
+      ),
+    );
   }
   return body;
 }
@@ -87,9 +115,14 @@ function subject({ kind, arguments: args, diff, reason, cwd }) {
 function deciding({ kind }, choices, decide) {
   const note = h("input", { placeholder: "Add a note for the agent", "aria-label": "A note for the agent" });
   const modes = choices.modes.filter((mode) => !READING_MODES.includes(mode));
-  const mode = kind === "plan" && select(modes, choices.mode, { "aria-label": "The mode to carry it out in" });
+  const mode =
+    kind === "plan" && select(modes, choices.mode, { "aria-label": "The mode to carry it out in" });
   const button = (selector, label, decision, details) =>
-    h(`button.button${selector}`, { onclick: () => decide(decision, { message: note.value, ...details?.() }) }, label);
+    h(
+      `button.button${selector}`,
+      { onclick: () => decide(decision, { message: note.value, ...details?.() }) },
+      label,
+    );
   return h(
     "div.actions",
     note,
@@ -102,12 +135,19 @@ function deciding({ kind }, choices, decide) {
 function answering({ arguments: args }, decide) {
   const options = Array.isArray(args.options) ? args.options.map(String) : [];
   const placeholder = options.length ? "Or write another answer" : "Write an answer";
-  const answer = h("textarea", { rows: 1, required: true, placeholder, "aria-label": "Your answer", onkeydown: submitOnEnter });
+  const answer = h("textarea", {
+    rows: 1,
+    required: true,
+    placeholder,
+    "aria-label": "Your answer",
+    onkeydown: submitOnEnter,
+  });
   const onsubmit = (event) => {
     event.preventDefault();
     decide("allow", { message: answer.value });
   };
-  const option = (message) => h("button.button.marked", { onclick: () => decide("allow", { message }) }, exact(message));
+  const option = (message) =>
+    h("button.button.marked", { onclick: () => decide("allow", { message }) }, exact(message));
   return [
     options.length > 0 && h("div.options", options.map(option)),
     h(

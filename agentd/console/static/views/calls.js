@@ -27,7 +27,8 @@ export function callEntry(call) {
   const diff = call.diff ?? diffOfCall(call);
   const hasWorked = tone === "good";
   const todos = call.name === "todo" && hasWorked && Array.isArray(call.args.todos) && call.args.todos;
-  if (!call.chosen) call.open = hasWorked && Boolean(todos || (diff && diff.split("\n").length <= SHORT_DIFF));
+  if (!call.chosen)
+    call.open = hasWorked && Boolean(todos || (diff && diff.split("\n").length <= SHORT_DIFF));
   const summary = [
     h("span.call-state", { "data-tone": tone }, icon(symbol)),
     h("strong", call.name),
@@ -47,7 +48,8 @@ export function callEntry(call) {
 
 function details({ args, subject, verdict, result }, diff) {
   const values = Object.values(args);
-  const isInSummary = values.length === 0 || (values.length === 1 && values[0] === subject && subject.length < 40);
+  const isInSummary =
+    values.length === 0 || (values.length === 1 && values[0] === subject && subject.length < 40);
   const isCommand = values.length === 1 && typeof args.command === "string";
   const given = isCommand ? args.command : JSON.stringify(args, null, 2);
   const byPerson = verdict?.outcome === "allowed" && verdict.by.startsWith("user:");
@@ -55,7 +57,8 @@ function details({ args, subject, verdict, result }, diff) {
   return [
     diff ? diffView(diff) : !isInSummary && h("pre.output.given.exact", exact(given)),
     result && (!diff || result.failed) && longText(result.text || "(no output)"),
-    result?.images > 0 && h("p.fine", `With ${plural(result.images, "image")}, which the console does not show.`),
+    result?.images > 0 &&
+      h("p.fine", `With ${plural(result.images, "image")}, which the console does not show.`),
     (byPerson || isRefused) && h("p.fine", `${sentence(verdict.outcome)} by ${verdict.by}`),
   ];
 }
@@ -68,7 +71,10 @@ export function longText(text) {
     output.focus();
     target.remove();
   };
-  return [output, plain.length > FIRST_SHOWN && h("button.rest", { onclick }, `Show all ${count(plain.length)} characters`)];
+  return [
+    output,
+    plain.length > FIRST_SHOWN && h("button.rest", { onclick }, `Show all ${count(plain.length)} characters`),
+  ];
 }
 
 function todoList(todos) {

@@ -10,7 +10,13 @@ import { startTurn } from "./start.js";
 const unsent = new Map(); // by session, so that a look at another view loses nothing
 
 export function createComposer({ id, story, detail }, onSent, signal) {
-  const text = h("textarea", { rows: 1, required: true, "aria-label": "Message", "data-typing": true, onkeydown: submitOnEnter });
+  const text = h("textarea", {
+    rows: 1,
+    required: true,
+    "aria-label": "Message",
+    "data-typing": true,
+    onkeydown: submitOnEnter,
+  });
   const mode = h("select", { "aria-label": "Mode", onchange: changeMode });
   const stop = h("button.button", { type: "button", onclick: cancel }, "Cancel turn");
   const send = h("button.button.primary");
@@ -26,7 +32,14 @@ export function createComposer({ id, story, detail }, onSent, signal) {
     const choice = story.settings?.models[0];
     const model = choice && [choice.name, choice.effort].filter(Boolean).join("/");
     const ownModel = session.agent || model === pulse.value.status.model ? null : model;
-    return { prompt, session_id: id, cwd: session.cwd, agent: session.agent, model: ownModel, mode: mode.value || null };
+    return {
+      prompt,
+      session_id: id,
+      cwd: session.cwd,
+      agent: session.agent,
+      model: ownModel,
+      mode: mode.value || null,
+    };
   }
 
   function onsubmit(event) {
@@ -55,7 +68,9 @@ export function createComposer({ id, story, detail }, onSent, signal) {
     const isBusy = Boolean(openTurn());
     const current = story.settings?.mode ?? pulse.value?.choices.mode;
     const modes = pulse.value?.choices.modes ?? [];
-    redraw(mode, [modes, current], () => modes.map((name) => h("option", { selected: name === current }, name)));
+    redraw(mode, [modes, current], () =>
+      modes.map((name) => h("option", { selected: name === current }, name)),
+    );
     redraw(send, isBusy, () => (isBusy ? "Steer" : "Send"));
     text.placeholder = isBusy ? "Steer the agent while it works" : "Write to the agent";
     stop.hidden = !isBusy;

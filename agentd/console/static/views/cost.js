@@ -11,7 +11,8 @@ const COLOURS = 5; // the last is shared by all the smaller models
 const DAY = 86_400_000;
 let days = 30;
 
-const dayName = (day) => new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
+const dayName = (day) =>
+  new Date(day).toLocaleDateString(undefined, { month: "short", day: "numeric", timeZone: "UTC" });
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 
 export function costView(signal) {
@@ -21,7 +22,11 @@ export function costView(signal) {
   function choose(range) {
     days = range;
     const button = (own) =>
-      h("button", { "aria-pressed": String(own === days), "data-key": own, onclick: () => (choose(own), nudge()) }, `${own} days`);
+      h(
+        "button",
+        { "aria-pressed": String(own === days), "data-key": own, onclick: () => (choose(own), nudge()) },
+        `${own} days`,
+      );
     redraw(ranges, days, () => RANGES.map(button));
   }
 
@@ -32,19 +37,24 @@ export function costView(signal) {
   }
 
   choose(days);
-  poll(look, 10_000, signal, (error) => redraw(body, error.message, () => failure("The cost cannot be read", error)));
+  poll(look, 10_000, signal, (error) =>
+    redraw(body, error.message, () => failure("The cost cannot be read", error)),
+  );
   return { element: page("Cost", ranges, body) };
 }
 
 function drawReports(daily, models, agents) {
   const { calls, unpriced_calls: unpriced, usage, cache_hit_rate } = daily.total;
-  if (!calls) return empty("cost", "Nothing was spent", `No model has been called since ${dayName(daily.since)}.`);
+  if (!calls)
+    return empty("cost", "Nothing was spent", `No model has been called since ${dayName(daily.since)}.`);
   // With no price at all, tokens are the only measure there is.
   const measure = usage.cost_usd
     ? { name: "Cost", of: (row) => row.usage.cost_usd ?? 0, show: money }
     : { name: "Tokens", of: (row) => row.usage.input_tokens + row.usage.output_tokens, show: count };
   const ranked = ({ rows }) => rows.toSorted((one, other) => measure.of(other) - measure.of(one));
-  const names = ranked(models).filter(measure.of).map((row) => row.model);
+  const names = ranked(models)
+    .filter(measure.of)
+    .map((row) => row.model);
   return [
     h(
       "div.stats",
@@ -68,9 +78,13 @@ function roundUp(value) {
 function chart({ since, until, rows }, names, measure) {
   const colourOf = (model) => Math.min(names.indexOf(model), COLOURS - 1);
   const length = (Date.parse(until) - Date.parse(since)) / DAY + 1;
-  const dates = Array.from({ length }, (_, n) => new Date(Date.parse(since) + n * DAY).toISOString().slice(0, 10));
+  const dates = Array.from({ length }, (_, n) =>
+    new Date(Date.parse(since) + n * DAY).toISOString().slice(0, 10),
+  );
   const stacks = dates.map((day) =>
-    rows.filter((row) => row.day === day && measure.of(row)).sort((a, b) => colourOf(a.model) - colourOf(b.model)),
+    rows
+      .filter((row) => row.day === day && measure.of(row))
+      .sort((a, b) => colourOf(a.model) - colourOf(b.model)),
   );
   const top = roundUp(Math.max(...stacks.map((stack) => sum(stack.map(measure.of)))));
   const readout = h("span.tally");
@@ -83,19 +97,34 @@ function chart({ since, until, rows }, names, measure) {
         "--size": `${(measure.of(row) / top) * 100}%`,
         title: `${row.model}: ${measure.show(measure.of(row))}`,
       });
-    const reachable = { role: "img", "aria-label": label, tabindex: stack.length ? 0 : null, "data-key": dates[place] };
+    const reachable = {
+      role: "img",
+      "aria-label": label,
+      tabindex: stack.length ? 0 : null,
+      "data-key": dates[place],
+    };
     return h("div.day", { ...reachable, onpointerenter: tell, onfocus: tell }, stack.map(piece));
   };
   const key = (name, place) =>
-    h("span.key", { "data-series": place }, place === COLOURS - 1 && names.length > COLOURS ? "Others" : name || "(unknown)");
+    h(
+      "span.key",
+      { "data-series": place },
+      place === COLOURS - 1 && names.length > COLOURS ? "Others" : name || "(unknown)",
+    );
   return h(
     "section.panel.chart",
     h("header", h("h2", `${measure.name} by day`, h("small", " UTC")), readout),
     h(
       "div.plot",
-      h("div.scale", [1, 0.5, 0].map((part) => h("span", measure.show(top * part)))),
+      h(
+        "div.scale",
+        [1, 0.5, 0].map((part) => h("span", measure.show(top * part))),
+      ),
       h("div.days", stacks.map(column)),
-      h("div.dates", [0, length >> 1, length - 1].map((place) => h("span", dayName(dates[place])))),
+      h(
+        "div.dates",
+        [0, length >> 1, length - 1].map((place) => h("span", dayName(dates[place]))),
+      ),
     ),
     h("div.legend", names.slice(0, COLOURS).map(key)),
   );
@@ -110,7 +139,15 @@ function table(title, rows, nameOf) {
     percent(row.cache_hit_rate),
     money(row.usage.cost_usd),
   ];
-  const head = h("tr", [title, "Calls", "Input", "Output", "Cached", "Cost"].map((name) => h("th", name)));
-  const body = rows.map((row) => h("tr", cells(row).map((cell) => h("td", cell))));
+  const head = h(
+    "tr",
+    [title, "Calls", "Input", "Output", "Cached", "Cost"].map((name) => h("th", name)),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      cells(row).map((cell) => h("td", cell)),
+    ),
+  );
   return h("section.panel", h("table.grid.numbers", h("thead", head), h("tbody", body)));
 }

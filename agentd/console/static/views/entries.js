@@ -29,12 +29,18 @@ export function drawEntry(entry, place) {
 export function promptBubble({ text, files, steers, at }, isQueued) {
   const state = isQueued ? (steers ? "Joins before the next step" : "Queued") : steers && "Steered";
   const notes = [state, files > 0 && plural(files, "attachment"), !isQueued && clock(at)];
-  return h(`div.prompt${isQueued ? ".queued" : ""}`, h("p", text), h("small", notes.filter(Boolean).join(" · ")));
+  return h(
+    `div.prompt${isQueued ? ".queued" : ""}`,
+    h("p", text),
+    h("small", notes.filter(Boolean).join(" · ")),
+  );
 }
 
 function remark(entry) {
   const line = [entry.tone && icon("alert"), h("span", entry.text)];
-  const element = entry.detail ? fold(".aside", entry, line, () => longText(entry.detail)) : h("div.aside.plain", line);
+  const element = entry.detail
+    ? fold(".aside", entry, line, () => longText(entry.detail))
+    : h("div.aside.plain", line);
   if (entry.tone) element.dataset.tone = entry.tone;
   return element;
 }

@@ -12,13 +12,18 @@ const MOST_KEPT = 200;
 
 export function inboxView(signal) {
   const [list, tally] = [h("div.cards", loading()), h("span.tally", { role: "status" })];
-  const nothing = empty("inbox", "Nothing is waiting", "Calls that need approval, plans and questions arrive here.");
+  const nothing = empty(
+    "inbox",
+    "Nothing is waiting",
+    "Calls that need approval, plans and questions arrive here.",
+  );
   const cards = new Map();
 
   function titleOf({ session_id, root_session, label }) {
     const title = new Text(root_session ?? session_id);
     call("session/get", { session_id: title.data }, signal).then(
-      ({ session }) => (title.data = [session.agent, session.title, label].filter(Boolean).join(" · ") || title.data),
+      ({ session }) =>
+        (title.data = [session.agent, session.title, label].filter(Boolean).join(" · ") || title.data),
       () => {}, // its id will do
     );
     return title;

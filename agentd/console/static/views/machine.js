@@ -64,11 +64,18 @@ export function machineRail(context, signal) {
 
 export function machineTab(context, signal) {
   const exits = h("tbody");
-  const row = ({ trigger, target, guard }) => h("tr", h("td", h("code", trigger)), h("td", target), h("td", guard ?? "–"));
+  const row = ({ trigger, target, guard }) =>
+    h("tr", h("td", h("code", trigger)), h("td", target), h("td", guard ?? "–"));
   const { figure, caption, update } = createMachine(context, signal, ({ edges }, state) =>
     fill(exits, edges.filter((edge) => edge.sources.includes(state)).map(row)),
   );
-  const head = h("thead", h("tr", ["Trigger", "Leads to", "Guard"].map((name) => h("th", name))));
+  const head = h(
+    "thead",
+    h(
+      "tr",
+      ["Trigger", "Leads to", "Guard"].map((name) => h("th", name)),
+    ),
+  );
   const side = h("div.machine-side", caption, h("div.panel", h("table.grid", head, exits)));
   return { element: h("div.scroller", h("div.page.machine", side, h("div.panel", figure))), update };
 }

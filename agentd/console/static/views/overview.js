@@ -4,6 +4,7 @@ import { nudge, poll } from "../link/poll.js";
 import { pulse } from "../link/pulse.js";
 import { Board } from "../model/board.js";
 import { arrange, h, keepingFocus, redraw } from "../ui/dom.js";
+import { exact } from "../ui/exact.js";
 import { ago, folderName, money, plural, tokens } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
 import { empty, failure, isOpen, loading, page, sessionHref, stat, statusPill } from "../ui/parts.js";
@@ -18,7 +19,11 @@ const GROUPS = [
 
 export function overviewView(signal) {
   const board = new Board();
-  const search = h("input", { type: "search", placeholder: "Search sessions", "aria-label": "Search sessions" });
+  const search = h("input", {
+    type: "search",
+    placeholder: "Search sessions",
+    "aria-label": "Search sessions",
+  });
   const [stats, list] = [h("div.stats"), h("div.groups", loading())];
   const groups = GROUPS.map(([title]) => h("section", h("h2.group", title), h("div.rows")));
   const more = h("button.button.more", { onclick: () => ask(Math.min(MOST, limit + PAGE)) }, "Show more");
@@ -51,7 +56,10 @@ export function overviewView(signal) {
       arrange(group.lastChild, own.flatMap((session) => [session, ...board.childrenOf(session)]).map(rowOf));
       return own.length;
     });
-    arrange(list, filled.length ? [...filled, board.hasMore && limit < MOST && more] : [nothing(board.search)]);
+    arrange(
+      list,
+      filled.length ? [...filled, board.hasMore && limit < MOST && more] : [nothing(board.search)],
+    );
   }
 
   async function look() {
@@ -63,7 +71,9 @@ export function overviewView(signal) {
   function drawStats() {
     if (!pulse.value) return;
     const { status, approvals } = pulse.value;
-    redraw(stats, [status, approvals.length, board.today], () => figures(status, approvals.length, board.today));
+    redraw(stats, [status, approvals.length, board.today], () =>
+      figures(status, approvals.length, board.today),
+    );
   }
 
   pulse.watch(drawStats, signal);
@@ -78,9 +88,14 @@ function figures(status, waiting, today) {
     stat("Waiting for you", waiting, waiting ? "Open the inbox" : "Nothing to decide", inbox),
     stat("Running", status.running, `${status.waiting} delegating`),
     stat("Queued", status.queued, `${status.suspended} suspended`),
-    stat("Spent today", money(today?.usage.cost_usd ?? null), unpriced ?? `${today ? tokens(today.usage) : 0} tokens`, {
-      href: "#/cost",
-    }),
+    stat(
+      "Spent today",
+      money(today?.usage.cost_usd ?? null),
+      unpriced ?? `${today ? tokens(today.usage) : 0} tokens`,
+      {
+        href: "#/cost",
+      },
+    ),
   ];
 }
 
@@ -91,7 +106,8 @@ function cells(session, activity, when) {
     h(
       "span.row-main",
       h("span.row-title", session.parent && icon("branch"), session.title || session.session_id),
-      activity && h("span.row-activity", activity.text, activity.subject && h("code", activity.subject)),
+      activity &&
+        h("span.row-activity", activity.text, activity.subject && h("code", exact(activity.subject))),
     ),
     h("span.row-about", { title: session.cwd }, about),
     h("span.row-cost", { title: `${tokens(session.usage)} tokens` }, money(session.usage.cost_usd)),
@@ -100,7 +116,13 @@ function cells(session, activity, when) {
 }
 
 function nothing(search) {
-  if (search) return empty("search", "Nothing matches", `No session's title, folder, agent or answer has “${search}”.`);
+  if (search)
+    return empty("search", "Nothing matches", `No session's title, folder, agent or answer has “${search}”.`);
   const start = h("a.button.primary", { href: "#/new", "data-key": "start" }, "Start a turn");
-  return empty("sessions", "No sessions yet", "Turns appear here as they start, wherever they come from.", start);
+  return empty(
+    "sessions",
+    "No sessions yet",
+    "Turns appear here as they start, wherever they come from.",
+    start,
+  );
 }

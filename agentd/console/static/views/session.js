@@ -8,7 +8,7 @@ import { Story } from "../model/story.js";
 import { arrange, h, oncePerFrame, redraw } from "../ui/dom.js";
 import { folderName, money, sentence, tokens } from "../ui/format.js";
 import { icon } from "../ui/icons.js";
-import { failure, loading, sessionHref, statusPill } from "../ui/parts.js";
+import { empty, failure, loading, sessionHref, statusPill } from "../ui/parts.js";
 import { machineTab } from "./machine.js";
 import { timelineTab } from "./timeline.js";
 import { traceTab } from "./trace.js";
@@ -26,8 +26,15 @@ export function sessionView(signal, id, firstTab) {
   const story = new Story();
   const detail = new Watched(); // what session/get last said
   const [title, facts, body] = [h("h1", { tabindex: -1 }, "Session"), h("div.facts"), h("div.tab-body")];
-  const links = new Map([...TABS.keys()].map((name) => [name, h("a", { href: sessionHref(id, name) }, sentence(name))]));
-  const head = h("header.session-head", title, facts, h("nav.tabs", { "aria-label": "Views" }, [...links.values()]));
+  const links = new Map(
+    [...TABS.keys()].map((name) => [name, h("a", { href: sessionHref(id, name) }, sentence(name))]),
+  );
+  const head = h(
+    "header.session-head",
+    title,
+    facts,
+    h("nav.tabs", { "aria-label": "Views" }, [...links.values()]),
+  );
   const placeholder = loading();
   let [tab, problem, caughtUp] = [null, null, false];
 
@@ -35,6 +42,7 @@ export function sessionView(signal, id, firstTab) {
     caughtUp ||= story.seq >= detail.value?.session.last_seq;
     if (caughtUp && !problem) tab.view ??= TABS.get(tab.name)({ id, story, detail }, tab.life.signal);
     arrange(body, [problem ?? tab.view?.element ?? placeholder]);
+    head.hidden = Boolean(problem) && !detail.value;
     if (!problem) tab.view?.update();
   }, signal);
 
@@ -46,14 +54,20 @@ export function sessionView(signal, id, firstTab) {
   }
 
   function onRefusal(error) {
-    const heading = error.kind === "not_found" ? "There is no such session" : "The session cannot be read";
-    problem ??= failure(heading, error, h("a.button", { href: "#/" }, "All sessions"));
+    const back = h("a.button", { href: "#/" }, "All sessions");
+    problem ??=
+      error.kind === "not_found"
+        ? empty("search", "There is no such session", `“${id}” has been deleted, or never existed.`, back)
+        : failure("The session cannot be read", error, back);
     draw();
   }
 
   async function look() {
-    detail.set(await call("session/get", { session_id: id }, signal));
-    const { session } = detail.value;
+    const answer = await call("session/get", { session_id: id }, signal);
+    const { session } = answer;
+    const isAnother = detail.value && detail.value.session.created_at !== session.created_at;
+    if (isAnother) location.reload(); // it was deleted, and its id used again
+    detail.set(answer);
     title.textContent = title.title = session.title || id;
     redraw(facts, session, () => factsOf(session));
     problem = null;
@@ -92,7 +106,7 @@ function factsOf(session) {
     session.agent && h("span", session.agent),
     h("span", { title: session.cwd }, folderName(session.cwd)),
     session.model && h("span", session.model),
-    h("span", `${tokens(usage)} tokens`),
+    h("span.tokens", `${tokens(usage)} tokens`),
     usage.cost_usd !== null && h("span", money(usage.cost_usd)),
     h("code.id", { title: "The session's id" }, session.session_id),
   ];

@@ -12,7 +12,10 @@ const OFFLINE = "The daemon cannot be reached. Reconnecting…";
 
 export function createShell(signal) {
   const badge = h("span.badge");
-  const entry = (name, symbol, label, extra) => [name, h("a", { href: `#/${name}` }, icon(symbol), label, extra)];
+  const entry = (name, symbol, label, extra) => [
+    name,
+    h("a", { href: `#/${name}` }, icon(symbol), label, extra),
+  ];
   const links = new Map([
     entry("sessions", "sessions", "Sessions"),
     entry("inbox", "inbox", "Inbox", badge),

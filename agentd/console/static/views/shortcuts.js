@@ -26,7 +26,10 @@ export function createShortcuts(signal) {
     "dialog",
     { "aria-label": "Keyboard shortcuts" },
     h("h2", "Keyboard shortcuts"),
-    h("dl", listed.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)])),
+    h(
+      "dl",
+      listed.map(([key, [label]]) => [h("dt", h("kbd", key)), h("dd", label)]),
+    ),
     h("button.button", { onclick: () => dialog.close() }, "Close"),
   );
 

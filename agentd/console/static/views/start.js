@@ -20,7 +20,8 @@ let lastTry = {};
 /** A start whose answer was lost is repeated under the same id, so that it cannot run twice. */
 export async function startTurn(fields) {
   const request = JSON.stringify(fields);
-  if (lastTry.request !== request) lastTry = { request, turn_id: `turn_${crypto.randomUUID().replaceAll("-", "")}` };
+  if (lastTry.request !== request)
+    lastTry = { request, turn_id: `turn_${crypto.randomUUID().replaceAll("-", "")}` };
   const approver = approverFor(pulse.value.choices);
   const started = await call("turn/start", { ...fields, approver, turn_id: lastTry.turn_id });
   lastTry = {};
@@ -46,11 +47,32 @@ function startForm(choices, status, signal) {
     return Object.assign(control, { value: typed[name] });
   };
   const plain = { autocomplete: "off", autocapitalize: "off", spellcheck: "false" };
-  const prompt = remembered("textarea", "prompt", { rows: 6, required: true, onkeydown: submitOnEnter, "data-typing": true });
-  const cwd = remembered("input", "cwd", { ...plain, list: "folders", required: true, placeholder: "/path/to/project" });
-  const model = remembered("input", "model", { ...plain, list: "models", placeholder: status.model ?? DEFAULT });
-  const [agent, mode] = [h("select", h("option", { value: "" }, "None")), select(choices.modes, choices.mode)];
-  const [folders, modeHint, problem] = [h("datalist", { id: "folders" }), h("small"), h("p.problem", { role: "alert" })];
+  const prompt = remembered("textarea", "prompt", {
+    rows: 6,
+    required: true,
+    onkeydown: submitOnEnter,
+    "data-typing": true,
+  });
+  const cwd = remembered("input", "cwd", {
+    ...plain,
+    list: "folders",
+    required: true,
+    placeholder: "/path/to/project",
+  });
+  const model = remembered("input", "model", {
+    ...plain,
+    list: "models",
+    placeholder: status.model ?? DEFAULT,
+  });
+  const [agent, mode] = [
+    h("select", h("option", { value: "" }, "None")),
+    select(choices.modes, choices.mode),
+  ];
+  const [folders, modeHint, problem] = [
+    h("datalist", { id: "folders" }),
+    h("small"),
+    h("p.problem", { role: "alert" }),
+  ];
   const options = (values) => values.map((value) => h("option", { value }));
   const field = (label, control, hint) => h("div.field", h("label", h("span", label), control), hint);
   const explainMode = () => (modeHint.textContent = MODES[mode.value] ?? "");
@@ -60,12 +82,20 @@ function startForm(choices, status, signal) {
     const { agents } = await call("agent/list", { cwd: asked }, signal).catch(() => ({ agents: [] }));
     if (asked !== cwd.value) return;
     const chosen = agent.value;
-    fill(agent, agent.firstChild, agents.map(({ name }) => h("option", { value: name, selected: name === chosen }, name)));
+    fill(
+      agent,
+      agent.firstChild,
+      agents.map(({ name }) => h("option", { value: name, selected: name === chosen }, name)),
+    );
   }
 
   async function listFolders() {
-    const recent = await call("session/list", { order: "updated", limit: 50 }, signal).catch(() => ({ sessions: [] }));
-    const known = [...new Set([...recent.sessions.map((session) => session.cwd), ...(choices.workspace_roots ?? [])])];
+    const recent = await call("session/list", { order: "updated", limit: 50 }, signal).catch(() => ({
+      sessions: [],
+    }));
+    const known = [
+      ...new Set([...recent.sessions.map((session) => session.cwd), ...(choices.workspace_roots ?? [])]),
+    ];
     fill(folders, options(known));
     if (document.activeElement !== cwd) cwd.value ||= known[0] ?? "";
     if (cwd.value) await listAgents();
@@ -92,5 +122,12 @@ function startForm(choices, status, signal) {
   mode.addEventListener("change", explainMode);
   explainMode();
   listFolders();
-  return h("form.start", { onsubmit }, controls, problem, folders, h("datalist", { id: "models" }, options(choices.models)));
+  return h(
+    "form.start",
+    { onsubmit },
+    controls,
+    problem,
+    folders,
+    h("datalist", { id: "models" }, options(choices.models)),
+  );
 }

@@ -24,7 +24,9 @@ export function timelineTab({ story, detail }, signal) {
       if (!cards.has(turn.id)) cards.set(turn.id, { element: h("section.panel.turn"), key: turn.id });
       const card = cards.get(turn.id);
       const status = turn.status ?? (turn.id === story.phase.turnId ? detail.value.session.status : "queued");
-      return redraw(card.element, [turn.end ?? now, status], () => turnCard(turn, status, turn.end ?? now, card));
+      return redraw(card.element, [turn.end ?? now, status], () =>
+        turnCard(turn, status, turn.end ?? now, card),
+      );
     });
     arrange(list, turns.length ? [...shown, turns.length > limit && more] : [nothing]);
   }
@@ -39,20 +41,39 @@ function turnCard(turn, status, end, memory) {
   const spans = turn.spans
     .map((span) => ({ ...span, from: span.start - turn.start, length: (span.end ?? end) - span.start }))
     .filter((span) => span.lane in LANES && span.length > 0);
-  const track = (own) => svg("svg.track", { viewBox: `0 0 ${SCALE} 1`, preserveAspectRatio: "none" }, bars(own, whole));
+  const track = (own) =>
+    svg("svg.track", { viewBox: `0 0 ${SCALE} 1`, preserveAspectRatio: "none" }, bars(own, whole));
   const lanes = Object.entries(LANES).map(([lane, name]) => {
     const own = spans.filter((span) => span.lane === lane);
     const total = own.reduce((sum, span) => sum + span.length, 0);
     return h("div.lane", h("span", name), track(own), h("span", total ? duration(total / 1000) : "–"));
   });
-  const row = (span) => h("div.lane", h("span", { title: span.label }, span.label), track([span]), h("span", duration(span.length / 1000)));
+  const row = (span) =>
+    h(
+      "div.lane",
+      h("span", { title: span.label }, span.label),
+      track([span]),
+      h("span", duration(span.length / 1000)),
+    );
   const longest = new Set(spans.toSorted((one, other) => other.length - one.length).slice(0, MOST_LISTED));
-  const summary = spans.length > MOST_LISTED ? `The longest ${MOST_LISTED} of ${spans.length} spans` : plural(spans.length, "span");
+  const summary =
+    spans.length > MOST_LISTED
+      ? `The longest ${MOST_LISTED} of ${spans.length} spans`
+      : plural(spans.length, "span");
   return [
     h("header", statusPill(status), h("h2", turn.title.slice(0, 200)), h("small", clock(turn.start))),
     lanes,
-    h("div.lane.axis", h("span"), h("div", [0, 0.5, 1].map((part) => h("span", part ? duration((whole * part) / 1000) : "0")))),
-    fold(".aside.spans", memory, h("span", summary), () => spans.filter((span) => longest.has(span)).map(row)),
+    h(
+      "div.lane.axis",
+      h("span"),
+      h(
+        "div",
+        [0, 0.5, 1].map((part) => h("span", part ? duration((whole * part) / 1000) : "0")),
+      ),
+    ),
+    fold(".aside.spans", memory, h("span", summary), () =>
+      spans.filter((span) => longest.has(span)).map(row),
+    ),
   ];
 }
 
@@ -65,5 +86,7 @@ function bars(spans, whole) {
     if (last && x < last.x + last.width) Object.assign(last, { width: x + width - last.x, title: "Several" });
     else merged.push({ lane, x, width, title: `${label}: ${duration(length / 1000)}` });
   }
-  return merged.map(({ lane, x, width, title }) => svg("rect", { "data-lane": lane, x, width, height: 1 }, svg("title", title)));
+  return merged.map(({ lane, x, width, title }) =>
+    svg("rect", { "data-lane": lane, x, width, height: 1 }, svg("title", title)),
+  );
 }

@@ -22,12 +22,15 @@ export function traceTab({ id, story }, signal) {
     redraw(list, tree, () => drawTree(tree, id));
   }
 
-  poll(look, 3000, signal, (error) => redraw(list, error.message, () => failure("The trace cannot be read", error)));
+  poll(look, 3000, signal, (error) =>
+    redraw(list, error.message, () => failure("The trace cannot be read", error)),
+  );
   return { element: h("div.scroller", list), update() {} };
 }
 
 function drawTree({ nodes, roots, total, truncated }, sessionId) {
-  if (!nodes.length) return empty("branch", "No turns yet", "Turns and the subagents that they start are shown here.");
+  if (!nodes.length)
+    return empty("branch", "No turns yet", "Turns and the subagents that they start are shown here.");
   const families = [];
   for (const node of nodes) {
     if (roots.includes(node.turn_id) || !families.length) families.unshift([]);
@@ -36,9 +39,19 @@ function drawTree({ nodes, roots, total, truncated }, sessionId) {
   const cost = total.cost_usd === null ? "" : ` · ${money(total.cost_usd)}`;
   const legend = Object.entries(LANES).map(([lane, name]) => h("span.key", { "data-lane": lane }, name));
   return [
-    h("div.legend", h("span.tally", `${plural(nodes.length, "turn")} · ${tokens(total)} tokens${cost}`), legend),
-    families.map((family) => h("div.rows", family.map((node) => nodeRow(node, family[0], sessionId)))),
-    (truncated || roots.length === LATEST) && h("p.fine", "Earlier turns, or parts of a large tree, may be left out."),
+    h(
+      "div.legend",
+      h("span.tally", `${plural(nodes.length, "turn")} · ${tokens(total)} tokens${cost}`),
+      legend,
+    ),
+    families.map((family) =>
+      h(
+        "div.rows",
+        family.map((node) => nodeRow(node, family[0], sessionId)),
+      ),
+    ),
+    (truncated || roots.length === LATEST) &&
+      h("p.fine", "Earlier turns, or parts of a large tree, may be left out."),
   ];
 }
 
@@ -57,13 +70,21 @@ function nodeRow(node, root, sessionId) {
     attributes,
     h(
       "span.row-main",
-      h("span.row-title", node !== root && icon("branch"), node.label || node.prompt || node.turn_id),
+      h(
+        "span.row-title",
+        node !== root && icon("branch"),
+        (node.kind !== "turn" && node.label) || node.prompt || node.turn_id,
+      ),
       h("span.row-activity", node.error ?? [...about, omitted].filter(Boolean).join(" · ")),
     ),
     h("span.row-status", statusPill(node.status)),
     timeBar(node, root),
     h("span.row-when", node.seconds === null ? "–" : duration(node.seconds)),
-    h("span.row-cost", { title: `Without its children: ${money(node.usage.cost_usd)}` }, money(node.total.cost_usd)),
+    h(
+      "span.row-cost",
+      { title: `Without its children: ${money(node.usage.cost_usd)}` },
+      money(node.total.cost_usd),
+    ),
   );
 }
 
@@ -73,6 +94,10 @@ function timeBar(node, root) {
   const share = (seconds) => `${Math.max(0, Math.min(100, (seconds / root.seconds) * 100))}%`;
   const from = (Date.parse(node.started_at) - Date.parse(root.started_at)) / 1000;
   const part = ([lane, name]) =>
-    h("span", { "data-lane": lane, "--size": share(node.time[lane]), title: `${name}: ${duration(node.time[lane])}` });
+    h("span", {
+      "data-lane": lane,
+      "--size": share(node.time[lane]),
+      title: `${name}: ${duration(node.time[lane])}`,
+    });
   return h("span.time", h("span", { "--size": share(from) }), Object.entries(LANES).map(part));
 }

@@ -1,13 +1,12 @@
 // The conversation. Only a window of it is in the DOM, so that its length costs nothing.
 
 import { pulse } from "../link/pulse.js";
-import { arrange, h, keepingFocus, redraw } from "../ui/dom.js";
+import { arrange, h, keepingFocus } from "../ui/dom.js";
 import { icon } from "../ui/icons.js";
-import { markdown } from "../ui/markdown.js";
-import { approvalCard } from "./approval.js";
 import { createComposer } from "./composer.js";
-import { drawEntry, promptBubble } from "./entries.js";
+import { drawEntry } from "./entries.js";
 import { machineRail } from "./machine.js";
+import { createTail } from "./tail.js";
 
 const STEP = 60; // entries that the window moves by
 const WINDOW = 3 * STEP;
@@ -16,9 +15,13 @@ const AT_END = 40; // px
 
 export function transcriptTab(context, signal) {
   const { id, story } = context;
-  const [entries, tail] = [h("div.entries"), createTail(id, story)];
+  const [entries, tail] = [h("div.entries"), createTail(id, story, showFromTop)];
   const column = h("div.column", entries, tail.element);
-  const scroller = h("div.scroller.transcript", { tabindex: 0, role: "region", "aria-label": "Transcript" }, column);
+  const scroller = h(
+    "div.scroller.transcript",
+    { tabindex: 0, role: "region", "aria-label": "Transcript" },
+    column,
+  );
   const latest = h("button.button.latest", { hidden: true, onclick: toEnd }, icon("down"), "Latest");
   const [composer, rail] = [createComposer(context, toEnd, signal), machineRail(context, signal)];
   let drawn = new Map(); // by entry: its element, and the version that it shows
@@ -31,9 +34,17 @@ export function transcriptTab(context, signal) {
     for (const [place, entry] of story.entries.slice(start, start + WINDOW).entries()) {
       const known = earlier.get(entry);
       const isCurrent = known?.version === entry.version;
-      drawn.set(entry, isCurrent ? known : { version: entry.version, element: drawEntry(entry, start + place) });
+      drawn.set(
+        entry,
+        isCurrent ? known : { version: entry.version, element: drawEntry(entry, start + place) },
+      );
     }
-    keepingFocus(entries, () => arrange(entries, Array.from(drawn.values(), ({ element }) => element)));
+    keepingFocus(entries, () =>
+      arrange(
+        entries,
+        Array.from(drawn.values(), ({ element }) => element),
+      ),
+    );
     tail.element.hidden = start + WINDOW < story.entries.length;
     latest.hidden = pinned;
   }
@@ -48,6 +59,13 @@ export function transcriptTab(context, signal) {
     update();
   }
 
+  /** Or a long command would arrive with its buttons in sight and its start out of it. */
+  function showFromTop(card) {
+    if (!pinned || card.offsetHeight < scroller.clientHeight - AT_END) return;
+    card.scrollIntoView();
+    [pinned, lastTop, latest.hidden] = [false, scroller.scrollTop, false];
+  }
+
   /** What is on screen stays where it is. */
   function moveWindow(by) {
     const anchor = by < 0 ? entries.firstElementChild : entries.lastElementChild;
@@ -59,7 +77,7 @@ export function transcriptTab(context, signal) {
 
   scroller.addEventListener("scroll", () => {
     const below = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
-    if (below < AT_END && !tail.element.hidden) pinned = true;
+    if (below < AT_END && !tail.element.hidden) pinned ||= scroller.scrollTop > lastTop;
     else if (scroller.scrollTop < lastTop) pinned = false;
     if (!pinned && scroller.scrollTop < NEAR && start > 0) moveWindow(-STEP);
     else if (below < NEAR && tail.element.hidden) moveWindow(STEP);
@@ -67,7 +85,10 @@ export function transcriptTab(context, signal) {
     lastTop = scroller.scrollTop;
   });
   // Opening a fold is a wish to read it, and not to be carried past it.
-  entries.addEventListener("click", (event) => event.target.closest("details:not([open]) > summary") && (pinned = false));
+  entries.addEventListener(
+    "click",
+    (event) => event.target.closest("details:not([open]) > summary") && (pinned = false),
+  );
   const sizes = new ResizeObserver(keepPinned);
   for (const element of [column, scroller]) sizes.observe(element);
   signal.addEventListener("abort", () => sizes.disconnect());
@@ -79,34 +100,12 @@ export function transcriptTab(context, signal) {
     rail.update();
     keepPinned();
   }
-  pulse.watch(tail.update, signal);
+  pulse.watch(() => scroller.isConnected && tail.update(), signal);
 
-  const element = h("div.split", h("div.conversation", scroller, h("div.dock", latest, composer.element)), rail.element);
+  const element = h(
+    "div.split",
+    h("div.conversation", scroller, h("div.dock", latest, composer.element)),
+    rail.element,
+  );
   return { element, update };
-}
-
-/** What is not yet an entry: the reply being written, what waits for a person, and prompts in the queue. */
-function createTail(id, story) {
-  const [thought, reply] = [h("div.thinking"), h("div.prose.streaming")];
-  const [approvals, queue] = [h("div.cards"), h("div.entries")];
-  let cards = new Map();
-  let written = "";
-
-  function update() {
-    const { reasoning, text } = story.draft;
-    const isThinking = story.phase.state === "StreamingLLM" && !text && !story.running.size;
-    const glimpse = isThinking && reasoning.slice(-400).trim().split("\n").at(-1);
-    redraw(thought, glimpse, () => isThinking && [icon("spinner"), h("span", glimpse || "Thinking…")]);
-    if (text !== written) markdown((written = text), reply);
-    const prompts = [...story.queued.values()].filter((prompt) => prompt.text);
-    redraw(queue, [...story.queued.keys()], () => prompts.map((prompt) => promptBubble(prompt, true)));
-    const own = pulse.value?.approvals.filter((asked) => [asked.session_id, asked.root_session].includes(id)) ?? [];
-    const cardFor = (asked) =>
-      cards.get(asked.approval_id) ??
-      approvalCard(asked, pulse.value.choices, asked.session_id !== id && (asked.label ?? asked.session_id));
-    cards = new Map(own.map((asked) => [asked.approval_id, cardFor(asked)]));
-    arrange(approvals, Array.from(cards.values(), (card) => card.element));
-  }
-
-  return { element: h("div.tail", thought, reply, approvals, queue), update };
 }
