@@ -1,7 +1,6 @@
 """The model port, with each provider's requests capped, and paused together when one is rate-limited."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
@@ -41,13 +40,17 @@ class Throttle:
             cap = providers[name].max_concurrent if name in providers else None
             self._lane(name).requests.total_tokens = cap or inf
 
-    @asynccontextmanager
-    async def admitted(self, model: str) -> AsyncIterator[None]:
+    async def admit(self, model: str) -> _Lane:
+        """The caller must then `leave` it."""
         provider = model.partition("/")[0]
         lane = self._lane(
             model if provider == RUNTIME_PROVIDER else provider
-        )  # each folder has its own endpoint
-        async with lane.requests:
+        )  # a folder has its own endpoint
+        try:
+            lane.requests.acquire_nowait()
+        except anyio.WouldBlock:
+            await lane.requests.acquire()
+        try:
             while (wait := lane.paused_until - self._clock.now()) > 0:  # it can be extended meanwhile
                 if wait > _LONGEST_SHARED_PAUSE:  # the clock has been set back
                     break
@@ -55,12 +58,16 @@ class Throttle:
             if (wait := self._spent_until.get(model, 0) - self._clock.now()) > 0:
                 message = f"{model} is rate-limited, as an earlier request was told"
                 raise ModelError("rate_limit", message, retry_after=round(wait + 0.5))
-            try:
-                yield
-            except ModelError as error:
-                if error.kind == "rate_limit":
-                    self._pause(lane, model, error.retry_after or self._usual_pause)
-                raise
+            await anyio.lowlevel.checkpoint_if_cancelled()
+        except BaseException:
+            lane.requests.release()
+            raise
+        return lane
+
+    def leave(self, lane: _Lane, model: str, error: ModelError | None) -> None:
+        if error and error.kind == "rate_limit":
+            self._pause(lane, model, error.retry_after or self._usual_pause)
+        lane.requests.release()
 
     def _pause(self, lane: _Lane, model: str, seconds: float) -> None:
         until = self._clock.now() + seconds
@@ -92,13 +99,17 @@ class Throttled:
 
     async def reply(self, request: ModelRequest, on_delta: OnDelta) -> Reply:
         self._in_flight += 1
+        lane, failure = None, None
         try:
-            async with AsyncExitStack() as admission:
-                with request.unsent():
-                    await admission.enter_async_context(self._throttle.admitted(request.model.name))
-                    await anyio.lowlevel.checkpoint_if_cancelled()
-                return await self._model.reply(request, on_delta)
+            with request.unsent():
+                lane = await self._throttle.admit(request.model.name)
+            return await self._model.reply(request, on_delta)
+        except ModelError as error:
+            failure = error
+            raise
         finally:
+            if lane:
+                self._throttle.leave(lane, request.model.name, failure)
             self._in_flight -= 1
             self._landed.ring()
 

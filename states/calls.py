@@ -108,7 +108,8 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
 
     try:
         context = await _context_for(session, call, on_output, masks)
-        await anyio.lowlevel.checkpoint_if_cancelled()
+        if not call.can_repeat:
+            await anyio.lowlevel.checkpoint_if_cancelled()
         output = await kit.tools[request.name].run(request.arguments, action, context)
         return await fitted(session, request.name, replace(output, text=masks.text(output.text)))
     except ToolError as error:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-import anyio
 from msgspec.structs import replace
 
 from ports.children import Caller, Task
@@ -28,7 +27,7 @@ async def start(session: Session, call: Call, tasks: Sequence[Task]) -> None:
         call.request.id,
         replace(session.kit.settings, models=turn.settings.models[turn.model_index :]),
         session.state.intents,
-        session.run.deadline - anyio.current_time(),
+        session.seconds_left,
         others=len(turn.children),
     )
     await session.ports.children.start(caller, tasks)

@@ -1,7 +1,5 @@
 """The eight points at which reminders and hooks take part in a turn."""
 
-import anyio
-
 from ports.bounds import Point
 from ports.events import HookRan, NoteAdded
 from ports.hooks import Moment
@@ -15,12 +13,17 @@ from states.session import Session
 
 async def reach(session: Session, point: Point) -> Verdict | None:
     """Reminders first, then hooks. Returns the first veto."""
-    await remind(session, point)
-    return await fire_hooks(session, point)
+    moment, seq = await _moment(session, point), session.state.seq
+    await _remind(session, moment)
+    return await _fire(session, moment if session.state.seq == seq else await _moment(session, point))
 
 
 async def remind(session: Session, point: Point) -> None:
-    moment, state = await _moment(session, point), session.state
+    await _remind(session, await _moment(session, point))
+
+
+async def _remind(session: Session, moment: Moment) -> None:
+    point, state = moment.point, session.state
     would_force_a_step = point in ("post_stream", "post_session") and not state.open_calls
     if would_force_a_step and limit_reached(session.turn, session.run.deadline):
         return  # or an answer would end as `limit` for the sake of a nudge
@@ -40,7 +43,11 @@ async def fire_hooks(
     action: Action | None = None,
     result: ToolResult | None = None,
 ) -> Verdict | None:
-    moment = await _moment(session, point, call, action, result)
+    return await _fire(session, await _moment(session, point, call, action, result))
+
+
+async def _fire(session: Session, moment: Moment) -> Verdict | None:
+    point, call = moment.point, moment.call
     for hook in session.ports.hooks.at(moment):
         await session.commit()  # a hook may have effects, and may look the session up
         if outcome := await hook.fire(moment):
@@ -62,13 +69,13 @@ async def _moment(
     action: Action | None = None,
     result: ToolResult | None = None,
 ) -> Moment:
-    kit, state, turn = await session.equip(), session.state, session.turn
+    scene, state, turn = (await session.equip()).scene, session.state, session.turn
     return Moment(
         point=point,
         session_id=session.id,
         turn_id=turn.id,
-        settings=kit.settings,
-        rules=kit.rules,
+        settings=scene.settings,
+        rules=scene.rules,
         steps=turn.steps,
         session_steps=state.steps,
         text=turn.text,
@@ -77,7 +84,7 @@ async def _moment(
         kept=state.kept,
         call=call and real_call(call, action),
         result=result,
-        seconds_left=session.run.deadline - anyio.current_time(),
+        seconds_left=session.seconds_left,
         model=session.run.model,
         action=action,
     )

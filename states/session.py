@@ -30,7 +30,7 @@ Admission: TypeAlias = Literal["run", "leave", "close"]
 Admit: TypeAlias = Callable[[Turn], Awaitable[Admission]]
 
 _MOST_WARNINGS = 50
-_LINGER = 0.005  # seconds
+_LINGER = 0.01  # seconds
 
 
 @dataclass(slots=True)
@@ -96,6 +96,12 @@ class Session:
         assert self.run.kit is not None, f"no kit in {self.phase}"
         return self.run.kit
 
+    @property
+    def seconds_left(self) -> float:
+        """Of the turn's time."""
+        deadline = self.run.deadline
+        return deadline if deadline == math.inf else deadline - anyio.current_time()
+
     async def equip(self) -> Kit:
         """The turn's kit, for the mode and the config as they are now."""
         turn, run = self.turn, self.run
@@ -151,8 +157,9 @@ class Session:
             self._resting = False
 
     async def safe_point(self) -> None:
-        with self.resting():
-            await anyio.lowlevel.checkpoint_if_cancelled()
+        if self._stopping:
+            with self.resting():
+                await anyio.lowlevel.checkpoint_if_cancelled()
 
     def record(self, event: Event) -> None:
         """Apply an event now. Events recorded with no await between them reach the disk together."""
@@ -162,6 +169,8 @@ class Session:
 
     async def commit(self) -> None:
         """Return once everything recorded so far is on disk. A cancel cannot tear the write."""
+        if self.stored == self.state.seq and not self.write_error:
+            return
         with anyio.CancelScope(shield=True):
             async with self._writing:
                 await self._write()

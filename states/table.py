@@ -9,9 +9,10 @@ nothing. `AsyncMachine` is avoided because it swallows cancellation.
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, cast
 
-from transitions import Machine, MachineError
+from transitions import EventData, Machine, MachineError, Transition
+from transitions import State as MachineState
 
 from states.projection import SessionState
 
@@ -130,14 +131,38 @@ class Stateful(Protocol):
     phase: State
 
 
-_MACHINE = Machine(
-    model=None, states=State, initial=State.IDLE, auto_transitions=False, model_attribute="phase"
+class _BareTransition(Transition):
+    """The table has no callbacks, and to look for them at every edge would cost a tenth of a step."""
+
+    def execute(self, event_data: EventData) -> bool:
+        for condition in self.conditions:
+            if not condition.check(event_data):
+                return False
+        cast(Stateful, event_data.model).phase = _BY_NAME[cast(str, self.dest)]
+        return True
+
+
+class _Machine(Machine):
+    transition_cls = _BareTransition
+
+    def get_model_state(self, model: object) -> MachineState:
+        return self.states[cast(Stateful, model).phase]
+
+
+_BY_NAME = {state.value: state for state in State}
+_MACHINE = _Machine(
+    model=None,
+    states=list(_BY_NAME),
+    initial=State.IDLE.value,
+    auto_transitions=False,
+    model_attribute="phase",
 )
 for _edge in EDGES:
-    _MACHINE.add_transition(_edge.trigger.value, list(_edge.sources), _edge.target, conditions=_edge.guard)
+    _sources = [source.value for source in _edge.sources]
+    _MACHINE.add_transition(_edge.trigger.value, _sources, _edge.target.value, conditions=_edge.guard)
 
 
 def fire(subject: Stateful, trigger: Trigger, session: SessionState) -> None:
     """Move `subject.phase` along a declared edge. Raises MachineError if there is none to take."""
-    if not _MACHINE.events[trigger.value].trigger(subject, session):
+    if not _MACHINE.events[trigger].trigger(subject, session):
         raise MachineError(f"the guard on {subject.phase} --{trigger}--> does not hold")

@@ -42,19 +42,23 @@ _LIMITS = {
 class Signature(Generic[ArgumentsT]):
     def __init__(self, struct: type[ArgumentsT]) -> None:
         self._struct = struct
+        self._last: tuple[JsonObject, ArgumentsT] | None = None  # a call is parsed three times in a row
 
     def schema(self) -> JsonObject:
         return _schema(self._struct)
 
     def parse(self, given: JsonObject) -> ArgumentsT:
         """Raises a ToolError that lists every problem, so that one retry is enough."""
+        if self._last and self._last[0] is given:
+            return self._last[1]
         problems: list[str] = []
         values = _members(given, self._struct, "", problems)
         if len(problems) > _MAX_PROBLEMS:
             problems[_MAX_PROBLEMS:] = [f"and {len(problems) - _MAX_PROBLEMS} more"]
         if problems:
             raise ToolError(f"Invalid arguments: {'; '.join(problems)}")
-        return self._struct(**values)
+        self._last = given, self._struct(**values)
+        return self._last[1]
 
 
 def _schema(annotation: Any) -> JsonObject:

@@ -82,6 +82,19 @@ class Writer:
             self.db.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000}")
         return not busy
 
+    def _run(self, job: Job, *, is_alone: bool) -> None:
+        if not is_alone:
+            self.db.execute("SAVEPOINT job")
+        try:
+            job.result, job.error = job.run(self.db), None
+        except sqlite3.OperationalError:
+            raise
+        except Exception as error:  # this change's own fault: the others still commit
+            job.error = error
+            self.db.execute("ROLLBACK" if is_alone else "ROLLBACK TO job")
+        if not is_alone:
+            self.db.execute("RELEASE job")
+
     def _attempt(self, jobs: Sequence[Job]) -> bool:
         """False if the disk was too full."""
         db = self.db
@@ -89,16 +102,8 @@ class Writer:
             db.execute("BEGIN IMMEDIATE")
             schema.require_current(db, self.path)
             for job in jobs:
-                db.execute("SAVEPOINT job")
-                try:
-                    job.result, job.error = job.run(db), None
-                except sqlite3.OperationalError:
-                    raise
-                except Exception as error:  # this change's own fault: the others still commit
-                    job.error = error
-                    db.execute("ROLLBACK TO job")
-                db.execute("RELEASE job")
-            db.execute("COMMIT")
+                self._run(job, is_alone=len(jobs) == 1)
+            db.commit()
         except (sqlite3.Error, StorageError) as error:
             full = room.is_full(error, self.path.parent)
             for job in jobs:

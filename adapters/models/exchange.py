@@ -3,20 +3,24 @@
 import asyncio
 import math
 from collections.abc import Mapping
+from typing import TYPE_CHECKING
 
 import anyio
 
 from adapters.models.reader import Reader
 from adapters.models.target import Target
-from adapters.models.transports.base import Disconnected, Transport
+from adapters.models.transports.base import Disconnected
 from ports.model import ModelError
+
+if TYPE_CHECKING:
+    from adapters.models.transports.keep_alive import KeepAlive
 
 USAGE_PATIENCE = 5.0  # for the usage that may follow a whole reply
 CLOSE_PATIENCE = 0.25  # for the end of the response, without which the connection cannot be used again
 
 
 async def exchange(
-    transport: Transport, target: Target, body: bytes, headers: Mapping[str, str], reader: Reader
+    transport: "KeepAlive", target: Target, body: bytes, headers: Mapping[str, str], reader: Reader
 ) -> None:
     """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
     idle_timeout, address = target.provider.settings.idle_timeout, target.provider.shown_address
@@ -25,24 +29,30 @@ async def exchange(
     allowed = target.provider.settings.request_timeout or math.inf
     end = clock() + allowed
     answered = closing = False
+    move_at = clock() + slack
+
+    def on_answer() -> None:
+        nonlocal answered
+        answered = True
+
+    def on_chunk(chunk: bytes) -> None:
+        nonlocal closing, move_at
+        events = reader.events
+        reader.feed(chunk)
+        if reader.ended:
+            if not closing:
+                closing = True
+                silence.deadline = clock() + CLOSE_PATIENCE
+        elif reader.complete:
+            if reader.events > events:  # keep-alive comments must not hold a whole reply back
+                silence.deadline = min(clock() + min(idle_timeout, USAGE_PATIENCE), end)
+        elif (now := clock()) >= move_at:
+            move_at = now + slack
+            silence.deadline = min(move_at + idle_timeout, end)
+
     try:
         with anyio.move_on_after(min(idle_timeout + slack, allowed)) as silence:
-            async with transport.post(target.model, body, headers) as chunks:
-                answered = True
-                move_at = 0.0
-                async for chunk in chunks:
-                    events = reader.events
-                    reader.feed(chunk)
-                    if reader.ended:
-                        if not closing:
-                            closing = True
-                            silence.deadline = clock() + CLOSE_PATIENCE
-                    elif reader.complete:
-                        if reader.events > events:  # keep-alive comments must not hold a whole reply back
-                            silence.deadline = min(clock() + min(idle_timeout, USAGE_PATIENCE), end)
-                    elif (now := clock()) >= move_at:
-                        move_at = now + slack
-                        silence.deadline = min(move_at + idle_timeout, end)
+            await transport.stream(target.model, body, headers, on_answer, on_chunk)
     except Disconnected as cause:
         if not answered:
             raise ModelError("unavailable", f"no answer from {address} ({cause})") from None

@@ -35,7 +35,7 @@ class Reader(ABC):
         self._on_delta = on_delta
         self._framer = Framer()
         self._characters = 0
-        self._deltas: list[tuple[Channel, str]] = []
+        self._deltas: list[tuple[Channel, list[str]]] = []  # what arrives together is passed on as one
         self._half_pairs: dict[Channel, str] = {}
 
     @abstractmethod
@@ -97,8 +97,8 @@ class Reader(ABC):
             ) from None
         finally:
             # Delivered outside the `try`, so that a subscriber's bug is not blamed on the provider.
-            for channel, text in self._deltas:
-                self._on_delta(channel, text)
+            for channel, pieces in self._deltas:
+                self._on_delta(channel, "".join(pieces))
             self._deltas.clear()
         if self._framer.failure is not None:
             raise classify(None, decode_error(self._framer.failure))
@@ -137,8 +137,10 @@ class Reader(ABC):
             if "\ud800" <= text[-1:] <= "\udbff":
                 text, self._half_pairs[channel] = text[:-1], text[-1]
             text = well_formed(text)
-        if text:
-            self._deltas.append((channel, text))
+        if text and self._deltas and self._deltas[-1][0] == channel:
+            self._deltas[-1][1].append(text)
+        elif text:
+            self._deltas.append((channel, [text]))
 
     def _note_usage(self, usage: Any) -> None:
         """Later reports replace earlier ones, figure by figure: the last may leave some out."""

@@ -11,6 +11,8 @@ from ports.records import Record
 
 log = structlog.get_logger()
 
+_OF_EVERY_STEP = {"model.replied", "tool.decided", "tool.started", "tool.finished"}
+
 
 class LoggedFeed:
     def __init__(self, feed: Feed, observe: Callable[[str, Record], None]) -> None:
@@ -21,7 +23,7 @@ class LoggedFeed:
         if isinstance(item, Delta):
             return
         self._observe(session_id, item)
-        if (facts := _facts(item.event)) is not None:
+        if item.type not in _OF_EVERY_STEP and (facts := _facts(item.event)) is not None:
             log.info(item.type, session_id=session_id, turn_id=item.event.turn_id, **facts)
 
 

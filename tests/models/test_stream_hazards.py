@@ -4,7 +4,7 @@ import asyncio
 import gzip
 import itertools
 import json
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from unittest.mock import Mock
 
 import msgspec
@@ -28,7 +28,8 @@ TEXT_ARGUMENT_APIS = pytest.mark.parametrize("api", APIS[:3])
 async def test_a_reply_has_its_reasoning_text_calls_and_usage(client, api):
     calls = [("a", "ls", '{"path":"x"}'), ("b", "ls", "")]
     reply = await client.ask(stream(api, "Hel", "lo", thought="Hmm.", calls=calls))
-    assert client.deltas == [("reasoning", "Hmm."), ("text", "Hel"), ("text", "lo")]
+    assert client.deltas[0] == ("reasoning", "Hmm.")
+    assert client.deltas[1:] in ([("text", "Hel"), ("text", "lo")], [("text", "Hello")])  # as they arrive
     assert [part.text for part in reply.message.parts[:2]] == ["Hmm.", "Hello"]
     seen = [(call.wire_id, call.name, call.arguments, call.malformed) for call in reply.message.calls]
     assert seen == [("a", "ls", {"path": "x"}, None), ("b", "ls", {}, None)]
@@ -171,16 +172,13 @@ async def test_a_whole_reply_survives_a_connection_that_stays_open(connect, api,
 
 
 async def test_keep_alive_comments_do_not_hold_a_whole_reply_back(connect, monkeypatch):
-    async def chunks():
+    async def endless(self, model, body, headers, on_answer, on_chunk):
+        on_answer()
         for chunk in itertools.chain(stream("openai-chat", "Hi")[:-1], itertools.repeat(b": waiting\n\n")):
-            yield chunk
+            on_chunk(chunk)
             await asyncio.sleep(0)
 
-    @asynccontextmanager
-    async def post(*_):
-        yield chunks()
-
-    monkeypatch.setattr(KeepAlive, "post", post)
+    monkeypatch.setattr(KeepAlive, "stream", endless)
     monkeypatch.setattr("adapters.models.exchange.USAGE_PATIENCE", 0.05)
     assert (await connect("openai-chat").ask(b"")).message.text == "Hi"
 

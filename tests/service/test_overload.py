@@ -74,12 +74,11 @@ async def test_one_429_pauses_the_providers_other_turns(rig):
 
 async def test_a_pause_ends():
     throttle = Throttle(Clock())
-    with pytest.raises(ModelError):
-        async with throttle.admitted("p/one"):
-            raise ModelError("rate_limit", "slow down", retry_after=0.05)
+    limited = ModelError("rate_limit", "slow down", retry_after=0.05)
+    throttle.leave(await throttle.admit("p/one"), "p/one", limited)
     with anyio.fail_after(20):
-        async with throttle.admitted("p/other"):
-            pass
+        lane = await throttle.admit("p/other")
+    assert lane.paused_until <= Clock().now()
 
 
 async def test_a_long_wait_sends_later_turns_straight_to_the_fallback(rig):

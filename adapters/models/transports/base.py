@@ -1,12 +1,14 @@
 """What the transports offer, whichever SDK is underneath."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Mapping
-from contextlib import AbstractAsyncContextManager
-from typing import Protocol
+from collections.abc import AsyncIterable, Mapping
+from typing import TYPE_CHECKING, Protocol
 
 from adapters.models.classify import classify, decode_error
 from adapters.models.provider import Provider
 from ports.model import ModelError
+
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
 
 CONNECT_TIMEOUT = 30.0
 KEEP_ALIVE = 60.0  # long enough to outlast most tool calls
@@ -16,13 +18,10 @@ _MAX_ERROR_BYTES = 64 * 2**10
 
 
 class Transport(Protocol):
-    def post(
-        self, model: str, body: bytes, headers: Mapping[str, str]
-    ) -> AbstractAsyncContextManager[AsyncIterator[bytes]]:
-        """The chunks of a successful response. Raises ModelError for a refusal, and Disconnected.
+    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> "ClientResponse":
+        """The response, unread and whatever its status. `headers` are for this request alone.
 
-        A response that was read to its end leaves its connection in the pool. Any other is closed.
-        `headers` are for this request alone.
+        Raises Disconnected. Releasing a response that was read to its end leaves its connection in the pool.
         """
 
     async def aclose(self) -> None: ...

@@ -1,9 +1,8 @@
 """The OpenAI and Anthropic SDKs are alike: `post` takes encoded bytes, and they take an HTTP client."""
 
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, cast
 
 import aiohttp
 import anyio
@@ -12,7 +11,7 @@ from yarl import URL
 
 from adapters.models.provider import Provider
 from adapters.models.transports.base import Disconnected
-from adapters.models.transports.connections import BROKEN, chunks_of, open_session
+from adapters.models.transports.connections import BROKEN, open_session
 from adapters.models.transports.network import ssl_context
 
 _NO_BODY = httpx2.ByteStream(b"")
@@ -63,10 +62,7 @@ class BytesRoute:
             self._headers.pop("User-Agent", None)
             self._headers["User-Agent"] = client.user_agent
 
-    @asynccontextmanager
-    async def post(
-        self, model: str, body: bytes, headers: Mapping[str, str]
-    ) -> AsyncIterator[AsyncIterator[bytes]]:
+    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         try:
             response = await self._client.post(
                 self._url,
@@ -79,8 +75,7 @@ class BytesRoute:
             raise Disconnected(error) from None
         # Its objects refer to one another, so they would keep the body until the next collection.
         response.request.extensions = {}
-        async with chunks_of(response.extensions.pop("unread")) as chunks:
-            yield chunks
+        return cast(aiohttp.ClientResponse, response.extensions.pop("unread"))
 
     async def aclose(self) -> None:
         await self._client.close()

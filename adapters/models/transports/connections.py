@@ -1,8 +1,6 @@
-"""The aiohttp session that each SDK is given to send through, and how its responses are read."""
+"""The aiohttp session that each SDK is given to send through."""
 
 import ssl
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 
 import aiohttp
 
@@ -11,8 +9,6 @@ from adapters.models.transports.base import (
     CONNECT_TIMEOUT,
     KEEP_ALIVE,
     MAX_CONNECTIONS,
-    Disconnected,
-    refusal,
 )
 from adapters.models.transports.network import proxy_url
 
@@ -30,15 +26,3 @@ def open_session(
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
         proxy=proxy,
     )
-
-
-@asynccontextmanager
-async def chunks_of(response: aiohttp.ClientResponse) -> AsyncIterator[AsyncIterator[bytes]]:
-    try:
-        if not 200 <= response.status < 300:
-            raise await refusal(response.status, response.headers, response.content.iter_any())
-        yield response.content.iter_any()
-    except BROKEN as error:
-        raise Disconnected(error) from None
-    finally:
-        response.release()

@@ -6,8 +6,7 @@ to send a stub. An aiohttp middleware puts the real body in its place and hands 
 
 import re
 import ssl
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
 from contextvars import ContextVar
 from urllib.parse import parse_qsl
 
@@ -20,10 +19,10 @@ from google.genai import types
 from adapters.models.provider import Provider
 from adapters.models.transports.base import (
     Disconnected,
-    Transport,
     request_headers,
 )
-from adapters.models.transports.connections import BROKEN, chunks_of, open_session
+from adapters.models.transports.connections import BROKEN, open_session
+from adapters.models.transports.keep_alive import KeepAlive
 from adapters.models.transports.network import ssl_context
 from ports.model import ModelError
 
@@ -48,14 +47,7 @@ class _MiddlewareRoute:
         self._session = session
         self._client = client
 
-    @asynccontextmanager
-    async def post(
-        self, model: str, body: bytes, headers: Mapping[str, str]
-    ) -> AsyncIterator[AsyncIterator[bytes]]:
-        async with chunks_of(await self._send(model, body, headers)) as chunks:
-            yield chunks
-
-    async def _send(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         token = _request.set((body, headers))
         try:
             models = self._client.aio.models
@@ -78,7 +70,7 @@ class _MiddlewareRoute:
         await self._session.close()
 
 
-async def connect(provider: Provider) -> Transport:
+async def connect(provider: Provider) -> KeepAlive:
     headers = request_headers(provider, {"x-goog-api-key": provider.key})
     query = parse_qsl(provider.query, keep_blank_values=True)
 
@@ -95,7 +87,9 @@ async def connect(provider: Provider) -> Transport:
     context = await anyio.to_thread.run_sync(ssl_context, provider)
     session = open_session(provider, context, swap_body)
     try:
-        return _MiddlewareRoute(session, await anyio.to_thread.run_sync(_client, provider, session, context))
+        return KeepAlive(
+            _MiddlewareRoute(session, await anyio.to_thread.run_sync(_client, provider, session, context))
+        )
     except BaseException:
         with anyio.CancelScope(shield=True):
             await session.close()

@@ -5,10 +5,10 @@ as it is picked. The request never reached the model then, so sending it again i
 """
 
 import time
-from collections.abc import AsyncIterator, Mapping
-from contextlib import AsyncExitStack, asynccontextmanager
+from collections.abc import Callable, Mapping
 
-from adapters.models.transports.base import Disconnected, Transport
+from adapters.models.transports.base import Disconnected, Transport, refusal
+from adapters.models.transports.connections import BROKEN
 
 _AT_ONCE = 1.0  # a later break may have come after the server began work
 
@@ -18,21 +18,34 @@ class KeepAlive:
         self._transport = transport
         self._pooled = 0  # an upper bound: the SDKs do not tell which connection a request got
 
-    @asynccontextmanager
-    async def post(
-        self, model: str, body: bytes, headers: Mapping[str, str]
-    ) -> AsyncIterator[AsyncIterator[bytes]]:
+    async def stream(
+        self,
+        model: str,
+        body: bytes,
+        headers: Mapping[str, str],
+        on_answer: Callable[[], None],
+        on_chunk: Callable[[bytes], None],
+    ) -> None:
+        """Raises ModelError for a refusal, and Disconnected."""
         maybe_stale = self._pooled > 0
         self._pooled -= maybe_stale
         started = time.monotonic()
-        async with AsyncExitStack() as response:
-            try:
-                chunks = await response.enter_async_context(self._transport.post(model, body, headers))
-            except Disconnected:
-                if not maybe_stale or time.monotonic() - started > _AT_ONCE:
-                    raise
-                chunks = await response.enter_async_context(self._transport.post(model, body, headers))
-            yield chunks
+        try:
+            response = await self._transport.post(model, body, headers)
+        except Disconnected:
+            if not maybe_stale or time.monotonic() - started > _AT_ONCE:
+                raise
+            response = await self._transport.post(model, body, headers)
+        try:
+            if not 200 <= response.status < 300:
+                raise await refusal(response.status, response.headers, response.content.iter_any())
+            on_answer()
+            while chunk := await response.content.readany():
+                on_chunk(chunk)
+        except BROKEN as error:
+            raise Disconnected(error) from None
+        finally:
+            response.release()
         self._pooled += 1
 
     async def aclose(self) -> None:

@@ -3,14 +3,16 @@
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
 import anyio
 
 from adapters.common.lazy import import_off_loop
 from adapters.models.provider import Provider
-from adapters.models.transports.base import Transport
-from adapters.models.transports.keep_alive import KeepAlive
 from ports.providers import Api
+
+if TYPE_CHECKING:
+    from adapters.models.transports.keep_alive import KeepAlive
 
 MOST_CLIENTS = 32  # more stay open only while they are in use
 
@@ -24,7 +26,7 @@ _MODULES: dict[Api, str] = {
 
 @dataclass(slots=True)
 class _Client:
-    transport: Transport | None = None
+    transport: "KeepAlive | None" = None
     opening: anyio.Lock = field(default_factory=anyio.Lock)
     users: int = 0
 
@@ -34,7 +36,7 @@ class TransportPool:
         self._clients: dict[Hashable, _Client] = {}  # the least recently used comes first
 
     @asynccontextmanager
-    async def lent(self, provider: Provider) -> AsyncIterator[Transport]:
+    async def lent(self, provider: Provider) -> AsyncIterator["KeepAlive"]:
         key = (provider.name, provider.base_url, provider.key, *provider.settings.headers.items())
         client = self._clients[key] = self._clients.pop(key) if key in self._clients else _Client()
         client.users += 1
@@ -43,7 +45,7 @@ class TransportPool:
                 async with client.opening:
                     if client.transport is None:
                         module = await import_off_loop(_MODULES[provider.api])
-                        client.transport = KeepAlive(await module.connect(provider))
+                        client.transport = await module.connect(provider)
             yield client.transport
         finally:
             client.users -= 1
