@@ -3,9 +3,11 @@
 import json
 import os
 import re
+import signal
 from argparse import ArgumentTypeError, Namespace
+from collections.abc import Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from agentd import places
 from agentd.cli import terminal
@@ -18,6 +20,8 @@ from agentd.cli.storage import counted, opened
 if TYPE_CHECKING:
     from agentd.replay.findings import Rechecked, Replayed, Where
     from agentd.replay.recording import RecordedTurn
+
+T = TypeVar("T")
 
 _EXAMPLE = """nightly.jsonl --cwd /tmp/fresh-checkout
 
@@ -53,9 +57,6 @@ def _pattern(text: str) -> re.Pattern[str]:
 
 
 def replay(arguments: Namespace) -> int:
-    import signal
-
-    import anyio
     import msgspec
 
     from agentd.config import load_settings
@@ -70,20 +71,19 @@ def replay(arguments: Namespace) -> int:
         raise Exit(f"--cwd: {cwd} is not a directory; create it, with the files that the session began with")
     if unset := next((name for name in arguments.env if name not in os.environ), None):
         raise Exit(f"--env takes the name of a variable that is set, which {unset.partition('=')[0]} is not")
-    signal.signal(signal.SIGTERM, lambda *_: signal.raise_signal(signal.SIGINT))  # so that it tidies up
     found: Replayed | Rechecked
     with in_this_process():
         turns, settings, home = _turns(arguments), load_settings(), Path(places.home())
         configure_logs("warning")
         if arguments.policy_only:
-            found = anyio.run(
-                container.replay_policy, settings, home, turns, arguments.cwd and cwd, arguments.mode
+            found = _run(
+                container.replay_policy(settings, home, turns, arguments.cwd and cwd, arguments.mode)
             )
             lines, same = _changes(found), not found.changes
         else:
             env = {name: os.environ[name] for name in arguments.env}
             terms = Terms(cwd, bool(arguments.cwd) or _is_empty(cwd), arguments.trust, env, arguments.ignore)
-            found = anyio.run(container.replay, settings, home, turns, terms, terminal.progress)
+            found = _run(container.replay(settings, home, turns, terms, terminal.progress))
             lines, same = _outcome(found), found.divergence is None
     if arguments.output == "json":
         terminal.show_json({"same": same, **msgspec.to_builtins(found)})
@@ -92,6 +92,31 @@ def replay(arguments: Namespace) -> int:
             terminal.progress(f"note: {terminal.exact(note)}")
         terminal.show("\n".join(map(terminal.exact, lines)))
     return 0 if same else FAILED
+
+
+def _run(work: Coroutine[None, None, T]) -> T:
+    """SIGTERM, like Ctrl-C, ends the replay's commands and removes its home."""
+    import anyio
+
+    from ports.errors import root_cause
+
+    async def until_terminated() -> T:
+        async def cancel() -> None:
+            await anext(signals)
+            tasks.cancel_scope.cancel()
+
+        with anyio.open_signal_receiver(signal.SIGTERM) as signals:
+            async with anyio.create_task_group() as tasks:
+                tasks.start_soon(cancel)
+                found = await work
+                tasks.cancel_scope.cancel()
+                return found
+        raise Exit("the replay was terminated", 128 + signal.SIGTERM)
+
+    try:
+        return anyio.run(until_terminated)
+    except ExceptionGroup as group:
+        raise root_cause(group) from None
 
 
 def _turns(arguments: Namespace) -> list["RecordedTurn"]:

@@ -41,7 +41,7 @@ from ports.model import ModelChoice, ModelInfo
 from ports.records import decode_event
 
 # As with no config: each of them would reach beyond the replay.
-_UNSET = ("schedules", "heartbeat", "notifications", "agent_git", "vision", "journal")
+_UNSET = ("schedules", "heartbeat", "notifications", "vision", "journal")
 _LINKED = ("trusted", "plugins")  # the operator's word on repositories, agents and bundles
 
 
@@ -120,6 +120,7 @@ def _quiet(settings: Settings) -> Settings:
         update={
             **{name: Settings.model_fields[name].get_default() for name in _UNSET},
             "limits": settings.limits.model_copy(update=limits),  # a parent keeps its slot for its child
+            "agent_git": settings.agent_git.model_copy(update={"commit": False}),
             "memory": settings.memory.model_copy(update={"remote": None}),
             "snapshots": settings.snapshots.model_copy(update={"enabled": False}),
             "telemetry": settings.telemetry.model_copy(update={"endpoint": ""}),

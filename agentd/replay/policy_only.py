@@ -10,6 +10,7 @@ from agentd.replay.findings import Change, Rechecked, Where
 from agentd.replay.likeness import Likeness
 from agentd.replay.recording import Decided, RecordedCall, RecordedTurn
 from agentd.replay.terms import root_of, settings_for
+from agentd.service.permissions import permitted_mode
 from agentd.service.service import Service
 from ports.errors import UsageError
 from ports.policy import Verdict
@@ -22,10 +23,12 @@ async def recheck(
     service: Service, turns: Sequence[RecordedTurn], cwd: str | None, mode: str | None
 ) -> Rechecked:
     """By default each turn in its own directory if that is still there, and in its own mode."""
+    if mode:
+        permitted_mode(mode, service.settings)
     count, changes, notes = 0, list[Change](), dict[str, None]()
     cwds = {turn.settings.cwd for turn in turns}
     for turn in turns:
-        kits: dict[str, Kit] = {}
+        kits: dict[str, Kit | Verdict] = {}
         root = root_of(turn, cwds) if cwd else turn.settings.cwd
         likeness = Likeness(root, cwd or await to_thread.run_sync(_itself_or_here, root))
         if cwd is None and likeness.now != root:
@@ -33,8 +36,10 @@ async def recheck(
         for step, call, (seq, then, its_mode) in _decided_by_policy(turn):
             if (used := mode or its_mode) not in kits:
                 kits[used] = await _kit(service, turn, likeness.moved(turn.settings.cwd), used)
-                notes.update(dict.fromkeys(kits[used].settings.bounds.notices))
-            count, now = count + 1, await _verdict(service, kits[used], call, likeness)
+            if isinstance(now := kits[used], Kit):
+                notes.update(dict.fromkeys(now.settings.bounds.notices))
+                now = await _verdict(service, now, call, likeness)
+            count += 1
             if now.outcome != then.outcome:
                 where = Where(turn.session_id, turn.id, step, seq, call.request.name, call.request.arguments)
                 changes.append(Change(where, used, then, now))
@@ -54,11 +59,11 @@ def _decided_by_policy(turn: RecordedTurn) -> Iterator[tuple[int, RecordedCall, 
                 yield number, call, first
 
 
-async def _kit(service: Service, turn: RecordedTurn, cwd: str, mode: str) -> Kit:
+async def _kit(service: Service, turn: RecordedTurn, cwd: str, mode: str) -> Kit | Verdict:
     try:
         return await gather_kit(service.ports, await settings_for(service, turn, cwd, mode, {}), {})
     except UsageError as error:
-        raise UsageError(f"turn {turn.id} cannot be checked: {error}") from None
+        return Verdict("denied", "config", f"the turn would be refused: {error}")
 
 
 async def _verdict(service: Service, kit: Kit, call: RecordedCall, likeness: Likeness) -> Verdict:

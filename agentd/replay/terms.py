@@ -17,6 +17,9 @@ from ports.mcp import is_mcp_name
 from ports.policy import Verdict
 from ports.turns import TurnSettings
 
+# Their actions and the sandbox bound all that they do, which cannot be said of a plug-in's tool.
+_CONFINED = ("bash", "run_command", "write_file", "edit_file")
+
 
 @dataclass(frozen=True, slots=True)
 class Terms:
@@ -71,7 +74,8 @@ def reaches_out(question: Question, asked: Verdict, root: str) -> bool:
     action, layers = question.action, question.settings.bounds.layers
     denials = tuple(f"rule:{spec.rule.strip()}" for layer in layers for spec in layer.deny)
     return (
-        action.host is not None
+        not (action.tool in _CONFINED or action.read_only)
+        or action.host is not None
         or is_mcp_name(action.tool)
         or any(opened.startswith(("extra:", *denials)) for opened in asked.opens)
         or not all(is_within(path, root) for path in (*action.reads, *action.writes))

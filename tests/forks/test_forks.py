@@ -119,11 +119,12 @@ def test_the_commands_fork_and_usage(site):
 
     assert site.agentd("fork", "s", "--session", "idle").stdout == "idle\n"
     assert site.agentd("fork", "s", "--mode", "auto").returncode == 2
-    assert site.agentd("fork", "s", "--model", MODELS["gemini"], "Again.").stdout == "Other.\n"
+    other = site.agentd("fork", "s", "--model", "chat/zephyr", "Again.")
+    assert other.stdout == "Other.\n", other.stderr
     assert site.agentd("fork", "s", "--at", str(delivered), "--resume").stdout == "Resumed.\n"
     assert "First." not in str(site.server.requests[-1].body)
 
     usage = site.agentd("usage", "--by", "model")
     rows = [line.split()[:2] for line in usage.stdout.splitlines()]
-    assert rows == [["MODEL", "CALLS"], [MODELS["openai-chat"], "2"], [MODELS["gemini"], "1"], ["total", "3"]]
+    assert rows == [["MODEL", "CALLS"], [MODELS["openai-chat"], "2"], ["chat/zephyr", "1"], ["total", "3"]]
     assert "leaves out 3 of 3" in usage.stderr

@@ -1,5 +1,7 @@
 """An export is untrusted, and a replay leaves no trace beyond its directory."""
 
+import subprocess
+
 import pytest
 
 from ports.errors import UsageError
@@ -65,9 +67,14 @@ async def test_an_agents_folder_and_the_journal_are_left_alone(rig, tape):
         tape.keep_files()
         session = (await agent.run(agent="ana", session_id=None)).session_id
     assert "Tea" in next(rig.cwd.rglob("MEMORY.md")).read_text()
+    subprocess.run(["git", "init", "-q", next(tape.cwd.rglob("AGENTS.md")).parent], check=True)
+    notifying = {
+        "notifications": [{"name": "n", "command": ["touch", f"{tape.cwd}/notified"]}],
+        "snapshots": {"enabled": True},
+    }
     export, before = tape.export(session), _files(tape.cwd, rig.cwd, rig.home)
 
-    found = await tape.replay(export=export)
+    found = await tape.replay(notifying, export)
 
     assert (found.divergence, _files(tape.cwd, rig.cwd, rig.home)) == (None, before)
     assert "memory call in step 2" in found.notes[-1]

@@ -75,6 +75,8 @@ async def test_policy_only_lists_the_changed_verdicts_and_starts_nothing(rig, ta
     ]
     assert (found.calls, list(rig.cwd.iterdir())) == (3, [])
     assert (await tape.recheck(old, cwd=str(tape.cwd))).changes == []
+    refused = await tape.recheck({**old, "clients": {"modes": ["standard"]}})
+    assert [change.now.by for change in refused.changes] == ["config", "config"]
     [stricter] = (await tape.recheck(old, mode="readonly")).changes
     assert stricter.where.arguments["path"] == "b"
 

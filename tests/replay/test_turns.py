@@ -2,6 +2,7 @@
 
 import re
 
+from agentd.service.forks import fork
 from ports.judge import Judgement
 from tests.support.embedded import FunctionHook
 from tests.support.scripts import MODELS, bash, call, calls, edit, write
@@ -169,3 +170,13 @@ async def test_a_subagent_runs_in_its_place_if_the_export_has_it(rig, tape):
 
     found = await tape.replay(export=tape.export(subagents=True))
     assert (found.divergence, found.turns, found.notes) == (None, 2, [])
+
+
+async def test_a_fork_replays_only_what_came_after_its_branch(rig, tape):
+    async with rig.open(calls(write("before")), calls(write("after")), "Done.") as agent:
+        await agent.run(limits={"max_steps": 1})
+        await fork(agent.service, "s", new_session="f")
+        await agent.run("", session_id="f", task="generate")
+
+    assert (await tape.replay(export=tape.export("f"))).divergence is None
+    assert [path.name for path in tape.cwd.iterdir()] == ["after"]
