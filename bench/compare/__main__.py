@@ -13,17 +13,29 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
+
+from agentd.client import RpcError
 
 from . import installing, report
 from .model import scripted_model
 from .plans import MODELS, Incomplete
 from .processes import ROOT, leave_the_measured_core
-from .rows import steps
+from .rows import cancel, cold_start, commands, crowd, deltas, long_turn, prefix, steps, stored
 from .stage import Stage
 
 ROWS: dict[str, Callable[[Stage], Iterator[report.Line]]] = {
     "steps": steps.measure,
+    "long-turn": long_turn.measure,
+    "deltas": deltas.measure,
+    "commands": commands.measure,
+    "cold-start": cold_start.measure,
+    "crowd": crowd.measure,
+    "cancel": cancel.measure,
+    "stored": stored.measure,
+    "prefix": prefix.measure,
+    "crowd-5000": partial(crowd.measure, turns=5000, must=None, aim=500),
 }
 _ON_REQUEST = ("crowd-5000",)
 
@@ -77,7 +89,7 @@ def measure(options: argparse.Namespace, stage: Stage) -> bool:
             for line in ROWS[row](stage):
                 print(line, flush=True)
                 lines.append({"row": row, **asdict(line), "ratio": line.ratio, "verdict": line.verdict})
-        except (Incomplete, TimeoutError) as error:
+        except (Incomplete, TimeoutError, ConnectionError, RpcError) as error:
             failures[row] = str(error) or "it ran out of time"
             print(f"| `{row}` | not completed | | | | | **no** |", flush=True)
             print(f"{row}: {failures[row]}", file=sys.stderr)

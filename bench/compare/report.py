@@ -63,7 +63,7 @@ class Line:
         return "yes" if value <= self.must else "**no**"
 
     def __str__(self) -> str:
-        ratio = "" if self.ratio is None else _ratio(self.ratio)
+        ratio = _ratio(self.ratio) if self.ratio is not None and self.is_relative else ""
         targets = map(self._target, (self.must, self.aim))
         cells = (self.work, self.figure, self.against or "", ratio, *targets, self.verdict)
         return f"| {' | '.join(map(str, cells))} |"

@@ -18,6 +18,7 @@ from .processes import own_cpu_seconds
 from .replies import Replies, is_model_route
 
 _LENGTH = re.compile(rb"(?i)\r\ncontent-length: *(\d+)")
+_LONGEST_TICK = 0.01
 
 
 class Performance:
@@ -29,6 +30,8 @@ class Performance:
         self._steps: Counter[bytes] = Counter()
         self._streams: dict[Connection, tuple[deque[bytes], bool]] = {}
         self._is_ticking = False
+        # Slow streams take turns, since real ones do not all send at the same instant.
+        self._phases = max(1, round(plan.pause / _LONGEST_TICK))
 
     def answer(self, connection: "Connection", path: str, body: bytes, turn: re.Match[bytes]) -> None:
         plan, tally = self.plan, self.tally
@@ -54,7 +57,7 @@ class Performance:
         tally.most_streams = max(tally.most_streams, tally.open_streams)
         if not self._is_ticking and (not plan.together or tally.most_streams == plan.turns):
             self._is_ticking = True
-            asyncio.get_running_loop().call_later(plan.pause, self._tick)
+            asyncio.get_running_loop().call_later(plan.pause / self._phases, self._tick, 0)
 
     def drop(self, connection: "Connection") -> None:
         self._streams.pop(connection, None)
@@ -69,11 +72,12 @@ class Performance:
         if self.plan.keep_bodies:
             self.tally.bodies.append(body)
 
-    def _tick(self) -> None:
+    def _tick(self, phase: int) -> None:
         self._is_ticking = bool(self._streams)
         if self._is_ticking:
-            asyncio.get_running_loop().call_later(self.plan.pause, self._tick)
-        for connection, (chunks, last) in list(self._streams.items()):
+            following = (phase + 1) % self._phases
+            asyncio.get_running_loop().call_later(self.plan.pause / self._phases, self._tick, following)
+        for connection, (chunks, last) in list(self._streams.items())[phase :: self._phases]:
             connection.write(chunks.popleft())
             if not chunks:
                 self.tally.finished += last

@@ -21,6 +21,7 @@ class Subscriber(asyncio.Protocol):
         self.turn_id = ""
         self.cancelled_at = self.cancel_answered_at = self.ended_at = 0.0
         self.outcome: asyncio.Future[JsonObject] = asyncio.get_running_loop().create_future()
+        self.cancel_answered = asyncio.Event()
         self._rest = b""
 
     @classmethod
@@ -69,6 +70,7 @@ class Subscriber(asyncio.Protocol):
                     self.turn_id = answer["turn_id"]
                 case {"id": _}:
                     self.cancel_answered_at = time.monotonic()
+                    self.cancel_answered.set()
 
     def _call(self, request: int, method: str, **params: object) -> None:
         message = {"jsonrpc": "2.0", "id": request, "method": method, "params": params}
