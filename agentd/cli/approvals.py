@@ -37,7 +37,7 @@ def describe(approval: Json) -> list[str]:
 
 
 def overflow_warning(height: int) -> str:
-    return f"That is {height} rows, more than fit here. Scroll up and read it from the top."
+    return f"That is {height} rows, more than fit here. Scroll up to read it all, or see `agentd approvals`."
 
 
 def options_of(question: Json) -> list[str]:

@@ -6,7 +6,7 @@ from argparse import Namespace
 from contextlib import AbstractContextManager, nullcontext, suppress
 from typing import TYPE_CHECKING, Protocol
 
-from agentd.cli import terminal
+from agentd.cli import job_log, terminal
 from agentd.cli.approvals import describe, overflow_warning
 from agentd.cli.closing import report
 from agentd.cli.commands import STREAMED_OUTPUTS
@@ -45,8 +45,9 @@ def can_draw(descriptor: int) -> bool:
 
 
 def display_for(arguments: Namespace, ui: "AgUiRun | None") -> Display:
-    """Nothing is drawn beside a pipe, whose reader may be a pager that wants the terminal."""
-    if arguments.output == "text" and not arguments.quiet and can_draw(2) and (os.isatty(1) or _is_file(1)):
+    """Nothing is drawn beside a pipe, whose reader may be a pager that wants the terminal, or in CI's log."""
+    has_room = can_draw(2) and (os.isatty(1) or _is_file(1)) and not job_log.in_ci()
+    if arguments.output == "text" and not arguments.quiet and has_room:
         from agentd.terminal.watching import LiveDisplay
 
         return LiveDisplay(arguments)

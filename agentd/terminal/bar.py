@@ -36,11 +36,11 @@ def above_input(conversation: Conversation, inbox: Inbox) -> list[RenderableType
 def status(conversation: Conversation, columns: int, *, leaves_when_idle: bool) -> RenderableType:
     """On a narrow terminal the hint goes first, and then the start of the model's name."""
     spent = cost(conversation.session["usage"]) if conversation.session else ""
-    mode = conversation.setting("mode")
+    mode = conversation.in_force("mode")
     rest = Text.assemble(
         (f" · {mode}", "yellow" if mode == "auto" else "dim"), (spent and f" · {spent}", "dim")
     )
-    who = one_row(dotted(conversation.setting("agent"), conversation.setting("model") or "no model"))
+    who = one_row(dotted(conversation.setting("agent"), conversation.in_force("model") or "no model"))
     if len(who) > (room := max(columns - 3 - rest.cell_len, 2)):
         who = "…" + who[1 - room :]
     row = cropped("  ", (who, "dim"), rest)
@@ -52,15 +52,18 @@ def status(conversation: Conversation, columns: int, *, leaves_when_idle: bool) 
     return cropped(row, (f" · {hint}" if row.cell_len + len(hint) + 4 <= columns else "", "dim"))
 
 
-def farewell(conversation: Conversation) -> str:
+def farewell(conversation: Conversation) -> list[str]:
     if not conversation.is_stored:
-        return ""
-    attach = f"`agentd attach {shlex.quote(conversation.session_id)}`"
-    if not conversation.open_turns:
-        return f"{attach} brings you back."
-    if not conversation.backend.to_daemon:
-        return f"The turn is stored, and suspended unless another process runs it. {attach} resumes it."
-    going = "The turn goes on" if conversation.is_connected else "The turn goes on once the daemon is back"
-    if conversation.setting("approver") != "prompt":
-        return f"{going}. {attach} brings you back."
-    return f"{going}, but with nobody attached, what needs approval is blocked. {attach} brings you back."
+        return []
+    attach = f"agentd attach {shlex.quote(conversation.session_id)}"
+    if conversation.open_turns and not conversation.backend.to_daemon:
+        return [
+            "The turn is stored, and suspended unless another process runs it.",
+            f"To resume it: {attach}",
+        ]
+    fate = []
+    if conversation.open_turns:
+        fate.append("The turn goes on." if conversation.is_connected else "The turn waits for the daemon.")
+        if conversation.setting("approver") == "prompt":
+            fate.append("While nobody is attached, what needs approval is blocked.")
+    return [*fate, f"To come back: {attach}"]

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable
+from itertools import zip_longest
 from typing import Any
 
 from prompt_toolkit.application import Application
@@ -23,6 +24,7 @@ class Canvas(Vt100_Output):
         super().__init__(sys.stdout, _size, default_color_depth=depth, enable_bell=False, enable_cpr=False)
         self._paint = paint
         self._live: list[str] = []
+        self._widths: list[int] = []
         self._columns = 0
         self._in_frame = False
 
@@ -37,13 +39,14 @@ class Canvas(Vt100_Output):
         self._in_frame = True
         self.write_raw(BEGIN_FRAME)
         rows, columns = self.get_size()
-        # A narrower window has folded the live rows, which prompt_toolkit does not allow for when it erases.
-        folded = (
-            sum(max(width_of(row) - 1, 0) // columns for row in self._live) if columns < self._columns else 0
-        )
         finished, self._live = self._paint(columns, rows)
+        before, self._widths = self._widths, [width_of(row) for row in self._live]
+        # A narrower window has folded the live rows, which prompt_toolkit does not allow for when it erases.
+        folded = sum(max(width - 1, 0) // columns for width in before) if columns < self._columns else 0
         self._columns = columns
-        if finished or folded:
+        # tmux folds a row by the longest that it has been, unless it was erased whole.
+        shrunk = any(new < old for old, new in zip_longest(before, self._widths, fillvalue=0))
+        if finished or folded or shrunk:
             application.renderer.erase()
             self.cursor_up(folded)
             self.erase_down()

@@ -8,7 +8,8 @@ from rich.text import Text
 
 from agentd.cli.approvals import describe, overflow_warning
 from agentd.client._wire import Json
-from agentd.terminal.ink import Hanging, Ink, marked
+from agentd.terminal.ink import Hanging, marked
+from agentd.terminal.view import View
 
 _DIFF = {"+": "green", "-": "red", "@": "cyan"}
 _BAR = Text.assemble(("│ ", "yellow"))
@@ -26,11 +27,13 @@ class _Exact:
             yield Text.assemble(("┆ ", "yellow") if place else _BAR, (piece, self.style), no_wrap=True)
 
 
-def card(approval: Json, ink: Ink, columns: int, rows: int) -> list[RenderableType]:
+def card(approval: Json, view: View, columns: int, rows: int) -> list[RenderableType]:
     """`rows` is how many the terminal has above the prompt."""
+    if approval["kind"] == "plan" and approval["arguments"]["plan"] == view.last_said:
+        return [marked("?", "The agent proposes the plan above.", "bold yellow")]
     heading, *lines = describe(approval)
     parts = [marked("?", heading, "bold yellow"), *(_line(approval, line) for line in lines)]
-    if (height := len(ink.rows(parts, columns))) > rows:
+    if (height := len(view.ink.rows(parts, columns))) > rows:
         return [*parts, marked("!", overflow_warning(height), "bold yellow")]
     return parts
 

@@ -17,7 +17,7 @@ from agentd.client import RpcError
 from agentd.client._wire import Json
 from agentd.terminal import bar
 from agentd.terminal.cards import card
-from agentd.terminal.commands import CommandCompleter, is_command, run_command
+from agentd.terminal.commands import COMMANDS, CommandCompleter, is_command, run_command
 from agentd.terminal.conversation import Conversation
 from agentd.terminal.editor import Editor
 from agentd.terminal.inbox import Inbox
@@ -58,9 +58,6 @@ class Chat:
                 await self._editor.application.run_async(handle_sigint=False, set_exception_handler=False)
             self._tasks.cancel_scope.cancel()
 
-    def farewell(self) -> str:
-        return bar.farewell(self.conversation)
-
     def log(self, text: str) -> None:
         self.page.note(text)
         self._redraw()
@@ -69,7 +66,7 @@ class Chat:
         story, inbox = self.conversation.story, self._inbox
         if inbox.update(self.conversation.approvals):
             self._editor.reply.reset()
-            asking = card(inbox.shown, story.ink, columns, rows - _FOOT) if inbox.shown else []
+            asking = card(inbox.shown, story, columns, rows - _FOOT) if inbox.shown else []
             self.page.add("block", *asking)
             finished = story.ink.rows(self.page.take(), columns)
         else:
@@ -96,11 +93,17 @@ class Chat:
         else:
             self._attempt(lambda: self.conversation.say(text), text)
 
-    def answer(self, text: str) -> None:
-        if (approval := self._inbox.shown) and (decision := decision_of(approval, text)):
+    def answer(self, text: str) -> bool:
+        if is_command(text) and text[1:].partition(" ")[0] in COMMANDS:
+            self.submit(text)
+        elif (approval := self._inbox.shown) and (decision := decision_of(approval, text)):
             self._inbox.decided(approval["approval_id"])
             self._editor.follow_inbox()
             self._attempt(partial(self._decide, approval, decision))
+        else:
+            self._inbox.aside = "That is no answer. Tab turns to a message instead."
+            return False
+        return True
 
     def interrupt(self, *, may_leave: bool) -> None:
         if self._shell:
@@ -129,7 +132,7 @@ class Chat:
         self._following.cancel()
         self.conversation, self._following = new, anyio.CancelScope()
         self._tasks.start_soon(self._follow, self._following)
-        self.page.note(" ".join(filter(None, ("New session.", bar.farewell(old)))))
+        self.page.note("\n".join((*bar.farewell(old), f"New session: {new.session_id}")))
 
     @property
     def _would_suspend(self) -> bool:
@@ -174,7 +177,8 @@ class Chat:
             raise
         if complaint := overruled(standing, decision):
             self.page.warn(complaint)
-        self._tasks.start_soon(conversation.resume)
+        if not conversation.backend.to_daemon:
+            self._tasks.start_soon(conversation.resume)
 
     async def _run_shell(self, command: str) -> None:
         if not command or self._shell:

@@ -1,6 +1,7 @@
 """One session as a chat has it: what is known of it, and what can be asked of it."""
 
 import os
+from collections import deque
 from collections.abc import Callable
 from contextlib import aclosing, suppress
 
@@ -10,7 +11,7 @@ from agentd.bridges.backend import Backend
 from agentd.client import RpcError
 from agentd.client._wire import Json
 from agentd.terminal.page import Page
-from agentd.terminal.story import Story
+from agentd.terminal.story import Story, opens_a_turn, settings_in
 from ports.bell import Bell
 
 _REPLAYED_TURNS, _REPLAYED_EVENTS = 5, 1000
@@ -31,6 +32,7 @@ class Conversation:
         self.approvals: list[Json] = []
         self.is_connected = True
         self._after = 0
+        self._steers: deque[str] = deque(maxlen=100)
         self._exists, self._stale = anyio.Event(), Bell()
 
     @property
@@ -39,6 +41,11 @@ class Conversation:
 
     def setting(self, name: str) -> str:
         return self.settings[name] or self.defaults.get(name) or ""
+
+    def in_force(self, name: str) -> str:
+        """The running turn's, which another client may have chosen, or else the next one's."""
+        running = self.story.settings.get(self.open_turns[0]["turn_id"], {}) if self.open_turns else {}
+        return running.get(name) or self.setting(name)
 
     async def open(self, *, must_exist: bool = False, keeps_cwd: bool = False) -> None:
         """Raises RpcError for settings that every turn would be refused for."""
@@ -78,7 +85,8 @@ class Conversation:
         await self._exists.wait()
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self._keep_fresh, on_news)
-            if self.open_turns and not self.backend.to_daemon:
+            is_suspended = any(turn["status"] == "suspended" for turn in self.open_turns)
+            if is_suspended or not self.backend.to_daemon:
                 tasks.start_soon(self.resume)
             while True:
                 try:
@@ -105,13 +113,16 @@ class Conversation:
     async def say(self, text: str) -> None:
         """It steers the running turn, if there is one."""
         try:
-            await self.start(text, delivery="steer" if self.open_turns else "queue")
+            if self.open_turns:
+                self._steers.append(await self.start(text, delivery="steer"))
+            else:
+                await self.start(text)
         except RpcError as error:
             if error.kind != "usage" or not self.open_turns:
                 raise
             await self.backend.steer(self.session_id, text)  # that turn has other settings than ours
 
-    async def start(self, prompt: str, **more: object) -> None:
+    async def start(self, prompt: str, **more: object) -> str:
         turn_id = f"turn_{os.urandom(10).hex()}"
         self.story.queued[turn_id] = prompt
         ids = {"session_id": self.session_id, "turn_id": turn_id}
@@ -132,25 +143,28 @@ class Conversation:
         self.open_turns = self.open_turns or [{**ids, "status": "queued"}]
         self._exists.set()
         self._stale.ring()
+        return turn_id
 
     async def cancel(self) -> None:
-        if self.is_stored:
-            for turn in (await self.backend.session(self.session_id))["open_turns"][:1]:
-                await self.backend.cancel(turn["turn_id"])
+        """With our messages that wait for it, first: each would otherwise run as a turn of its own."""
+        turns = (await self.backend.session(self.session_id))["open_turns"] if self.is_stored else []
+        ids = [turn["turn_id"] for turn in turns]
+        for turn_id in (*(one for one in ids[1:] if one in self._steers), *ids[:1]):
+            await self.backend.cancel(turn_id)
 
     async def _replay(self, session: Json) -> None:
         self._after, events = max(session["last_seq"] - _REPLAYED_EVENTS, 0), []
         while self._after < session["last_seq"] and (page := await self._page()):
             events += page
             self._after = page[-1]["seq"]
-        starts = [place for place, event in enumerate(events) if _opens_a_turn(event)]
+        starts = [place for place, event in enumerate(events) if opens_a_turn(event)]
         recent = events[starts[-_REPLAYED_TURNS:][0] :] if starts else events
         if recent and recent[0]["seq"] > 1:
             self.story.page.note(f"`agentd show {self.session_id}` prints what came before")
         last: Json = {"model": session["model"], "agent": session["agent"]}
         for event in recent:
             self.story.hear(event)
-            last |= _settings_in(event)
+            last |= settings_in(event)
         last["mode"] = session["mode"] or last.get("mode")
         self.settings |= {name: self.settings[name] or value for name, value in last.items()}
         if self.open_turns and not any(event["type"] == "turn.started" for event in recent):
@@ -181,7 +195,7 @@ class Conversation:
         if item["type"] == "mode.changed":  # by an approved plan, or by another client
             self.settings["mode"] = item["data"]["mode"]
         elif is_ours and not self.settings["model"]:  # an agent has a model of its own
-            self.defaults["model"] = _settings_in(item).get("model", self.defaults["model"])
+            self.defaults["model"] = settings_in(item).get("model", self.defaults["model"])
         if item["type"].startswith(_CHANGES_STATE):
             self._stale.ring()
 
@@ -191,16 +205,3 @@ class Conversation:
                 await self.refresh()
             on_news()
             await self._stale.wait()
-
-
-def _opens_a_turn(event: Json) -> bool:
-    return bool(event["type"] == "turn.accepted" and not event["data"]["steers"])
-
-
-def _settings_in(event: Json) -> Json:
-    if event["type"] == "mode.changed":
-        return {"mode": event["data"]["mode"]}
-    if not _opens_a_turn(event) or (settings := event["data"]["settings"])["chore"]:
-        return {}
-    model = settings["models"][0]
-    return {"model": "/".join(filter(None, (model["name"], model["effort"]))), "mode": settings["mode"]}

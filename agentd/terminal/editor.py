@@ -51,7 +51,8 @@ class Listener(Protocol):
 
     def submit(self, text: str) -> None: ...
 
-    def answer(self, text: str) -> None: ...
+    def answer(self, text: str) -> bool:
+        """False if it is no answer."""
 
     def interrupt(self, *, may_leave: bool) -> None: ...
 
@@ -124,9 +125,8 @@ class Editor:
 
         @keys.add("enter", filter=has_focus(self.reply))
         def answer(event: KeyPressEvent) -> None:
-            text = self.reply.text
-            self.reply.reset()
-            listener.answer(text.strip())
+            if listener.answer(self.reply.text.strip()):
+                self.reply.reset()
 
         @keys.add("escape", "enter", filter=drafting)
         @keys.add("c-j", filter=drafting)

@@ -10,6 +10,7 @@ from agentd.cli import exits, terminal
 from agentd.cli.request import assumed_settings, start_params
 from agentd.client import RpcError
 from agentd.client._wire import Json
+from agentd.terminal.bar import farewell
 from agentd.terminal.chat import Chat
 from agentd.terminal.conversation import Conversation
 from agentd.terminal.text import clean
@@ -46,8 +47,8 @@ async def _run(arguments: Namespace, settings: Json, to_daemon: bool) -> int:
 
                 undo.enter_context(logs_shown_by(chat.log))
             await chat.run(arguments.first)
-    if farewell := chat.farewell():
-        terminal.progress(clean(farewell))
+    for line in farewell(chat.conversation):
+        terminal.progress(clean(line))
     return 0
 
 

@@ -66,7 +66,7 @@ class Screen:
 
     def _mute(self) -> None:
         """An echoed Enter would move the cursor. What is typed still waits for the shell."""
-        with suppress(termios.error):
+        with suppress(termios.error, OSError):
             if self._modes is None:
                 self._modes = termios.tcgetattr(self._stream.fileno())
                 muted = list(self._modes)

@@ -23,11 +23,24 @@ def spoken(text: str, mark: str = ">") -> RenderableType:
     return Hanging(Text.assemble((f"{mark} ", "bold cyan")), Text("\n".join(lines), "bold"))
 
 
+def opens_a_turn(event: Json) -> bool:
+    return bool(event["type"] == "turn.accepted" and not event["data"]["steers"])
+
+
+def settings_in(event: Json) -> Json:
+    if event["type"] == "mode.changed":
+        return {"mode": event["data"]["mode"]}
+    if not opens_a_turn(event) or (settings := event["data"]["settings"])["chore"]:
+        return {}
+    model = settings["models"][0]
+    return {"model": "/".join(filter(None, (model["name"], model["effort"]))), "mode": settings["mode"]}
+
+
 class Story(View):
     def __init__(self, page: Page | None = None) -> None:
         super().__init__(page)
         self.queued: dict[str, str] = {}  # what has been said and not yet delivered, by its turn
-        self._chores: dict[str, str] = {}
+        self.settings: dict[str, Json] = {}  # of each unfinished turn: its model, mode and chore
 
     def hear(self, item: Json) -> None:
         super().hear(item)
@@ -35,11 +48,13 @@ class Story(View):
         match item["type"]:
             case "turn.accepted":
                 self.queued[data["turn_id"]] = _words(data["prompt"])
-                if chore := data["settings"]["chore"]:
-                    self._chores[data["turn_id"]] = chore
+                self.settings[data["turn_id"]] = settings_in(item) | {"chore": data["settings"]["chore"]}
+            case "mode.changed":
+                for turn_id, settings in self.settings.items():
+                    settings |= settings_in(item) if data["turn_id"] in ("", turn_id) else {}
             case "prompt.delivered":
                 words = self.queued.pop(data["accepted_as"], "")
-                if self._chores.get(data["accepted_as"]) == "add":
+                if self.settings.get(data["accepted_as"], {}).get("chore") == "add":
                     self.page.note(f"added to the conversation: {one_row(words, 200)}")
                 elif words:
                     self.page.add("block", spoken(words))
@@ -52,7 +67,8 @@ class Story(View):
         return [*super().live(columns, max(room - len(rows), 3)), *rows]
 
     def _ended(self, result: Json) -> None:
-        unsaid, chore = self.queued.pop(result["turn_id"], ""), self._chores.pop(result["turn_id"], None)
+        unsaid = self.queued.pop(result["turn_id"], "")
+        chore = self.settings.pop(result["turn_id"], {}).get("chore")
         if unsaid:
             why = result["error"]["message"] if result["error"] else result["status"]
             self.page.warn(f"not delivered ({why}): {one_row(unsaid, 200)}")

@@ -69,7 +69,7 @@ class LiveDisplay:
     def show(self, approval: Json) -> None:
         with self._lock:
             columns, rows = self._screen.size
-            self._view.page.add("block", *card(approval, self._view.ink, columns, rows - 2))
+            self._view.page.add("block", *card(approval, self._view, columns, rows - 2))
             self._pause()
 
     def prompt(self, text: str) -> None:
