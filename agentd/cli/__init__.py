@@ -4,14 +4,18 @@ import sys
 from collections.abc import Sequence
 
 from agentd.cli import exits, terminal
-from agentd.cli.agents import verb_first
 from agentd.cli.parser import build_parser
 from agentd.client import RpcError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     terminal.prepare()
-    arguments = build_parser().parse_args(verb_first(list(sys.argv[1:] if argv is None else argv)))
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] == ["agent"]:
+        from agentd.cli.agents import verb_first
+
+        words = verb_first(words)
+    arguments = build_parser(*words[:1]).parse_args(words)
     try:
         code: int = arguments.command(arguments)
     except (exits.Exit, RpcError, ConnectionError) as error:

@@ -3,6 +3,7 @@
 from argparse import Namespace
 from typing import Literal
 
+from agentd import interpreter
 from agentd.cli import exits, terminal
 from agentd.cli.link import Link, open_link
 from agentd.cli.request import read_prompt
@@ -10,6 +11,7 @@ from agentd.client import RpcError
 
 
 def serve(arguments: Namespace) -> int:
+    interpreter.tune()
     from agentd import daemon
 
     with exits.in_this_process():

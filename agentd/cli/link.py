@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
+from agentd import interpreter
 from agentd.cli.exits import USAGE, Exit, in_this_process
 from agentd.client import NoDaemon, _patience, _wire
 from agentd.client._channel import Channel
@@ -51,6 +52,7 @@ def open_link(
         with closing(Link(Channel(connection), reconnect)) as link:
             yield link
         return
+    interpreter.tune()
     from agentd.standalone import private_service
 
     with in_this_process(), private_service() as (connection, until_idle):

@@ -1,181 +1,24 @@
-"""The commands and their flags."""
+"""The command line, from the modules that each `register` a family of commands."""
 
 from argparse import ArgumentParser
+from importlib import import_module
 
 from agentd import __version__
-from agentd.cli import (
-    agents,
-    approvals,
-    bridges,
-    chat,
-    completion,
-    console,
-    control,
-    doctor,
-    flags,
-    forks,
-    hooks,
-    init,
-    judge,
-    listings,
-    models,
-    plugins,
-    policy,
-    replay,
-    rewind,
-    run,
-    schedules,
-    service,
-    storage,
-    traces,
-    usage,
-    workspaces,
-)
-from agentd.cli.commands import THREE_OUTPUTS, TURN_OUTPUTS, TWO_OUTPUTS, Commands
-from agentd.cli.request import count
+from agentd.cli.commands import Commands
 
 _FAMILIES = (
-    chat,
-    console,
-    traces,
-    usage,
-    forks,
-    rewind,
-    replay,
-    agents,
-    workspaces,
-    schedules,
-    bridges,
-    models,
-    plugins,
-    hooks,
-    init,
-    service,
-    storage,
-    doctor,
-    completion,
-)
-_EXIT_CODES = """
-exit codes:
-  0 completed    1 failed or stopped    2 bad usage or configuration    3 blocked
-  4 limit        5 parked               130, 143 cancelled"""
+    "turns chat basics console traces usage forks rewind replay agents "
+    "workspaces schedules bridges models plugins hooks init service storage doctor completion"
+).split()
+# Scripts call these over and over, and to load the other families would double their time.
+_ALONE = {"run": ["turns"], "wait": ["turns"]}
 
 
-def build_parser() -> ArgumentParser:
+def build_parser(command: str = "") -> ArgumentParser:
+    """It may know only that command."""
     parser = ArgumentParser(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"agentd {__version__}")
     commands = Commands(parser)
-    add = commands.add
-
-    add("serve", control.serve, "run the daemon in the foreground", "")
-    example = f'--mode auto "Fix the failing test"\n{_EXIT_CODES}'
-    _run_flags(add("run", run.run, "run one turn, through the daemon if there is one", example, TURN_OUTPUTS))
-
-    sub = add(
-        "wait", run.wait, "wait for a turn, resuming it if need be", f"fix-42\n{_EXIT_CODES}", TURN_OUTPUTS
-    )
-    sub.add_argument("turn_id", metavar="TURN")
-    flags.reporting(sub, detachable=False)
-
-    sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", TWO_OUTPUTS)
-    sub.add_argument("id", metavar="TURN|SESSION")
-    run.add_reconnect_flag(sub)
-
-    sub = add("steer", control.steer, "add to a running turn", 'nightly "Skip the docs"', TWO_OUTPUTS)
-    sub.add_argument("id", metavar="SESSION|TURN")
-    sub.add_argument("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
-
-    sub = add(
-        "sessions",
-        listings.sessions,
-        "list sessions, newest first, or delete some",
-        "--limit 10",
-        TWO_OUTPUTS,
-    )
-    sub.add_argument("--limit", type=count, default=100, metavar="N", help="default: 100")
-    sub.add_argument("--cursor", metavar="SESSION", help="start after this session")
-    sub = Commands(sub, "agentd sessions", required=False).add(
-        "delete", control.delete, "delete sessions that have no unfinished turn, for good", "nightly"
-    )
-    sub.add_argument("ids", metavar="SESSION", nargs="+")
-
-    sub = add("show", listings.show, "print a session's or a turn's history", "nightly", THREE_OUTPUTS)
-    sub.add_argument("id", metavar="SESSION|TURN")
-
-    _approval_commands(commands)
-    _policy_commands(commands)
-    for family in _FAMILIES:
-        family.register(commands)
-    add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
-    add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
+    for family in _ALONE.get(command, _FAMILIES):
+        import_module(f"agentd.cli.{family}").register(commands)
     return parser
-
-
-def _approval_commands(commands: Commands) -> None:
-    add = commands.add
-    sub = add(
-        "approvals", approvals.listing, "list the calls, plans and questions that wait", "", TWO_OUTPUTS
-    )
-    sub.add_argument("--session", metavar="ID", help="only this session's")
-
-    sub = add("approve", approvals.approve, "approve a waiting call or plan", "approval_3f2a", TWO_OUTPUTS)
-    sub.add_argument("approval_id", metavar="APPROVAL")
-    sub.add_argument("--message", default="", help="for the agent")
-    sub.add_argument("--for-session", action="store_true", help="and the same command or file from now on")
-    sub.add_argument("--mode", help="to carry a plan out in; default: the config's, or standard")
-
-    sub = add("deny", approvals.deny, "deny what waits", 'approval_3f2a --message "Not on main"', TWO_OUTPUTS)
-    sub.add_argument("approval_id", metavar="APPROVAL")
-    sub.add_argument("--message", default="", help="for the agent")
-
-    sub = add(
-        "answer", approvals.answer, "answer an agent's question", 'approval_3f2a "Staging"', TWO_OUTPUTS
-    )
-    sub.add_argument("approval_id", metavar="APPROVAL")
-    sub.add_argument("text", metavar="TEXT", help="or the number of an option")
-
-
-def _policy_commands(commands: Commands) -> None:
-    add = commands.add
-    sub = add(
-        "mode", control.mode, "change a session's mode, also in mid-turn", "nightly readonly", TWO_OUTPUTS
-    )
-    sub.add_argument("id", metavar="SESSION|TURN")
-    sub.add_argument("mode", metavar="MODE", help=flags.MODES)
-
-    summary = "say what would happen to a call, and by which rule"
-    sub = commands.group("policy", f"explain: {summary}").add(
-        "explain", policy.explain, summary, "bash 'git log | head -5'", TWO_OUTPUTS
-    )
-    sub.add_argument("tool", metavar="TOOL")
-    sub.add_argument("words", metavar="ARGS", nargs="*", help="a command line, a path or a JSON object")
-    sub.add_argument("--approver", help=flags.APPROVERS)
-    flags.situation(sub)
-
-    sub = add(
-        "trust",
-        policy.trust,
-        "trust a .agentd, a .mcp.json or an agent, until it changes",
-        ".",
-        TWO_OUTPUTS,
-    )
-    sub.add_argument("directory", metavar="DIR", help="that holds them, or is the agent")
-    sub.add_argument("--revoke", action="store_true", help="stop trusting it")
-
-    sub = add("prompt", policy.prompt, "print what the model is told, by section", "--tokens", TWO_OUTPUTS)
-    sub.add_argument("--tokens", action="store_true", help="estimate each section's size")
-    flags.situation(sub)
-
-    summary = "score a model as the judge"
-    judge.add_flags(
-        commands.group("judge", f"eval: {summary}").add(
-            "eval", judge.evaluate, summary, "--model local/qwen3", TWO_OUTPUTS
-        )
-    )
-
-
-def _run_flags(sub: ArgumentParser) -> None:
-    flags.prompt(sub)
-    sub.add_argument("--agent", metavar="NAME", help="run as this agent, in its standing session by default")
-    flags.turn(sub)
-    sub.set_defaults(task="answer")

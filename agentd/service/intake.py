@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from agentd.service.acceptance import check_can_join, effective_settings, place_of
 from agentd.service.attendance import Attendance
-from agentd.service.histories import checked_history
+from agentd.service.histories import checked_history, with_fork_defaults
 from agentd.service.prompts import text_message, user_message
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
@@ -33,6 +33,7 @@ class Intake:
         )
 
     async def accept(self, request: TurnRequest, attended: bool) -> Submission:
+        fingerprint, request = request.fingerprint(), await with_fork_defaults(request, self._journal)
         setup, standalone = self._scheduler.setup, not self._scheduler.as_daemon
         place = await place_of(request.agent, request.cwd, setup.settings, setup.ports)
         known_id = request.session_id or (place.standing_session if place else None)
@@ -64,7 +65,7 @@ class Intake:
             request.turn_id or new_id("turn"), prompt, settings, steers=host, history=history
         )
         grants = {name: request.env[name] for name in settings.granted}
-        return Submission(session_id, accepted, request.fingerprint(), grants)
+        return Submission(session_id, accepted, fingerprint, grants)
 
     async def steer(self, session_id: str, text: str, turn_id: str | None, *, mid_run: bool) -> Submission:
         prompt = text_message(text)
