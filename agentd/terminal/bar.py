@@ -17,11 +17,6 @@ NO_DAEMON = (
 )
 
 
-def greeting(conversation: Conversation) -> str:
-    where = "" if conversation.backend.to_daemon else "no daemon"
-    return dotted(conversation.session_id, conversation.settings["cwd"], where)
-
-
 def above_input(conversation: Conversation, inbox: Inbox) -> list[RenderableType]:
     rows: list[RenderableType] = []
     if inbox.shown and inbox.aside:

@@ -46,7 +46,6 @@ class Chat:
         return self.conversation.story.page
 
     async def run(self, first: str | None) -> None:
-        self.page.note(bar.greeting(self.conversation))
         async with anyio.create_task_group() as self._tasks:
             self._tasks.start_soon(self._follow, self._following)
             self._tasks.start_soon(self._tick)
@@ -127,12 +126,12 @@ class Chat:
         if self._would_suspend:
             raise Exit("there is no daemon to go on with this turn; wait for it, or cancel it with Esc")
         old = self.conversation
+        self.page.add("block", *bar.farewell(old))
         new = Conversation(old.backend, old.settings, page=self.page)
         await new.open()
         self._following.cancel()
         self.conversation, self._following = new, anyio.CancelScope()
         self._tasks.start_soon(self._follow, self._following)
-        self.page.note("\n".join((*bar.farewell(old), f"New session: {new.session_id}")))
 
     @property
     def _would_suspend(self) -> bool:

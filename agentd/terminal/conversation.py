@@ -12,6 +12,7 @@ from agentd.client import RpcError
 from agentd.client._wire import Json
 from agentd.terminal.page import Page
 from agentd.terminal.story import Story, opens_a_turn, settings_in
+from agentd.terminal.text import dotted
 from ports.bell import Bell
 
 _REPLAYED_TURNS, _REPLAYED_EVENTS = 5, 1000
@@ -54,10 +55,13 @@ class Conversation:
         except RpcError as error:
             if must_exist or error.kind != "not_found":
                 raise
+        if self.session and keeps_cwd:
+            self.settings["cwd"] = self.session["cwd"]
+        where = "" if self.backend.to_daemon else "no daemon"
+        self.story.page.note(dotted(f"session {self.session_id}", self.settings["cwd"], where))
         if self.session:
             self._exists.set()
             await self._replay(self.session)
-            self.settings["cwd"] = self.session["cwd"] if keeps_cwd else self.settings["cwd"]
         self.defaults["model"] = (await self.backend.status())["model"]
         try:
             self.defaults |= await self.gate(self.settings["mode"])

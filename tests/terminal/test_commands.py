@@ -91,12 +91,14 @@ def leaving_stops_nothing_and_attach_comes_back(site, chat):
 
     again = Terminal(site, "attach", "s")
     again.shows("Named.")
-    again.shows("Esc cancels")
+    again.shows("/s.json · plan")
     again.type(UP)
     again.asks("> Again.")
     site.client.cancel(turn)
     again.shows("⊘ cancelled", 2)
-    again.type("\x15/quit" + ENTER)
+    again.type("\x15/new" + ENTER)
+    again.shows("· session session_")
+    again.type("/quit" + ENTER)
     assert again.ends() == 0
 
 
