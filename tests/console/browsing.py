@@ -29,7 +29,7 @@ def chromium():
 @contextmanager
 def page_at(browser, url, device=DESK, *, may_fail_to_load=False):
     complaints = []
-    with browser.new_context(**device) as context:
+    with browser.new_context(**device, reduced_motion="reduce") as context:
         context.add_init_script(REPORT_BREACHES)
         context.on("console", lambda message: complaints.append(message.text))
         context.on("weberror", lambda failure: complaints.append(failure.error.stack))

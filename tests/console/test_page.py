@@ -98,6 +98,10 @@ def test_an_open_transcript_goes_on_after_a_restart_and_a_turn_can_be_cancelled(
         page.goto(link(site))
         expect(page.locator(".row")).to_have_count(1)
 
+        page.route("**/hello", lambda route: route.fulfill(json={"challenge": "c", "proof": "of nothing"}))
+        page.reload()
+        expect(page.get_by_role("alert")).to_contain_text("Another program has taken this address")
+
 
 def test_the_inbox_on_a_phone_hides_nothing_and_hostile_text_stays_text(site, browser):
     command = f"touch a\u202e\u200b\u00a0\u3164\U000e0041\r {'x' * 200} #" + "\n" * 60 + "touch end"
@@ -158,7 +162,7 @@ def test_the_inbox_on_a_phone_hides_nothing_and_hostile_text_stays_text(site, br
 
 
 def test_children_are_linked_and_a_long_transcript_keeps_only_a_window(site, browser):
-    pages = [calls(*(call("list_files", glob=f"{step}-{n}") for n in range(40))) for step in range(10)]
+    pages = [calls(*(call("list_files", glob=f"{step}-{n}") for n in range(40))) for step in range(7)]
     site.server.add(
         calls(call("agent", tasks=[{"prompt": "Look.", "label": "scout"}])), "Seen.", *pages, "Done."
     )
@@ -183,3 +187,11 @@ def test_children_are_linked_and_a_long_transcript_keeps_only_a_window(site, bro
         page.locator(".row", has_text="scout").click()
         expect(page.locator(".entries > .prose")).to_have_text("Seen.")
         expect(page.get_by_role("link", name="Its parent")).to_have_attribute("href", "#/session/long")
+
+        # As if four other windows held streams, which with more would take all of the browser's connections.
+        page.evaluate(
+            "for (const n of '0123') void navigator.locks.request(`stream-${n}`, () => new Promise(() => {}))"
+        )
+        with page.expect_request(lambda sent: "session/events" in (sent.post_data or "")):
+            page.get_by_role("link", name="Its parent").click()
+        expect(page.locator(".entries > .prose")).to_have_text("Done.")

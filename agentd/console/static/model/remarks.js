@@ -5,7 +5,7 @@ const NEXT = { retry: "Trying again", compact: "Compacting", fallback: "Trying t
 export function remarkFor(type, data) {
   switch (type) {
     case "model.failed":
-      return NEXT[data.next] && { tone: "warn", text: `${data.model}: ${data.message}. ${NEXT[data.next]}.` };
+      return NEXT[data.next] && { tone: "warn", text: `${NEXT[data.next]} · ${data.message}` };
     case "model.reported": {
       const { kind, text } = data.activity;
       return ["refusal", "rate_limit", "notice"].includes(kind) && text && { tone: "warn", text };

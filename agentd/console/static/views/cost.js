@@ -72,7 +72,7 @@ function drawReports(daily, models, agents) {
 /** To a number whose half is round too. */
 function roundUp(value) {
   const power = 10 ** Math.floor(Math.log10(value || 1));
-  return power * [1, 2, 4, 6, 8, 10].find((factor) => factor * power >= value);
+  return power * [1, 1.2, 1.6, 2, 3, 4, 6, 8, 10].find((factor) => factor * power >= value);
 }
 
 function chart({ since, until, rows }, names, measure) {

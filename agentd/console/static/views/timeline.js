@@ -18,6 +18,7 @@ export function timelineTab({ story, detail }, signal) {
   let limit = PAGE;
 
   function update() {
+    if (list.matches(":active")) return; // a click is lost if its target is replaced
     const turns = [...story.spans.turns.values()].reverse();
     const now = Math.ceil(Date.now() / TICK) * TICK;
     const shown = turns.slice(0, limit).map((turn) => {
@@ -77,16 +78,21 @@ function turnCard(turn, status, end, memory) {
   ];
 }
 
-/** Spans that would touch on screen share a bar, so that a long turn has no more than a short one. */
+/** Spans that would touch on screen share a bar, which is the paler the less of it they really fill. */
 function bars(spans, whole) {
   const merged = [];
   for (const { lane, label, from, length } of spans) {
-    const [x, width] = [Math.min(SCALE - 2, (from / whole) * SCALE), Math.max(2, (length / whole) * SCALE)];
+    const filled = (length / whole) * SCALE;
+    const [x, width] = [Math.min(SCALE - 2, (from / whole) * SCALE), Math.max(2, filled)];
     const last = merged.at(-1);
-    if (last && x < last.x + last.width) Object.assign(last, { width: x + width - last.x, title: "Several" });
-    else merged.push({ lane, x, width, title: `${label}: ${duration(length / 1000)}` });
+    if (last && x < last.x + last.width) {
+      Object.assign(last, { width: x + width - last.x, filled: last.filled + filled, title: "Several" });
+    } else {
+      merged.push({ lane, x, width, filled, title: `${label}: ${duration(length / 1000)}` });
+    }
   }
-  return merged.map(({ lane, x, width, title }) =>
-    svg("rect", { "data-lane": lane, x, width, height: 1 }, svg("title", title)),
-  );
+  return merged.map(({ lane, x, width, filled, title }) => {
+    const opacity = Math.max(0.35, filled / width);
+    return svg("rect", { "data-lane": lane, x, width, height: 1, opacity }, svg("title", title));
+  });
 }

@@ -33,7 +33,8 @@ export function transcriptTab(context, signal) {
     drawn = new Map();
     for (const [place, entry] of story.entries.slice(start, start + WINDOW).entries()) {
       const known = earlier.get(entry);
-      const isCurrent = known?.version === entry.version;
+      // A click is lost if its target is replaced, so that waits.
+      const isCurrent = known?.version === entry.version || known?.element.matches(":active");
       drawn.set(
         entry,
         isCurrent ? known : { version: entry.version, element: drawEntry(entry, start + place) },
@@ -46,10 +47,13 @@ export function transcriptTab(context, signal) {
       ),
     );
     tail.element.hidden = start + WINDOW < story.entries.length;
-    latest.hidden = pinned;
   }
 
+  const below = () => scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
+
   function keepPinned() {
+    pinned ||= below() < 1 && !tail.element.hidden; // as when all of it fits
+    latest.hidden = pinned;
     if (pinned) scroller.scrollTop = scroller.scrollHeight;
     lastTop = scroller.scrollTop;
   }
@@ -76,11 +80,10 @@ export function transcriptTab(context, signal) {
   }
 
   scroller.addEventListener("scroll", () => {
-    const below = scroller.scrollHeight - scroller.clientHeight - scroller.scrollTop;
-    if (below < AT_END && !tail.element.hidden) pinned ||= scroller.scrollTop > lastTop;
+    if (below() < AT_END && !tail.element.hidden) pinned ||= scroller.scrollTop > lastTop;
     else if (scroller.scrollTop < lastTop) pinned = false;
     if (!pinned && scroller.scrollTop < NEAR && start > 0) moveWindow(-STEP);
-    else if (below < NEAR && tail.element.hidden) moveWindow(STEP);
+    else if (below() < NEAR && tail.element.hidden) moveWindow(STEP);
     latest.hidden = pinned;
     lastTop = scroller.scrollTop;
   });
