@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from typing import IO
 
 from adapters.common.text_files import shown
-from adapters.versions.index import bring_along
+from adapters.versions.index import bring_along, note_base
 from adapters.versions.plumbing import Entries, Git
 from adapters.versions.transcript import Unmirrored
 from adapters.versions.worktree import FILE, LINK, SUBMODULE, TooLarge, Worktree, blob_id
@@ -50,6 +50,7 @@ class Committer:
                         return None
                     stream.write(b"\nget-mark :1\n")
                     made = git.run("fast-import", "--quiet", "--force", stdin=stream).decode().strip()
+                note_base(git, parent)
                 if git.refs.swap(branch, parent, made):
                     self._tidy(made, parent, old, new)
                     return made
@@ -117,8 +118,9 @@ class Committer:
             return None
         if not is_listed and (status or self._is_ignored(SESSION)):
             return None
-        lines = unmirrored.since_mirror
-        if unmirrored.digest != (hashlib.sha256(data).hexdigest() if status else ""):
+        if (mirrored := _start_of(data, unmirrored.digest)) is not None:
+            data, lines = mirrored, unmirrored.since_mirror
+        else:
             lines = unmirrored.since_commit
             data = self.git.run("cat-file", "blob", committed.decode()) if committed else b""
         data += b"\n" if lines and data and not data.endswith(b"\n") else b""
@@ -140,6 +142,19 @@ class Committer:
                 self.git.run("repack", "-d", "-n", "-q", "--no-write-bitmap-index")
         except (StorageError, OSError) as error:
             self.warnings.append(str(error))
+
+
+def _start_of(data: bytes, digest: str | None) -> bytes | None:
+    """The lines that had that digest, if the file has only grown since. An absent file's is empty."""
+    if not digest:
+        return None if digest is None else b""
+    running, size = hashlib.sha256(), 0
+    for line in (b"", *data.splitlines(keepends=True)):
+        running.update(line)
+        size += len(line)
+        if running.hexdigest() == digest:
+            return data[:size]
+    return None
 
 
 def _is_under_a_file(path: bytes, entries: Entries) -> bool:

@@ -23,20 +23,17 @@ _STARTER = {".env", ".env.*", "runtime.json", "session.jsonl", "session.lock", "
 
 
 def found_repository(folder: str, *, is_root: bool) -> None:
-    """It appears whole, or not at all. An empty .git, the sandbox's stand-in, gives way."""
-    entry, draft = Path(folder, ".git"), Path(folder, new_id(".git"))
+    """An empty .git is the sandbox's stand-in. It is filled, since replacing it would lift its mount."""
+    entry = Path(folder, ".git")
     if entry.is_symlink() or entry.is_file() or (entry.is_dir() and any(entry.iterdir())):
         raise UsageError(f"{shown(str(entry))} is not a repository that agentd can use; move it away")
     if not (is_root and repository_root(Path(folder))):  # or the project around it would ignore its files
         _ignore(folder, is_root=is_root)
-    try:
-        for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
-            (draft / name).mkdir(parents=True)
-        (draft / "HEAD").write_text("ref: refs/heads/main\n")
-        (draft / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = false\n")
-        draft.rename(entry)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    for name in ("objects/info", "objects/pack", "refs/heads", "refs/tags"):
+        (entry / name).mkdir(parents=True)
+    shutil.copymode(entry / "objects", entry)
+    (entry / "config").write_text("[core]\n\trepositoryformatversion = 0\n\tbare = false\n")
+    _replace(entry / "HEAD", "ref: refs/heads/main\n")  # last, as this makes it a repository
 
 
 def write_manifest(root: str, heads: Mapping[str, str | None]) -> None:

@@ -13,11 +13,17 @@ _BEHIND = "agentd-index-base"  # while it exists, it names the commit that the i
 _MOST_BYTES = 256 << 20
 
 
+def note_base(git: Git, commit: str | None) -> None:
+    """Before the branch moves. Or after a kill, an index that is behind would pass for staged work."""
+    with suppress(FileExistsError), open(git.layout.own / _BEHIND, "x") as file:
+        file.write(commit or "")
+
+
 def bring_along(git: Git, old_id: str | None, old: Entries, new: Entries) -> bool:
     """False if the index is locked. That may be for long, so the next commit catches up."""
     path, marker = git.layout.own / "index", git.layout.own / _BEHIND
     bases = [old]
-    if (base := read_regular(marker, 40)) is not None:
+    if (base := read_regular(marker, 40)) is not None and base != (old_id or "").encode():
         with suppress(StorageError):
             bases.append(git.tree(base.decode() if re.fullmatch(b"[0-9a-f]{40}", base) else None))
     before = read_regular(path, _MOST_BYTES)
@@ -25,13 +31,11 @@ def bring_along(git: Git, old_id: str | None, old: Entries, new: Entries) -> boo
     with suppress(FileExistsError), locked(path) as draft:
         if read_regular(path, _MOST_BYTES) == before:
             written = os.lstat(path).st_mtime_ns if before else None
-            install(draft, path, after)
+            install(draft, path, after, sync=False)  # as git does: a kill in a sync would leave the lock
             if written is not None:  # git looks again at the files that are no older than its index
                 os.utime(path, ns=(written, written))
             marker.unlink(missing_ok=True)
             return True
-    with suppress(FileExistsError), open(marker, "x") as file:
-        file.write(old_id or "")
     return False
 
 

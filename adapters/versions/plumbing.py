@@ -89,7 +89,8 @@ class Git:
     @contextmanager
     def alone(self) -> Iterator[None]:
         """Among agentd's processes. The kernel takes the lock from one that dies."""
-        descriptor = os.open(self.layout.own, os.O_RDONLY | os.O_DIRECTORY)
+        # Not .git itself: if that began as the sandbox's stand-in, a running command has a lock on it.
+        descriptor = os.open(self.layout.common / "objects", os.O_RDONLY | os.O_DIRECTORY)
         try:
             give_up = time.monotonic() + SECONDS
             while not _try_lock(descriptor):

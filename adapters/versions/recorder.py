@@ -13,7 +13,7 @@ from adapters.versions.transcript import Render, Transcript, Unmirrored
 from ports import events
 from ports.agents import Place
 from ports.errors import AgentdError
-from ports.journal import Journal
+from ports.journal import Journal, TurnInfo
 from ports.messages import UserMessage
 from ports.records import Record
 
@@ -23,6 +23,7 @@ CommitEvent: TypeAlias = Callable[[Place, str, Unmirrored], Awaitable[list[str]]
 
 MOST_QUEUED = 2000  # events. As many again are taken if they end a turn, which makes up for the rest
 _MOST_TURNS, _MOST_WARNINGS = 4096, 1024
+_LOOK_BACK = 50  # events before a turn, among which the last turn's writing of the file is
 _AT_THE_END = (events.HistoryMirrored, events.TurnEnded)
 _TOLD = (events.PromptDelivered, events.ModelReplied, events.ToolFinished, events.HistoryCompacted)
 _TYPES = frozenset(kind.type for kind in (*_TOLD, *_AT_THE_END))
@@ -31,7 +32,7 @@ _TYPES = frozenset(kind.type for kind in (*_TOLD, *_AT_THE_END))
 class Recorder:
     def __init__(self, journal: Journal, render: Render, commit: CommitEvent) -> None:
         self._journal, self._render, self._commit = journal, render, commit
-        self._queue: deque[events.Event] = deque()
+        self._queue: deque[Record] = deque()
         self._turns: dict[str, tuple[Place, Transcript] | None] = {}  # None for one with no repository
         self._warned: set[tuple[str, str]] = set()
         self._work, self._progress = anyio.Event(), anyio.Event()
@@ -42,7 +43,11 @@ class Recorder:
             if isinstance(event := record.event, events.TurnAccepted) and not event.settings.bounds.agent:
                 self._remember(event.turn_id, None)
         elif record.type in _TYPES:
-            self._take(record.event)
+            self._take(record)
+
+    def look_again(self) -> None:
+        """A folder has gained a repository, perhaps in mid-turn."""
+        self._turns = {turn_id: known for turn_id, known in self._turns.items() if known}
 
     async def flush(self, seconds: float) -> bool:
         """Whether all that is queued now was done in time."""
@@ -57,9 +62,9 @@ class Recorder:
             await self._work.wait()
             self._work = anyio.Event()
             while self._queue:
-                event = self._queue.popleft()
+                event = (record := self._queue.popleft()).event
                 try:
-                    await self._record(event)
+                    await self._record(record)
                 except Exception:
                     log.warning("an agent's folder was not committed", turn_id=event.turn_id, exc_info=True)
                 if isinstance(event, events.TurnEnded):
@@ -68,26 +73,23 @@ class Recorder:
                 self._progress.set()
                 self._progress = anyio.Event()
 
-    def _take(self, event: events.Event) -> None:
+    def _take(self, record: Record) -> None:
+        event = record.event
         if self._turns.get(event.turn_id, True) is None:
             if isinstance(event, events.TurnEnded):
                 del self._turns[event.turn_id]
         elif len(self._queue) < MOST_QUEUED * (2 if isinstance(event, _AT_THE_END) else 1):
-            self._queue.append(event)
+            self._queue.append(record)
             self._taken += 1
             self._work.set()
         else:
             self._warn("", "git is too far behind, so some events get no commit of their own")
 
-    async def _record(self, event: events.Event) -> None:
-        if (known := await self._turn(event.turn_id)) is None:
+    async def _record(self, record: Record) -> None:
+        if (known := await self._turn(record.event.turn_id, record.seq)) is None:
             return
         place, transcript = known
-        if isinstance(event, events.PromptDelivered):
-            name: str | None = transcript.prompted(await self._prompt(event.accepted_as))
-        else:
-            name = transcript.enter(event)
-        if name is None:
+        if (name := await self._enter(transcript, record.event)) is None:
             return
         try:
             warnings = await self._commit(place, transcript.message(name), transcript.unmirrored)
@@ -99,9 +101,14 @@ class Recorder:
         for warning in warnings:
             self._warn(place.folder, warning)
 
-    async def _turn(self, turn_id: str) -> tuple[Place, Transcript] | None:
+    async def _enter(self, transcript: Transcript, event: events.Event) -> str | None:
+        if isinstance(event, events.PromptDelivered):
+            return transcript.prompted(await self._prompt(event.accepted_as))
+        return transcript.enter(event)
+
+    async def _turn(self, turn_id: str, seq: int) -> tuple[Place, Transcript] | None:
         if turn_id not in self._turns:
-            if await self._journal.turn(turn_id) is None:
+            if (turn := await self._journal.turn(turn_id)) is None:
                 return None
             settings = await self._journal.settings_of(turn_id)
             place, known = settings.bounds.agent, None
@@ -111,8 +118,20 @@ class Recorder:
                 and await to_thread.run_sync(has_repository, place.folder)
             ):
                 known = place, Transcript(turn_id, settings, self._render)
+                if settings.standing:
+                    await self._catch_up(known[1], turn, seq)
             self._remember(turn_id, known)
         return self._turns[turn_id]
+
+    async def _catch_up(self, transcript: Transcript, turn: TurnInfo, seq: int) -> None:
+        """On what came before `seq`: another process may have run that, and died before it committed."""
+        after = max(0, turn.after - _LOOK_BACK)
+        while after < seq - 1 and (page := await self._journal.read(turn.session_id, after, seq - 1 - after)):
+            for event in (record.event for record in page if record.type in _TYPES):
+                is_relevant = event.turn_id == turn.turn_id or isinstance(event, events.HistoryMirrored)
+                if is_relevant and await self._enter(transcript, event):
+                    transcript.committed()
+            after = page[-1].seq
 
     async def _prompt(self, turn_id: str) -> UserMessage:
         """Another process may have accepted it."""

@@ -95,10 +95,11 @@ def locked(path: Path) -> Iterator[BinaryIO]:
                     os.unlink(draft.name)
 
 
-def install(draft: BinaryIO, path: Path, content: bytes) -> None:
+def install(draft: BinaryIO, path: Path, content: bytes, *, sync: bool = True) -> None:
     draft.write(content)
     draft.flush()
-    os.fsync(draft.fileno())
+    if sync:
+        os.fsync(draft.fileno())
     os.replace(draft.name, path)
 
 

@@ -75,7 +75,9 @@ class GitVersions:
         return await self._run(lambda git: git.describe(where))
 
     async def initialise(self, where: Place | str) -> bool:
-        return await self._run(lambda git: git.initialise(where))
+        created = await self._run(lambda git: git.initialise(where))
+        self._recorder.look_again()
+        return created
 
     async def snapshot(self, root: str, agents: Sequence[Place]) -> WorkspaceManifest:
         await self._flush()

@@ -16,7 +16,7 @@ TRAILER = "AGENT2AGENT: "
 
 @dataclass(frozen=True, slots=True)
 class Unmirrored:
-    digest: str | None = None  # of the file, when it was last written in this turn
+    digest: str | None = None  # of the file, when it was last written
     since_mirror: bytes = b""
     since_commit: bytes = b""
 

@@ -1,16 +1,18 @@
 import json
 import os
+from contextlib import ExitStack
 from pathlib import Path
 
 import anyio
 import pytest
 from structlog.testing import capture_logs
 
+from adapters.sandbox.placeholders import hold_directory
 from adapters.versions import committing, recorder
 from adapters.versions.store import GitVersions
 from tests.folders.support import put
 from tests.support.embedded import FunctionTool, Gate
-from tests.support.scripts import KEY, call, calls
+from tests.support.scripts import KEY, call, calls, write
 from tests.versions.support import (
     chain_of,
     commit_by_hand,
@@ -207,3 +209,59 @@ async def test_two_services_commit_to_one_repository(rig):
         both.open()
     assert {"a.md", "b.md"} < set(files_of(ana))
     assert git(ana, "status", "--porcelain") == ""
+
+
+def histories_only_grew(folder):
+    """Each commit's history is a start of today's: none has a hole."""
+    whole = (folder / "session.jsonl").read_text()
+    commits = git(folder, "rev-list", "HEAD", "--", "session.jsonl").split()
+    return all(whole.startswith(git(folder, "show", f"{commit}:session.jsonl")) for commit in commits)
+
+
+@pytest.mark.parametrize("late", [False, True])
+async def test_commits_after_a_restart_have_what_the_last_process_missed(rig, monkeypatch, late):
+    async def lost(*arguments):
+        return []
+
+    commit_by_hand(ana := make_agent(rig.cwd), {".gitignore": "session.lock\n"})
+    async with rig.open("One.", "Two.", calls(write("note")), LOOK, "Three.") as agent:
+        await converse(agent)
+        with monkeypatch.context() as patch:
+            patch.setattr(GitVersions, "_record", lost)
+            await converse(agent)
+            parked = await converse(agent, mode="standard", approver="park")
+    gate = hold_commits(monkeypatch)
+    async with rig.open() as agent:
+        if not late:
+            gate.open()
+        await agent.decide_all("allow")
+        assert (await agent.service.wait(parked.turn_id)).text == "Three."
+        gate.open()
+    assert events_of(ana)[-2:] == ["tool call (list_files)", "assistant"]
+    assert history_lengths(ana, 2) == [8, 10]
+    assert histories_only_grew(ana)
+
+
+async def test_the_index_catches_up_if_a_commit_was_cut_off_before_it(rig, monkeypatch):
+    commit_by_hand(ana := make_agent(rig.cwd), {".gitignore": "session.lock\n"})
+    async with rig.open("One.", "Two.") as agent:
+        with monkeypatch.context() as patch:
+            patch.setattr(committing.Committer, "_tidy", lambda *arguments: None)
+            await converse(agent)
+        await converse(agent)
+    assert git(ana, "status", "--porcelain") == ""
+
+
+async def test_a_repository_made_in_mid_turn_gets_the_rest_and_keeps_the_sandboxs_mount_point(rig):
+    ana = make_agent(rig.cwd)
+    async with rig.open(calls(write("note")), "Done.") as agent:
+        parked = await converse(agent, mode="standard", approver="park")
+        with ExitStack() as command:
+            hold_directory(f"{ana}/.git", command)
+            mounted_on = (ana / ".git").stat()
+            await workspace(agent).initialise("ana", False)
+        await agent.decide_all("allow")
+        await agent.service.wait(parked.turn_id)
+    assert os.path.samestat(mounted_on, (ana / ".git").stat())
+    assert (ana / ".git").stat().st_mode == ana.stat().st_mode
+    assert events_of(ana) == ["init", "assistant"]
