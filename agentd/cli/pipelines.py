@@ -1,4 +1,4 @@
-"""Whether stdout ends in a CI job's log. The runner's pipe and `| jq` differ only in who reads them."""
+"""Whether stdout ends in a CI job's log. The runner's pipe and `$(...)` differ only in who reads them."""
 
 import os
 import stat
@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-# What these are given, they print.
-_PASSING_ON = frozenset("tee cat head tail grep sed awk gawk mawk cut tr sort uniq fold fmt ts".split())
 _OF_THE_STEP = (b"GITHUB_ACTIONS", b"GITHUB_OUTPUT", b"GITLAB_CI", b"CI_JOB_ID")
 _LONGEST_PIPELINE = 16
 
@@ -30,7 +28,7 @@ def _reaches_log(writer: int, ancestors: set[int], hops: int) -> bool:
         if reader in ancestors:  # the runner, or else the step's own script, as in `$(agentd run)`
             if not _is_of_this_step(reader):
                 return True
-        elif _program(reader) in _PASSING_ON and _reaches_log(reader, ancestors, hops - 1):
+        elif _reaches_log(reader, ancestors, hops - 1):  # any program may print what it reads
             return True
     return not readers  # the runner of a container is out of sight
 
@@ -55,7 +53,3 @@ def _ancestors() -> Iterator[int]:
 def _is_of_this_step(pid: int) -> bool:
     theirs = Path(f"/proc/{pid}/environ").read_bytes().split(b"\0")
     return all(b"%s=%s" % (name, os.environb[name]) in theirs for name in _OF_THE_STEP if name in os.environb)
-
-
-def _program(pid: int) -> str:
-    return Path(f"/proc/{pid}/comm").read_text(errors="replace").strip()

@@ -44,7 +44,7 @@ def test_ordinary_text_is_left_alone():
     assert Defuser().defuse(text) == text
 
 
-def test_the_log_is_safe_and_files_and_programs_get_exact_bytes(gh, site):
+def test_the_log_is_safe_and_files_and_variables_get_exact_bytes(gh, site):
     site.serve()
     site.server.add(bash("echo '##[error]f'; exit 1", text=HOSTILE), HOSTILE)
     script = """
@@ -53,7 +53,8 @@ def test_the_log_is_safe_and_files_and_programs_get_exact_bytes(gh, site):
         agentd show s
         agentd wait t | tee /dev/null | cat
         agentd wait t > file
-        agentd wait t | tee copy | dd of=program status=none
+        agentd wait t | while read -r line; do echo "$line"; done
+        agentd wait t | tee copy | dd status=none > program
         answer=$(agentd wait t); echo "$answer" > variable
         GITHUB_ACTIONS= GITLAB_CI=true agentd wait t
     """
