@@ -51,7 +51,8 @@ def _add_flags(sub: ArgumentParser) -> None:
     flag("--max-tokens", type=count, metavar="N")
     flag("--max-cost", type=amount, metavar="USD")
     flag("--timeout", type=amount, metavar="SECONDS")
-    sub.set_defaults(env=[], schema=None, attach=[], stdin=False, task="answer", turn_id=None, no_tools=False)
+    sub.set_defaults(env=[], schema=None, attach=[], stdin=False, task="answer", turn_id=None)
+    sub.set_defaults(no_tools=False, no_issues=True)
 
 
 def add(arguments: Namespace) -> int:

@@ -1,5 +1,6 @@
 """From a schedule to its turn. Today's config bounds every firing, whatever it allowed at first."""
 
+import secrets
 from typing import TypeVar
 
 from msgspec.structs import replace
@@ -15,6 +16,7 @@ from ports.events import TurnAccepted
 from ports.journal import Submission
 from ports.messages import Text, UserMessage
 from ports.modes import Mode
+from ports.tracing import Trace
 from ports.turns import TurnSettings
 
 N = TypeVar("N", int, float)
@@ -57,6 +59,7 @@ async def _as_of_now(service: Service, rights: TurnSettings, session_id: str) ->
         mode=min(rights.mode, sessions_mode or rights.mode, key=_STRICTEST_FIRST.index),
         approver=permitted_approver(rights.approver, settings, ports.approvers),
         limits=replace(rights.limits, **limits),
+        trace=Trace(secrets.token_hex(16), exported=True) if settings.telemetry.exports else None,
     )
     await check_can_resume(narrowed, settings, ports)
     await ports.policy.rules_for(narrowed.cwd, narrowed.mode, narrowed.bounds)  # refuses an unfit cwd

@@ -72,6 +72,11 @@ def test_the_flag_turns_it_off_and_piped_data_is_never_searched(gh, checkout, tm
     assert gh.calls() == []
 
 
+def test_a_schedule_does_not_claim_an_issue_that_it_would_drop(gh, capsys):
+    start_params(build_parser().parse_args(["schedule", "add", "a", "Fix #7", "--every", "1h"]))
+    assert (gh.calls(), capsys.readouterr().err) == ([], "")
+
+
 def test_what_cannot_be_fetched_stays_text_with_a_note(gh, checkout, capsys, monkeypatch):
     gh.put(2, ["no issue"])
     assert list(attached(checkout, "#7 #1 #2 #3 #4 #5")) == ["issue #7"]

@@ -125,3 +125,11 @@ async def test_a_reading_turn_cannot_create(bench, mode):
     async with bench.open(calls(create()), DONE, policy=ALLOWED):
         result = await bench.agent.run(mode=mode)
         assert (result.denials[0].by, await bench.listed()) == (f"mode:{mode}", [])
+
+
+async def test_a_firing_is_exported_like_any_turn(bench, monkeypatch):
+    async with bench.open(calls(create()), DONE, policy=ALLOWED):
+        await bench.agent.run()
+        monkeypatch.setattr(type(bench.service.settings.telemetry), "exports", True)
+        await bench.tick(3600)
+        assert (await settings_of_firing(bench)).trace.is_recorded
