@@ -5,7 +5,7 @@ from agentd.service.traces import tracer
 from agentd.service.traces.shapes import NOTHING
 from agentd.service.traces.tracer import Tracer
 from ports.errors import NotFound
-from tests.support.embedded import FunctionTool, Gate
+from tests.support.embedded import Clock, FunctionTool, Gate
 from tests.support.scripts import MODELS, call, calls
 from tests.versions.support import make_agent
 
@@ -109,3 +109,17 @@ async def test_a_huge_family_is_cut_but_still_adds_up(rig, monkeypatch):
     assert [node.label for node in tree.nodes] == ["turn", "a", "e"]
     assert (tree.truncated, tree.nodes[0].omitted_turns, tree.total) == (True, 3, result.usage)
     assert len(msgspec.json.encode(tree)) < 6000
+
+
+async def test_a_call_that_a_restart_cut_off_is_not_charged_the_downtime(rig):
+    gate, clock = Gate(), Clock()
+    tools = [FunctionTool("look", gate.pass_through, read_only=True)]
+    async with rig.open(calls(call("look")), "Done.", tools=tools, clock=clock) as agent:
+        turn_id = await agent.start()
+        await gate.reached.wait()
+    clock.ahead = 3600
+    gate.open()
+    async with rig.open(tools=tools, clock=clock) as agent:
+        await agent.service.wait(turn_id)
+        [node] = (await trace(agent, turn_id, 2)).nodes
+    assert node.timeline[0].calls[0].seconds < clock.ahead <= node.time.waiting

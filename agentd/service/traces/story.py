@@ -66,6 +66,8 @@ class Story:
             case events.ToolDecided() if call := self._calls.get(event.call_id):
                 if event.verdict.outcome in ("denied", "rejected", "blocked"):
                     call.outcome = event.verdict.outcome
+            case events.TurnResumed():  # only children go on meanwhile; any other call was cut off
+                self._running = {k: since for k, since in self._running.items() if self._calls[k].children}
             case events.ToolStarted():
                 self._start(event.call_id, at)
             case events.ToolFinished(result=answered):
