@@ -158,8 +158,8 @@ _MACHINE = _Machine(
     model_attribute="phase",
 )
 for _edge in EDGES:
-    _sources = [source.value for source in _edge.sources]
-    _MACHINE.add_transition(_edge.trigger.value, _sources, _edge.target.value, conditions=_edge.guard)
+    for _source in _edge.sources:
+        _MACHINE.add_transition(_edge.trigger.value, _source.value, _edge.target.value, _edge.guard)
 
 
 def fire(subject: Stateful, trigger: Trigger, session: SessionState) -> None:
