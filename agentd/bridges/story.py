@@ -8,6 +8,7 @@ from agentd.bridges.wording import Piece, Wording
 from agentd.client._wire import Json
 
 _KINDS = ("reasoning", "text")
+_ALLOWED = "Allowed. Its result goes to the agent that asked."
 _REMEMBERED = 1 << 20  # characters of what a CLI has said in this step
 
 
@@ -90,6 +91,13 @@ class Story:
             case "tool.finished":
                 result = data["result"]
                 yield from self._end(result["call_id"], result["text"], result["is_error"])
+            case "child.asked":  # an approval names its call, so that must have been told
+                asked = data["request"]
+                call = Call(asked["call_id"], asked["tool"], asked["arguments"])
+                yield self._call(asked["approval_id"], call)
+            case "child.answered":
+                allowed = as_own(item)["data"]["decision"] == "allow"
+                yield from self._end(data["approval_id"], _ALLOWED if allowed else "Not run.", not allowed)
             case "turn.accepted":
                 yield from map(Notice, data["settings"]["bounds"].get("notices", ()))
             case "turn.warned":

@@ -26,6 +26,7 @@ async def test_an_editor_works_with_a_daemon(site):
         session = await streams_and_takes_context(site, editor)
         await replays_history(site, editor, session)
         await asks_for_permission(site, editor)
+        await asks_for_a_child(site, editor)
         await keeps_to_permitted_modes(site, editor)
         await ends_honestly(site, editor)
         await cancels(site, editor)
@@ -57,7 +58,7 @@ async def streams_and_takes_context(site, editor):
     assert "(theirs) are not used" in remark
     assert not (site.cwd / "ran").exists()
     assert said == "Looking. It says to buy milk."
-    assert len(editor.of("agent_message_chunk")) > 4
+    assert len(editor.of("agent_message_chunk")) >= 4  # without deltas there would be three
     assert editor.text("agent_thought_chunk") == "Let me think."
     sent = site.server.requests[0]
     assert f"Read {site.cwd}/a b.txt /x/unsaved.py" in "".join(sent.user_texts)
@@ -131,6 +132,17 @@ async def asks_for_permission(site, editor):
     site.client.decide(approval["approval_id"], "allow")
     assert await prompting == "end_turn"
     await eventually(lambda: editor.withdrawn == 1)
+
+
+async def asks_for_a_child(site, editor):
+    session, editor.answers = await editor.new_session(site.cwd), ["once"]
+    task = {"prompt": "Fix.", "label": "fix", "write": True}
+    site.server.add(calls(call("agent", tasks=[task])), calls(write("fixed")), "Fixed.", "Done.")
+    assert await editor.prompt(session, "Delegate") == "end_turn"
+    [(shown, _)] = editor.asked
+    assert "[fix] write_file" in shown.content[0].content.text
+    told = [one.status for one in editor.updates if getattr(one, "tool_call_id", None) == shown.tool_call_id]
+    assert (told, (site.cwd / "fixed").exists()) == (["pending", "completed"], True)
 
 
 async def keeps_to_permitted_modes(site, editor):

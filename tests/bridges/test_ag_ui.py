@@ -55,6 +55,16 @@ def test_every_ending_closes_the_run(site):
     code, frames = run(site, "wait", "second")
     assert (code, messages(frames)) == (0, ["Writing.", "Made."])
 
+    task = {"prompt": "Fix.", "write": True}
+    site.server.add(calls(call("agent", tasks=[task])), calls(write("fixed")), "Fixed.", "Done.")
+    code, frames = run(site, "run", "Delegate", "--approver", "park", "--turn-id", "third")
+    [interrupt] = frames[-1]["outcome"]["interrupts"]
+    names = {frame["toolCallId"]: frame["toolCallName"] for frame in frames if "toolCallName" in frame}
+    assert (code, names[interrupt["toolCallId"]]) == (5, "write_file")
+    site.client.decide(interrupt["id"], "allow")
+    code, frames = run(site, "wait", "third")
+    assert (code, messages(frames)) == (0, ["Done."])
+
     site.server.add(calls(write("other")), "I could not.")
     code, frames = run(site, "run", "Write")
     assert (code, frames[-1]["type"], frames[-1]["code"]) == (3, "RUN_ERROR", "blocked")

@@ -100,6 +100,19 @@ def test_another_runtimes_state_reaches_the_model_as_data(shared, daemon):
     assert daemon.run("foreign")["status"] == "SUCCEEDED"
 
 
+def answers_for_a_child(site, wire):
+    task = {"prompt": "Fix.", "label": "fix", "write": True}
+    site.server.add(calls(call("agent", tasks=[task])), bash("touch fixed"), "Fixed.", "Done.")
+    grants = {"tools": ["agent", "bash"], "childAgents": ["subagent"], "spawnTasks": True}
+    wire.start("family", grants=grants)
+    [asked] = until(lambda: wire.events("family", "child.asked"))
+    site.client.decide(approval_id := asked["payload"]["approval_id"], "allow")
+    assert wire.finish("family")["status"] == "SUCCEEDED"
+    told = {event["type"]: event["payload"] for event in wire.events("family")}
+    assert told["child.answered"] == {"approval_id": approval_id, "decision": "allow"}
+    assert told["child.ended"]["turn_id"] == told["child.started"]["turn_id"]
+
+
 def test_parking_checkpoints_and_the_deadline_on_another_daemon(site, shared, daemon):
     claude, grants = MODELS["anthropic"], {"tools": ["bash"]}
     configure(site, {"ungranted_model": claude, "cwd": str(site.cwd)}, policy={"approver": "park"})
@@ -123,6 +136,8 @@ def test_parking_checkpoints_and_the_deadline_on_another_daemon(site, shared, da
         result = daemon.run(api, goal="Go on.", input=None, grants={**grants, "models": [model]})
         assert all(text in sent(shared) for text in ("Touch two files.", "outcome unknown", "Go on."))
         assert daemon.events(api)[-1]["payload"]["status"] == "blocked", result
+
+    answers_for_a_child(site, wire)
 
     site.daemon.kill()
     configure(site, {"timeout": 0.3, "ungranted_model": None}, policy={"approver": "park"})

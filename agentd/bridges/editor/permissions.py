@@ -75,9 +75,12 @@ class Permissions:
             if is_question and not options_of(request):
                 return {**_DENY, "message": _NO_FORMS}
             choices = _choices(request, desk.modes)
-            shown, options = calls.to_approve(request, desk.cwd), [option for option, _ in choices]
+            cwd = desk.cwd
+            if "label" in request:  # a child may be in a worktree
+                cwd = (await desk.backend.call("approval/get", approval_id=request["approval_id"]))["cwd"]
+            shown, options = calls.to_approve(request, cwd), [option for option, _ in choices]
             outcome = (await desk.editor.request_permission(desk.session_id, shown, options)).outcome
-        except (RequestError, ValidationError):
+        except (RequestError, RpcError, ValidationError):
             return {**_DENY, "message": "The editor could not ask."}
         except ConnectionError:
             outcome = schema.DeniedOutcome()

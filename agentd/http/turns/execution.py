@@ -14,7 +14,7 @@ from agentd.http.wire import Checkpoint, Event, Outcome, Progress
 from agentd.service.feed import Item
 from agentd.service.service import Service
 from ports.errors import StorageError
-from ports.events import TurnEnded
+from ports.events import TurnEnded, TurnStarted
 from ports.journal import TurnInfo
 from ports.messages import Message
 from ports.turns import Result
@@ -35,7 +35,7 @@ class TurnExecution:
     async def state(self) -> Progress | Outcome:
         turn = await self._service.turn(self._name)
         if (result := result_of(turn)) is None:
-            return "ACCEPTED" if turn.status == "queued" else "RUNNING"
+            return "ACCEPTED" if turn.status == "queued" and not await self._has_started() else "RUNNING"
         _, ended_at = await self._find_end()
         execution_id, at = self.entry.execution_id, datetime.fromtimestamp(ended_at, UTC)
         timed_out = result.status == "limit" and result.error and result.error.kind == "timeout"
@@ -73,6 +73,10 @@ class TurnExecution:
         # Until its turn starts, a session does not have the history that it brought.
         known = history or await to_thread.run_sync(self._files.inherited, self.entry)
         return await to_thread.run_sync(checkpoint_of, known)
+
+    async def _has_started(self) -> bool:
+        """A turn is queued again after it has waited, for its children or for a decision."""
+        return any(record.type == TurnStarted.type for record in await self._journal.read(self._name, 1, 10))
 
     async def _extent(self) -> tuple[int, bool]:
         """Its last sequence, and whether it has ended. An operator's later turns are no part of it."""

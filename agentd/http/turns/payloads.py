@@ -54,9 +54,11 @@ def _payload(event: events.Event) -> JsonObject:
                 **_fields(event.request, "approval_id", "tool", "arguments", "reason"),
             }
         case events.ChildStarted():
-            return _fields(event, "call_id", "label")
+            return {"turn_id": event.child_turn, **_fields(event, "call_id", "label")}
         case events.ChildEnded():
-            return _fields(event.result, "status", "usage")
+            return _fields(event.result, "turn_id", "status", "usage")
+        case events.ChildAnswered(decision=decided):
+            return {"approval_id": event.approval_id, "decision": decided.decision if decided else "deny"}
         case events.ApprovalDecided():
             return _fields(event, "approval_id", "decision")
         case events.ToolStarted():
