@@ -1,5 +1,6 @@
 """The `call_agent` tool, and the file that says whom an agent may call."""
 
+import re
 from collections.abc import Sequence
 from typing import Annotated
 
@@ -19,6 +20,7 @@ from ports.values import Value
 _MOST_BYTES = 16 << 10
 _DESCRIPTION = "Ask another agent, and wait for its answer. It remembers earlier calls."
 _BY = "allowed_agents"
+_COMMENT = re.compile(r"(^|\s)#.*")
 
 
 def allowed_agents(agent: Agent, warnings: list[str]) -> list[str]:
@@ -31,8 +33,7 @@ def allowed_agents(agent: Agent, warnings: list[str]) -> list[str]:
         except UsageError as error:
             warnings.append(f"{agent.place.name} can call no agent: {error}")
             return []
-        lines = (line.partition(" #")[0].strip() for line in text.split("\n"))
-        return sorted({line for line in lines if line and not line.startswith("#")})
+        return sorted({_COMMENT.sub("", line).strip() for line in text.split("\n")} - {""})
     return []
 
 

@@ -21,7 +21,9 @@ _PROJECT_FOLDERS = (".agentd/agents", ".claude/agents")
 _MOST_PRESETS, _MOST_BYTES, _MOST_DESCRIPTION = 50, 64 << 10, 400
 _NAME = re.compile(r"\w[\w.-]{0,63}")
 _ENTRY = re.compile(r"([^\s,;()]+)(\([^)]*\))?")
-_OURS = {theirs: ours for ours, theirs in CLAUDE_NAMES.items()} | {"Agent": "agent", "MultiEdit": "edit_file"}
+# In lower case, or `disallowedTools: write` would forbid nothing.
+_OURS = {name.lower(): ours for ours, theirs in CLAUDE_NAMES.items() for name in (ours, theirs)}
+_OURS["multiedit"] = "edit_file"
 # A long result is only a handle without these, and a job only an id.
 _COMPANIONS = {"": ("get_scratchpad", "search_scratchpad"), "bash": ("read_job", "stop_job")}
 
@@ -91,13 +93,14 @@ def _read(path: str, warnings: list[str]) -> Preset:
         tools if tools is None else (*tools, *(c for t in ("", *tools) for c in _COMPANIONS.get(t, ()))),
         _tools(fields.get("disallowedtools") or (), path, None),
     )
-    model, worktree = str(fields.get("model") or "inherit").strip(), fields.get("isolation") == "worktree"
+    model = str(fields.get("model") or "inherit").strip()
+    worktree = str(fields.get("isolation")).lower() == "worktree"
     writes = worktree or bool({"write_file", "edit_file"} & set(tools or ()))
     return Preset(
         well_formed(description[:_MOST_DESCRIPTION]),
         role,
         None if model == "inherit" else model,
-        writes and fields.get("permissionmode") != "plan",
+        writes and str(fields.get("permissionmode")).lower() != "plan",
         worktree,
     )
 
@@ -114,5 +117,5 @@ def _tools(given: Any, path: str, warnings: list[str] | None) -> tuple[str, ...]
             )
         elif name:
             is_server = name.startswith("mcp__") and name.count("__") == 1
-            names.append(f"{name}__*" if is_server else _OURS.get(name, name))
+            names.append(f"{name}__*" if is_server else _OURS.get(name.lower(), name))
     return tuple(names)

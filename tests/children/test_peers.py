@@ -11,7 +11,7 @@ AS_ANA = {"agent": "ana", "session_id": None}
 
 
 async def test_a_peer_answers_in_its_standing_session_and_commands_see_the_chain(rig):
-    workspace(rig.cwd, ana="# colleagues\r\nbo\r\n", bo=None)
+    workspace(rig.cwd, ana="# colleagues\r\nbo\t# tests\r\n", bo=None)
     replies = [ask("bo"), bash('echo "$AGENT2AGENT"; echo "$WACKYPUB_CALL_CHAIN"'), "From bo."]
     async with rig.open(*replies, {"expect": "From bo.", "text": "Done."}) as agent:
         result = await agent.run(**AS_ANA, env={"AGENT2AGENT": "{}"})

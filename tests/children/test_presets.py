@@ -42,6 +42,8 @@ async def test_a_preset_gives_instructions_and_narrows_the_tools(rig, folder, en
         ("tools: [Read, Write]", "readonly", False),
         ("tools: [Read, Write]\npermissionMode: plan", "auto", False),
         ("tools: [Read, Write]\ndisallowedTools: Write", "auto", False),
+        ("tools: [Read, Write]\npermissionMode: Plan", "auto", False),
+        ("tools: [Read, Write]\ndisallowedTools: write", "auto", False),
         ("permissionMode: bypassPermissions", "auto", False),
     ],
 )
