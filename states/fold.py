@@ -44,7 +44,7 @@ def apply(state: SessionState, record: Record) -> None:
             state.notices.append(event)
         case events.ChildStarted() | events.ChildEnded():
             if state.turn and state.turn.id == event.turn_id:
-                _note_child(state.turn, event)
+                _note_child(state.turn, event, record.at)
         case events.ChildAsked() | events.ChildAnswered():
             pass
         case events.TurnStarted():
@@ -177,13 +177,15 @@ def _note_decision(state: SessionState, event: events.ApprovalDecided) -> None:
                 state.standing[call.asked.covers] = event.by
 
 
-def _note_child(turn: Turn, event: events.ChildStarted | events.ChildEnded) -> None:
+def _note_child(turn: Turn, event: events.ChildStarted | events.ChildEnded, at: float) -> None:
     """What a child spent, and what it was refused, its parent answers for."""
     if isinstance(event, events.ChildStarted):
         turn.children[event.child_turn] = Child(event, turn.elapsed)
     elif child := turn.children.get(event.result.turn_id):
         child.result = result = event.result
-        turn.elapsed = max(turn.elapsed, child.elapsed_before + event.seconds)
+        if (ahead := child.elapsed_before + event.seconds - turn.elapsed) > 0:
+            turn.elapsed += ahead
+            turn.worked_at = min(at, turn.worked_at + ahead)  # or a parent at work would count it again
         _spend(turn, None if result.usage == Usage() else result.usage)
         turn.denials += result.denials
         turn.rejected |= any(denial.outcome == "rejected" for denial in result.denials)

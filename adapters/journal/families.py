@@ -28,9 +28,12 @@ def check_parent(db: Connection, parent: Parent, mode: Mode, session_id: str) ->
 
 
 def wake_if_due(db: Connection, turn_id: str) -> None:
-    """News wakes a waiting turn, unless one of its calls still waits for a child."""
+    """News wakes a waiting turn, unless one of its calls still waits for a child.
+
+    It keeps its result, since a child that has its workspace may yet park.
+    """
     db.execute(
-        "UPDATE turns SET status = 'queued', result = NULL WHERE id = ?1 AND status = 'waiting'"
+        "UPDATE turns SET status = 'queued' WHERE id = ?1 AND status = 'waiting'"
         f" AND NOT EXISTS ({_OPEN_CHILD} AND NOT background)",
         (turn_id,),
     )
@@ -46,6 +49,12 @@ def wait(db: Connection, session_id: str, event: events.TurnWaiting) -> None:
         f" AND (cancel_requested OR NOT EXISTS ({_OPEN_CHILD}))",
         (event.turn_id,),
     )
+    [(is_mid_batch,)] = db.execute(
+        "SELECT type = ?2 FROM events WHERE session = ?1 AND type IN (?2, ?3) ORDER BY seq DESC LIMIT 1",
+        (session_id, events.ToolStarted.type, events.ModelReplied.type),
+    )
+    if is_mid_batch:  # the children of its calls may have ended while another call ran
+        wake_if_due(db, event.turn_id)
 
 
 def tell_of_end(db: Connection, event: events.TurnEnded) -> Iterator[str]:
@@ -81,11 +90,12 @@ def touch_ancestors(db: Connection, turn_id: str) -> Iterator[str]:
 
 
 def pass_mode_down(db: Connection, turn_id: str, mode: Mode, by: str) -> Iterator[str]:
+    """A reader stays one: a person may have made it so, and it has not queued for its workspace."""
     query = "SELECT id, session FROM turns WHERE parent = ? AND open"
     for child, session_id in db.execute(query, (turn_id,)).fetchall():
         settings = queries.settings_of(db, child)
         assert settings.parent is not None
-        if (own := settings.parent.mode_under(mode)) != settings.mode:
+        if settings.mode not in ("readonly", own := settings.parent.mode_under(mode)):
             set_mode(db, child, own)
             mail.post(db, session_id, events.ModeChanged(child, own, by))
             yield session_id

@@ -49,12 +49,15 @@ class Intake:
         self._batch: list[Record] = []
         self._size = self._last_seq = 0
         self._in_limbo = False
+        self._parent: str | None = None  # a subagent's parent's session
 
     def add(self, record: Record, fingerprint: str = "") -> None:
         match event := record.event:
             case events.TurnAccepted():
                 settings, parent = event.settings, event.settings.parent
                 kin = (parent.turn_id, parent.root_turn) if parent else (None, None)
+                if parent and not parent.peer:
+                    self._parent = parent.session_id
                 trace_id = settings.trace_id(event.turn_id)
                 turn = _Turn(fingerprint, record.seq - 1, as_text(settings), event.steers, trace_id, *kin)
                 self._turns[event.turn_id] = turn
@@ -105,9 +108,9 @@ class Intake:
         start, runner = self._start, self._journal().presence.id
         db.execute("DELETE FROM limbo WHERE session = ?", (start.session_id,))
         db.execute(  # written now, or a retention period might delete it at once
-            "INSERT INTO sessions (id, created_at, title, cwd, updated_at, last_seq, incarnation)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (*astuple(start), time.time(), self._last_seq, secrets.randbits(63)),
+            "INSERT INTO sessions (id, created_at, title, cwd, updated_at, last_seq, incarnation, parent)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, (SELECT id FROM sessions WHERE id = ?))",
+            (*astuple(start), time.time(), self._last_seq, secrets.randbits(63), self._parent),
         )
         for turn_id, turn in self._turns.items():
             for (other,) in db.execute("SELECT session FROM turns WHERE id = ?", (turn_id,)).fetchall():

@@ -124,6 +124,8 @@ def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> list[s
         mode = queries.settings_of(db, turn_id).mode_when_set_to(changed.mode)
         families.set_mode(db, turn_id, mode)
         reached += families.pass_mode_down(db, turn_id, mode, changed.by)
+    # One that has just become a writer was given its workspace, which its children may need first.
+    db.execute("UPDATE turns SET workspace = NULL WHERE session = ? AND status = 'waiting'", (session_id,))
     post(db, session_id, changed)
     return reached
 

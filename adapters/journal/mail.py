@@ -19,7 +19,7 @@ def post(db: Connection, session_id: str, mail: Mail) -> None:
         (session_id, mail.turn_id, mail.type, mail.version, as_text(mail)),
     )
     if mail.type in WAKING:  # so whoever waits next must not be told that it is parked
-        asleep = "('parked', 'waiting')" if isinstance(mail, CancelRequested) else "('parked')"
+        asleep = "('parked', 'waiting', 'queued')" if isinstance(mail, CancelRequested) else "('parked')"
         query = f"UPDATE turns SET status = 'queued', result = NULL WHERE id = ? AND status IN {asleep}"
         db.execute(query, (mail.turn_id,))
     touch(db, session_id)

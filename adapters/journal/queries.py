@@ -33,9 +33,11 @@ WITH RECURSIVE subtree (id) AS (
 ) SELECT id FROM subtree
 """
 # Those who follow it must first have been told what is asked.
+# Once it is queued again (?3), only a descendant that has its workspace holds it up.
 _HELD_UP = f"""
-SELECT max(was_parked), max(status = 'parked' AND result IS NOT NULL)
-    AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?2 AND type = 'child.asked')
+SELECT max(was_parked), max(status = 'parked' AND result IS NOT NULL AND (
+        NOT ?3 OR workspace = (SELECT json_extract(settings, '$.cwd') FROM turns WHERE id = ?1)
+    )) AND NOT EXISTS (SELECT 1 FROM inbox WHERE session = ?2 AND type = 'child.asked')
 FROM turns WHERE open AND id != ?1 AND id IN ({_SUBTREE})
 """
 
@@ -141,10 +143,12 @@ def revisions(db: Connection, session_ids: list[str]) -> list[tuple[str, int]]:
 
 
 def daemon_sessions(db: Connection) -> list[str]:
+    """Not those that news will wake. Nothing tells of the death of a standalone turn that is ahead."""
     query = (
-        "SELECT session FROM turns INDEXED BY open_turns WHERE open"
-        " GROUP BY session HAVING max(by_daemon) AND NOT max(status = 'parked')"
-        " AND (NOT max(status = 'waiting') OR session IN (SELECT session FROM inbox)) ORDER BY min(n)"
+        "SELECT session FROM turns INDEXED BY open_turns WHERE open GROUP BY session"
+        " HAVING max(by_daemon) AND NOT max(status = 'parked' AND (by_daemon OR result IS NOT NULL))"
+        " AND (NOT max(status = 'waiting' AND by_daemon) OR session IN (SELECT session FROM inbox))"
+        " ORDER BY min(n)"
     )
     return [session_id for (session_id,) in db.execute(query)]
 
@@ -210,13 +214,13 @@ def _turn_info(db: Connection, row: Any, presence: Presence) -> TurnInfo:
     if status == "parked" and not (stored or by_daemon) and runner == "gone":
         status = "running"  # it was killed while it asked at its terminal
     result = msgspec.json.decode(stored, type=Result) if stored else None
-    if status == "waiting" and result:
-        [(was_parked, is_held_up)] = db.execute(_HELD_UP, (fate, session_id))
+    if status in ("waiting", "queued") and result:
+        [(was_parked, is_held_up)] = db.execute(_HELD_UP, (fate, session_id, status == "queued"))
         if is_held_up:
             status = "parked"
             result = msgspec.structs.replace(result, usage=ledger.total(db, _SUBTREE, fate) or Usage())
         else:
-            status, result = "running" if runner == "gone" and not by_daemon else "waiting", None
+            status, result = "running" if runner == "gone" and not by_daemon else status, None
     status = _progress(status, process, presence)
     killed = status == "suspended" and not (by_daemon or was_parked)
     if result and fate != turn_id:

@@ -151,12 +151,20 @@ class Scheduler:
                 for turn in turns:  # an earlier daemon's backlog is this one's now
                     if self.as_daemon and turn.by_daemon and turn.runner == "gone":
                         await self._journal.adopt(turn.turn_id)
+                tend = partial(self._tend_family, turns[0])
                 if turns[0].runner == "elsewhere":
                     await changes.wait(RECHECK)
-                elif not (turns[0].killed or await self._workspaces.reserve(turns[0], changes)):
+                elif not (turns[0].killed or await self._workspaces.reserve(turns[0], changes, tend)):
                     return
                 elif not await self._take_turn(turns[0]):
                     await changes.wait(RECHECK)
+
+    async def _tend_family(self, turn: TurnInfo) -> None:
+        """Its own child may have the workspace that it queues for, and need an answer before it can leave."""
+        if await self._journal.has_mail(turn.session_id):
+            await self.settle(turn.session_id)
+        if not self.as_daemon:  # the answer may have come through another process
+            await self.wake_family(turn.turn_id)
 
     async def _take_turn(self, turn: TurnInfo) -> bool:
         """One turn for one slot, so that a session with a long queue goes to the back of the line."""

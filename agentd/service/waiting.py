@@ -3,6 +3,7 @@
 import itertools
 import math
 import os
+from collections.abc import Awaitable, Callable
 
 import anyio
 import structlog
@@ -30,7 +31,7 @@ class Workspaces:
         self._enabled = enabled
         self.may_be_free()
 
-    async def reserve(self, turn: TurnInfo, changes: Bell) -> bool:
+    async def reserve(self, turn: TurnInfo, changes: Bell, meanwhile: Callable[[], Awaitable[None]]) -> bool:
         """True once it has its workspace, or no longer needs it. `changes` is its session's."""
         cwd = await self._wanted_by(turn)
         if cwd is None:
@@ -46,10 +47,11 @@ class Workspaces:
                         "waiting for another turn to leave the workspace", turn_id=turn.turn_id, cwd=cwd
                     )
                     told = True
+                await meanwhile()
                 await changes.wait(_ELSEWHERE if is_next else math.inf)
-                if await self._is_in_vain(turn):
-                    return False
                 now = await self._journal.turn(turn.turn_id)
+                if now and await self._is_in_vain(now):
+                    return False
                 if now is None or await self._wanted_by(now) is None:
                     break
         finally:
@@ -64,7 +66,9 @@ class Workspaces:
             next(iter(line.values())).ring()
 
     async def _is_in_vain(self, turn: TurnInfo) -> bool:
-        """A standalone run must end when its turn parks, and the holder may be a sibling that has."""
+        """The holder may be a parked child, or a parked sibling, at which a standalone run must end."""
+        if turn.status == "parked":
+            return True
         root = None if self._as_daemon or not turn.root else await self._journal.turn(turn.root)
         return root is not None and root.status == "parked" and root.result is not None
 
