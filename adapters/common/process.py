@@ -11,19 +11,19 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 
 import anyio
-from anyio.abc import Process
 
+from adapters.common.child import Child, is_running, until_ended
 from adapters.common.streams import FedInput, Output, fixed_input
 from ports.sandbox import Exit, OnOutput
 
 _GRACE_SECONDS = 1.0  # between TERM and KILL
 _DYING_SECONDS = 2.0  # a process stuck in the kernel must not hold the call for ever
 # The program starts only once it is certain to die with the daemon. If the daemon dies first, it never does.
-# Its input arrives in the place of stderr, since sh cannot name a higher descriptor.
-_WAIT_FOR_RELEASE = 'read agentd_release && {}exec "$@" <&2 2>&1'
+# The release pipe arrives in the place of stdout, since sh cannot name a higher descriptor.
+_WAIT_FOR_RELEASE = 'read agentd_release <&1 || exit; {}exec "$@" >&2'
 # The init of a pid namespace ignores the signal that `_killed_with_daemon` arranges, but not one from a
-# process. So this one waits for the end of the release pipe, which it holds as its stdout.
-_WATCHER = '(exec >&0 2>&-; trap "" TERM; { read agentd_end <&1; kill -KILL 0; } &) && '
+# process. So this one waits for the end of the release pipe.
+_WATCHER = 'trap "" TERM; { exec 2>&-; read agentd_end <&1; kill -KILL 0; } & trap - TERM; '
 _SWEEP = signal.SIGUSR1
 
 # Runs beside a process, given its pid, and is cancelled at its end. If it returns, the process is killed.
@@ -48,7 +48,7 @@ class Launch:
     max_heap_bytes: int | None = None  # a guard against accidents only
     max_user_tasks: int | None = None  # RLIMIT_NPROC
     companions: Sequence[Companion] = ()
-    before_release: Callable[[int], Awaitable[None]] | None = None  # given the pid, before the program runs
+    before_release: Callable[[int], None] | None = None  # given the pid, before the program runs
 
 
 async def run_process(launch: Launch, timeout: float, on_output: OnOutput) -> Exit:
@@ -62,9 +62,7 @@ async def run_process(launch: Launch, timeout: float, on_output: OnOutput) -> Ex
             stack.callback(os.close, release)
             fed = None if launch.feed is None else FedInput(launch.stdin, launch.feed, stack, lent)
             given = fed.theirs if fed else fixed_input(launch.stdin, lent)
-            # A cancel in the middle would kill the child, but not what it has started.
-            with anyio.CancelScope(shield=True):
-                process = await _start(launch, held, given, output.theirs)
+            process = _start(launch, held, given, output.theirs)
         outputs = (output, *launch.more_outputs)
         try:
             async with anyio.create_task_group() as forwarding:
@@ -72,7 +70,7 @@ async def run_process(launch: Launch, timeout: float, on_output: OnOutput) -> Ex
                     forwarding.start_soon(each.forward)
                 grace, deadline = _GRACE_SECONDS, 0.0
                 try:
-                    await _prepare(process, launch, stack)
+                    _prepare(process, launch, stack)
                     os.write(release, b"\n")
                     with anyio.move_on_after(timeout) as running:
                         await _until_exit(process, launch.companions, fed)
@@ -93,13 +91,13 @@ def _first(error: Exception) -> Exception:
     return _first(error.exceptions[0]) if isinstance(error, ExceptionGroup) else error
 
 
-async def _prepare(process: Process, launch: Launch, stack: ExitStack) -> None:
+def _prepare(process: Child, launch: Launch, stack: ExitStack) -> None:
     if not launch.supervised:
         stack.enter_context(_killed_with_daemon(process.pid, _SWEEP if launch.keeper else signal.SIGKILL))
     _limit(process.pid, resource.RLIMIT_DATA, launch.max_heap_bytes)
     _limit(process.pid, resource.RLIMIT_NPROC, launch.max_user_tasks)
     if launch.before_release:
-        await launch.before_release(process.pid)
+        launch.before_release(process.pid)
 
 
 def _limit(pid: int, which: int, most: int | None) -> None:
@@ -108,16 +106,16 @@ def _limit(pid: int, which: int, most: int | None) -> None:
             resource.prlimit(pid, which, (most, most))
 
 
-async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
+def _start(launch: Launch, held: int, given: int, output: int) -> Child:
     program = launch.argv[0]
     if not shutil.which(program, path=launch.env.get("PATH", os.defpath)):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), program)
     script = _WAIT_FOR_RELEASE.format(_WATCHER if launch.supervised else "")
-    return await anyio.open_process(
+    return Child(
         ("/bin/sh", "-c", script, "agentd", *launch.argv),
-        stdin=held,
-        stdout=output,
-        stderr=given,
+        stdin=given,
+        stdout=held,
+        stderr=output,
         cwd=launch.cwd,
         env=launch.env,
         pass_fds=launch.pass_fds,
@@ -125,7 +123,7 @@ async def _start(launch: Launch, held: int, given: int, output: int) -> Process:
     )
 
 
-async def _until_exit(process: Process, companions: Sequence[Companion], fed: FedInput | None) -> None:
+async def _until_exit(process: Child, companions: Sequence[Companion], fed: FedInput | None) -> None:
     """The end of the output is no guide: a leftover may hold the pipe, or the child may close it."""
 
     async def accompany(companion: Companion) -> None:
@@ -137,7 +135,7 @@ async def _until_exit(process: Process, companions: Sequence[Companion], fed: Fe
             tasks.start_soon(fed.supply)
         for companion in companions:
             tasks.start_soon(accompany, companion)
-        await process.wait()
+        await process.ended()
         tasks.cancel_scope.cancel()
 
 
@@ -154,43 +152,39 @@ async def _deliver_rest(outputs: Sequence[Output], deadline: float) -> None:
             output.hurry()
 
 
-async def _end_session(process: Process, outputs: Sequence[Output], launch: Launch, grace: float) -> int:
+async def _end_session(process: Child, outputs: Sequence[Output], launch: Launch, grace: float) -> int:
     try:
         for output in outputs if grace else ():
             output.hurry()
-        if process.returncode is None and grace:
+        if grace and process.poll() is None:
             if launch.keeper:
-                _signal_leader(process, signal.SIGTERM)
+                process.terminate()
             else:
                 _signal_session(process.pid, signal.SIGTERM, spare=process.pid if launch.supervised else None)
             with anyio.move_on_after(grace):
                 await outputs[0].ended.wait()  # not the others, which a watcher holds open
-                await process.wait()
+                await process.ended()
     finally:
-        if launch.keeper and process.returncode is None:
-            _signal_leader(process, _SWEEP)
+        if launch.keeper and process.poll() is None:
+            process.send_signal(_SWEEP)
             with anyio.move_on_after(_DYING_SECONDS):
-                await process.wait()
+                await process.ended()
         with anyio.move_on_after(_DYING_SECONDS):
-            pause = 0.001
-            while _signal_session(process.pid, signal.SIGKILL):
-                await anyio.sleep(pause)
-                pause = min(pause * 1.5, 0.05)
-            await process.wait()
+            while dying := _signal_session(process.pid, signal.SIGKILL):
+                for pid in dying:
+                    await until_ended(pid)
+                if launch.supervised:  # its group died at once, and an init ends last in its namespace
+                    break
+            await process.ended()
     return -signal.SIGKILL if process.returncode is None else process.returncode
 
 
-def _signal_leader(process: Process, number: int) -> None:
-    with suppress(ProcessLookupError):
-        os.kill(process.pid, number)  # not send_signal, which may reap it behind the event loop's back
-
-
-def _signal_session(session: int, number: int, spare: int | None = None) -> bool:
-    """Signal every member, and say whether any was still running.
+def _signal_session(session: int, number: int, spare: int | None = None) -> list[int]:
+    """Signal every member, and say which were still running.
 
     The process group is not enough: `timeout` and shells with job control start groups of their own.
     """
-    running = False
+    running: list[int] = []
     if number == signal.SIGKILL:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(session, number)  # atomic, so it also catches a child that is being forked
@@ -198,15 +192,11 @@ def _signal_session(session: int, number: int, spare: int | None = None) -> bool
         try:
             if pid != spare and os.getsid(pid) == session:
                 os.kill(pid, number)
-                running = running or not _is_zombie(pid)
-        except (ProcessLookupError, PermissionError, FileNotFoundError):
+                if is_running(pid):
+                    running.append(pid)
+        except (ProcessLookupError, PermissionError):
             continue
     return running
-
-
-def _is_zombie(pid: int) -> bool:
-    with open(f"/proc/{pid}/stat", "rb") as status:
-        return status.read().rpartition(b") ")[2].startswith(b"Z")
 
 
 @contextmanager

@@ -34,6 +34,8 @@ from ports.tools import Action, Manifest, ToolError
 
 _CACHED_RULE_SETS = 32
 _DEEP = 32  # directories, beyond which matching a path could hold up the event loop
+# A line is assessed when it is decided, confirmed and confined. The files may change, but not its text.
+_read_line = functools.lru_cache(16)(read_line)
 
 
 class RulePolicy:
@@ -145,7 +147,7 @@ class TurnRules:
         """There is no line for a program, which could be anything."""
         if action.program:
             return None, assess_program(action, standing, status, str(self.policy.user_home))
-        line = read_line(action.command or "", str(self.policy.user_home))
+        line = _read_line(action.command or "", str(self.policy.user_home))
         return line, assess(action, line, standing, status)
 
     def _for_masks(

@@ -8,6 +8,7 @@ import anyio
 
 from adapters.common.process import Launch, run_process
 from adapters.common.programs import find_program
+from adapters.sandbox import trampoline
 from adapters.sandbox.domains import Domains
 from adapters.sandbox.environment import command_environment, past_the_proxy, working_directory
 from adapters.sandbox.gaps import bubblewrap_gaps
@@ -34,13 +35,18 @@ _NEW_NETWORK_SECONDS = 20
 
 class Bubblewrap(ProbedSandbox):
     _program = ""
+    _trampoline = False
 
     async def _probe(self) -> SandboxStatus:
         program = await anyio.to_thread.run_sync(find_program, "bwrap")
         if program is None:
             return self._refuse("bubblewrap is not installed", "Install it (apt install bubblewrap)")
         self._program, self._abi = program, min(self._abi, kernel_abi())
+        self._trampoline = trampoline.AVAILABLE and self._abi >= ABI_UNIX
         cause = await self._trial_failure()
+        if cause and self._trampoline:
+            self._trampoline = False  # a host can forbid running a memory file
+            cause = await self._trial_failure()
         if cause and self._abi >= ABI_UNIX:
             self._abi = 0  # perhaps only the launcher cannot run in there. The gaps will say what is lost
             cause = await self._trial_failure()
@@ -84,7 +90,9 @@ class Bubblewrap(ProbedSandbox):
         # The home directory is read-only, and many compilers fail without a cache.
         env = command_environment(command, XDG_CACHE_HOME="/tmp/.cache", **past_the_proxy(domains))
         # Landlock forbids mounting, so its hold on unix sockets can only be applied from inside.
-        launched = domains or command.on_errors or self._abi >= (ABI_SCOPES if network is True else ABI_UNIX)
+        restricted = self._abi >= (ABI_SCOPES if network is True else ABI_UNIX)
+        bounced = self._trampoline and "/" in command.argv[0]  # it does not search PATH
+        launched = domains or ((restricted or command.on_errors) and not bounced)
 
         layout = layout_for(workspace, env["PATH"], LAUNCHER_NEEDS if launched else ())
         if self._abi < ABI_UNIX:
@@ -104,7 +112,7 @@ class Bubblewrap(ProbedSandbox):
             argv = job.launcher_argv("start", plan)
         else:
             options += [word for name, value in env.items() for word in ("--setenv", name, value)]
-            argv = command.argv
+            argv = job.trampoline_argv(self._abi) if bounced else command.argv
         option_file = job.share(b"".join(os.fsencode(option) + b"\0" for option in options))
         argv = (self._program, "--args", str(option_file.fileno()), "--", *argv)
         if neighbourhood is not None:

@@ -18,10 +18,12 @@ from adapters.sandbox import launcher
 from adapters.sandbox.caps import fork_backstop, has_caps, until_breach
 from adapters.sandbox.domains import Domains
 from adapters.sandbox.launcher.plan import Plan
+from adapters.sandbox.launcher.rules import own_sockets_only
 from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.listening import is_listening
 from adapters.sandbox.proxy import Proxy, Resolver
 from adapters.sandbox.records import Record, recorded
+from adapters.sandbox.trampoline import UNCONFINED, write_trampoline
 from adapters.sandbox.watching import watched
 from ports.sandbox import Command, Exit, OnOutput
 
@@ -57,6 +59,7 @@ class Job(ExitStack):
         self._descriptors: list[int] = []
         self._companions: list[Companion] = []
         self._plan_files: list[BinaryIO] = []
+        self._failure: int | None = None  # the trampoline's
 
     @property
     def complaint(self) -> str:
@@ -71,6 +74,15 @@ class Job(ExitStack):
         self._descriptors.append(file.fileno())
         return file
 
+    def trampoline_argv(self, abi: int) -> tuple[str, ...]:
+        """Blocks. Runs the command with no unix sockets but its own."""
+        ruleset = own_sockets_only(abi).file
+        self.callback(os.close, ruleset)
+        self._descriptors.append(ruleset)
+        self._failure = self.share().fileno()
+        stdout = self._stdout.theirs if self._stdout else 1
+        return write_trampoline(self.share().fileno(), ruleset, self._failure, stdout), *self.command.argv
+
     def launcher_argv(self, module: str, plan: Plan) -> tuple[str, ...]:
         if plan.neighbourhood is not None:
             self._descriptors.append(plan.neighbourhood)
@@ -78,7 +90,7 @@ class Job(ExitStack):
         return python_argv(module, "main", self._plan_files[-1].fileno())
 
     def part_outputs(self) -> None:
-        """The launcher gives the command a stdout of its own, since sh cannot name a fourth descriptor.
+        """The launcher or the trampoline gives the command a stdout of its own, as sh cannot.
 
         So whatever the sandbox itself says goes with the errors.
         """
@@ -136,7 +148,7 @@ class Job(ExitStack):
         finally:
             if launch.keeper and (ended is None or ended.code > 128):
                 await self.record.kill_strays()
-        self._refuse_unexecuted()
+        self._refuse_unexecuted(ended)
         if breach:
             self._notes.append(f"killed the command: {breach}")
             ended = Exit(128 + signal.SIGKILL)
@@ -148,17 +160,21 @@ class Job(ExitStack):
                 await deliver(self._on_errors, notes.encode() + b"\n")
         return ended
 
-    def _refuse_unexecuted(self) -> None:
+    def _refuse_unexecuted(self, ended: Exit) -> None:
         """Raises OSError if the sandbox was set up, and the program could not be executed in it."""
         if any(os.fstat(file.fileno()).st_size == 1 for file in self._plan_files):
             raise OSError(f"the program could not be executed ({self.complaint})")
+        if self._failure is not None and (code := os.fstat(self._failure).st_size):
+            if ended.code == UNCONFINED:
+                raise OSError(f"Landlock could not be applied inside bubblewrap ({os.strerror(code)})")
+            raise OSError(f"the program could not be executed ({self.command.argv[0]}: {os.strerror(code)})")
 
     def launcher_failed(self, ended: Exit) -> bool:
         return not ended.timed_out and ended.code <= 128 and self._is_launching()
 
-    async def _started(self, leader: int) -> None:
+    def _started(self, leader: int) -> None:
         self._lent.close()
-        await self.record.claim(leader)
+        self.record.claim(leader)
 
     def _is_launching(self) -> bool:
         return any(os.fstat(file.fileno()).st_size for file in self._plan_files)

@@ -30,29 +30,46 @@ class Layout(dict[str, Access]):
 
     def at(self, path: str) -> Access:
         while path not in self:
-            path = os.path.dirname(path)
+            path = path.rpartition("/")[0] or "/"
         return self[path]
 
     def above(self, path: str) -> Access:
-        return self.at(os.path.dirname(path))
+        return self.at(path.rpartition("/")[0] or "/")
+
+
+class _RealPaths(dict[str, str]):
+    """For one command's absolute paths. Most share their directories, and each is looked at once."""
+
+    def of(self, path: str) -> str:
+        names = []
+        while path and path not in self:
+            path, _, name = path.rpartition("/")
+            names.append(name)
+        real = self.get(path, "")
+        for name in reversed(names):
+            path, real = f"{path}/{name}", f"{real}/{name}"
+            if name in ("", ".", "..") or os.path.islink(real):
+                real = os.path.realpath(real).rstrip("/")
+            self[path] = real
+        return real or "/"
 
 
 def layout_for(workspace: Workspace, search_path: str, needed: Iterable[str] = ()) -> Layout:
     """Blocks. `needed` are real paths to keep in sight, as toolchains are."""
-    profile, layout = workspace.profile, Layout()
+    profile, layout, resolved = workspace.profile, Layout(), _RealPaths().of
     for path in (workspace.root, *profile.readable, *profile.writable):
-        if os.path.realpath(path) != path:  # a command may have made it so, to be granted the target
+        if resolved(path) != path:  # a command may have made it so, to be granted the target
             raise OSError(f"{path} leads through a symlink, so it cannot be granted; name the real path")
-    layout.update({os.path.realpath(p): Access.PRIVATE for p in _SHARED_WITH_OTHERS if os.path.isdir(p)})
+    layout.update({resolved(p): Access.PRIVATE for p in _SHARED_WITH_OTHERS if os.path.isdir(p)})
     # The strictest comes last, so that it wins at equal depth.
     layout.update(dict.fromkeys((workspace.root, *profile.writable), Access.WRITE))
     layout.update(dict.fromkeys(() if workspace.writable else (workspace.root,), Access.READ))
     layout.update(dict.fromkeys(profile.readable, Access.READ))
     for path in workspace.read_only:
         # Where a link leads is frozen too, but never opened by it.
-        if (real := os.path.realpath(path)) == path or layout.at(real) is Access.WRITE:
+        if (real := resolved(path)) == path or layout.at(real) is Access.WRITE:
             layout[real] = Access.READ
-    layout.update(dict.fromkeys(map(os.path.realpath, workspace.hidden), Access.HIDDEN))
+    layout.update(dict.fromkeys(map(resolved, workspace.hidden), Access.HIDDEN))
 
     programs, layout.links = toolchains(search_path, (workspace.root, *profile.writable), layout)
     if profile.network is True:

@@ -3,7 +3,7 @@
 import os
 import stat
 from contextlib import ExitStack
-from pathlib import PurePath
+from functools import cache
 
 from adapters.common.paths import is_within
 from adapters.sandbox.layout import SHOWN, Access, Layout
@@ -18,18 +18,22 @@ def mount_options(layout: Layout, root: str, held: ExitStack) -> list[str]:
     """Blocks, and changes `layout`. `held` must stay open while the command runs."""
     os.stat(root)  # or a placeholder's error would name the wrong path
     layout["/proc"] = Access.PRIVATE
+    writable = tuple(path.rstrip("/") + "/" for path, access in layout.items() if access is Access.WRITE)
     # Sorted, so that a directory is settled before what lies in it.
     for path, access in sorted(layout.items()):
-        if access in (Access.READ, Access.HIDDEN):
+        if access in (Access.READ, Access.HIDDEN) and path.startswith(writable):
             _pin(layout, path, held)
     options: list[str] = []
     seals: list[str] = []  # last, since what is shown inside a hidden directory needs its mount point made
+    is_barred = cache(_bars_root)
     for path, access in sorted(layout.items()):
-        if path != root and (not os.path.exists(path) or _barred_to_root(path)):
+        if path != root and (not os.path.exists(path) or any(map(is_barred, _parents(path)))):
             continue
         match access:
             case Access.PRIVATE:
                 options += [{"/proc": "--proc", "/dev": "--dev"}.get(path, "--tmpfs"), path]
+            case Access.READ if path != "/" and layout.above(path) is Access.READ:
+                pass
             case Access.READ:
                 options += ["--ro-bind", path, path]
             case Access.WRITE:
@@ -56,15 +60,19 @@ def hide_host_sockets(layout: Layout) -> None:
             layout[path] = Access.HIDDEN
 
 
-def _barred_to_root(path: str) -> bool:
-    """Whether another user's directory is in the way, which stops both bwrap and the command."""
-    if os.geteuid() != 0:
+def _bars_root(directory: str) -> bool:
+    """Whether it is another user's and closed, which stops both bwrap and the command."""
+    if os.geteuid() != 0 or (found := os.stat(directory)).st_uid == 0:
         return False
-    groups = (os.getegid(), *os.getgroups())
-    return any(
-        found.st_uid != 0 and not found.st_mode & (stat.S_IXGRP if found.st_gid in groups else stat.S_IXOTH)
-        for found in map(os.stat, PurePath(path).parents)
+    return not found.st_mode & (
+        stat.S_IXGRP if found.st_gid in (os.getegid(), *os.getgroups()) else stat.S_IXOTH
     )
+
+
+def _parents(path: str) -> list[str]:
+    """From the top down."""
+    names = path.split("/")
+    return ["/".join(names[:depth]) or "/" for depth in range(1, len(names))]
 
 
 def _is_socket(path: str) -> bool:
@@ -79,7 +87,7 @@ def _pin(layout: Layout, path: str, held: ExitStack) -> None:
 
     Each directory on the way becomes a mount point too, or renaming it would carry the protection off.
     """
-    for step in map(str, (*reversed(PurePath(path).parents), path)):
+    for step in (*_parents(path), path):
         if layout.above(step) is not Access.WRITE or (step != path and step in layout):
             continue
         try:

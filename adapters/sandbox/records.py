@@ -59,10 +59,11 @@ class Record:
         self._mark = new_mark()
         self._file: int | None = None
 
-    async def claim(self, pid: int) -> None:
+    def claim(self, pid: int) -> None:
+        """It adds to a page that has just been written, which is quicker than asking a thread to."""
         set_mark(pid, self._mark)
         if self._file is not None and (start := start_of(pid)):
-            await anyio.to_thread.run_sync(_append, self._file, Leader(pid, start))
+            _append(self._file, Leader(pid, start))
 
     async def kill_strays(self) -> None:
         """For when the keeper may have been killed before it could."""

@@ -56,6 +56,9 @@ class Bash(CoreTool[BashArguments]):
         )
         self._jobs = jobs
 
+    def describe_at_once(self, arguments: BashArguments, workspace: Workspace) -> Action:
+        return self.describe(arguments, workspace)
+
     def describe(self, arguments: BashArguments, workspace: Workspace) -> Action:
         if not arguments.command.strip():
             raise ToolError("'command' is empty.")

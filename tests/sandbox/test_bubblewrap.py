@@ -6,12 +6,17 @@ import anyio
 import pytest
 
 from ports.sandbox import Exit
-from tests.sandbox.support import Shell, until, working_sandbox
+from tests.sandbox.support import Shell, until
 
 
 @pytest.fixture
-async def confined(root):
-    return Shell(await working_sandbox("bubblewrap"), root)
+def kind():
+    return "bubblewrap"
+
+
+@pytest.fixture
+async def confined(shell):
+    return shell
 
 
 async def test_a_read_only_workspace_is_not_touched(confined, root):

@@ -83,6 +83,13 @@ async def test_a_detached_process_dies_with_the_command_even_if_its_keeper_is_ki
     assert processes_with(sleep) == []
 
 
+async def test_without_pidfds_the_end_is_still_seen_and_leftovers_killed(shell, monkeypatch):
+    monkeypatch.delattr(os, "pidfd_open")
+    sleep = unique_sleep()
+    assert await shell(f"{sleep} & exit 3") == (Exit(3), "")
+    assert processes_with(sleep) == []
+
+
 async def test_a_failing_output_callback_ends_the_command(shell, root):
     def refuse(chunk):
         raise LookupError(chunk)

@@ -41,7 +41,7 @@ class Ruleset:
     def __init__(self, abi: int, rights: int, scopes: int, tcp: int = 0) -> None:
         self._rights = rights & sum(added for version, added in _SINCE.items() if version <= abi)
         attributes = struct.pack("=QQQ", self._rights, tcp, scopes if abi >= ABI_SCOPES else 0)
-        self._file = call("landlock_create_ruleset", attributes, len(attributes), 0)
+        self.file = call("landlock_create_ruleset", attributes, len(attributes), 0)
 
     def grant(self, path: str, rights: int, unless: set[tuple[int, int]] | None = None) -> None:
         try:
@@ -52,13 +52,13 @@ class Ruleset:
             found = os.fstat(file)
             rights &= self._rights if stat.S_ISDIR(found.st_mode) else self._rights & _ON_FILES
             if rights and not stat.S_ISLNK(found.st_mode) and _identity(found) not in (unless or ()):
-                call("landlock_add_rule", self._file, 1, struct.pack("=Qi", rights, file), 0)
+                call("landlock_add_rule", self.file, 1, struct.pack("=Qi", rights, file), 0)
         finally:
             os.close(file)
 
     def enforce(self) -> None:
-        call("landlock_restrict_self", self._file, 0)
-        os.close(self._file)
+        call("landlock_restrict_self", self.file, 0)
+        os.close(self.file)
 
 
 def own_sockets_only(abi: int) -> Ruleset:
