@@ -56,7 +56,7 @@ test-real-model: $(VENV)/.dev
 	$(BIN)/pytest -m real_model tests/e2e/test_real_model.py
 
 bench: $(VENV)/.installed
-	$(BIN)/python bench/steps.py
+	$(BIN)/python -m bench.compare
 	$(BIN)/python bench/commands.py
 	$(BIN)/python bench/flood.py
 
@@ -68,7 +68,7 @@ constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
 clean:
-	rm -rf $(VENV) dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache
+	rm -rf $(VENV) .venv-peers dist .mypy_cache .ruff_cache .pytest_cache .hypothesis .import_linter_cache
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "agentd needs Python 3.11 or newer; set PYTHON=")'

@@ -6,6 +6,7 @@ from math import inf
 
 import anyio
 
+from adapters.common.turnstile import Turnstile
 from ports.bell import Bell
 from ports.clock import Clock
 from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
@@ -31,6 +32,7 @@ class Throttle:
         self._lanes: dict[str, _Lane] = {}
         self._spent_until: dict[str, float] = {}
         self._usual_pause = 0.0
+        self._turnstile = Turnstile()
 
     def configure(self, providers: Mapping[str, ProviderSettings], usual_pause: float) -> None:
         """`usual_pause` is for a 429 that names no delay."""
@@ -46,6 +48,7 @@ class Throttle:
         lane = self._lane(
             model if provider == RUNTIME_PROVIDER else provider
         )  # a folder has its own endpoint
+        await self._turnstile.passed()
         try:
             lane.requests.acquire_nowait()
         except anyio.WouldBlock:

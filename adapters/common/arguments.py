@@ -45,7 +45,8 @@ class Signature(Generic[ArgumentsT]):
         self._last: tuple[JsonObject, ArgumentsT] | None = None  # a call is parsed three times in a row
 
     def schema(self) -> JsonObject:
-        return _schema(self._struct)
+        """Shared, so never change it."""
+        return _schema_of_struct(self._struct)
 
     def parse(self, given: JsonObject) -> ArgumentsT:
         """Raises a ToolError that lists every problem, so that one retry is enough."""
@@ -59,6 +60,11 @@ class Signature(Generic[ArgumentsT]):
             raise ToolError(f"Invalid arguments: {'; '.join(problems)}")
         self._last = given, self._struct(**values)
         return self._last[1]
+
+
+@cache
+def _schema_of_struct(struct: type[Value]) -> JsonObject:
+    return _schema(struct)
 
 
 def _schema(annotation: Any) -> JsonObject:

@@ -22,12 +22,14 @@ _WITH_DESCENDANTS = """
 SELECT id FROM turns WHERE session = ?1
 UNION SELECT below.id FROM turns top JOIN turns below ON below.root = top.id WHERE top.session = ?1
 """
+# Looking into the turns of every session would hold up all other reads for too long.
 _MATCHING = """(
     instr(lower(s.id || ' ' || s.title || ' ' || s.cwd), lower(:text))
-    OR instr(lower(json_extract(t.settings, '$.agent')), lower(:text))
-    OR EXISTS (
-        SELECT 1 FROM turns
-        WHERE session = s.id AND instr(lower(json_extract(result, '$.text')), lower(:text))
+    OR s.n > (SELECT max(n) FROM sessions) - 5000 AND EXISTS (
+        SELECT 1 FROM turns WHERE session = s.id AND (
+            instr(lower(json_extract(settings, '$.agent')), lower(:text))
+            OR instr(lower(json_extract(result, '$.text')), lower(:text))
+        )
     )
 )"""
 

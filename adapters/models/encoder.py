@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import lru_cache
 
 import msgspec
 import structlog
@@ -11,7 +12,7 @@ from adapters.models.identifiers import CallIds, wire_name
 from adapters.models.narration import narrated
 from adapters.models.schemas import portable_schema
 from adapters.models.target import Target
-from adapters.models.transcript import Transcript
+from adapters.models.transcript import Body, Transcript
 from adapters.models.wire_json import Unusable, dumps, merged
 from ports.messages import (
     AssistantMessage,
@@ -36,6 +37,8 @@ _NO_OUTPUT = "(no output)"
 _NO_IMAGE = "(an image was left out: this model cannot see images)"
 _NO_GIF = "(an image was left out: this model cannot see GIF files, but can see PNG, JPEG and WebP)"
 
+_shared = lru_cache(16)(msgspec.Raw)  # most sessions have the same tools and the same prompt
+
 
 class Encoder(ABC):
     messages_field = "messages"
@@ -51,7 +54,7 @@ class Encoder(ABC):
         self._encoded_messages = 0
         system = request.system if request.system.strip() else ""
         preamble = self._preamble(system, self._portable_tools(request.tools))
-        self._fixed = {field: msgspec.Raw(dumps(value)) for field, value in preamble.items() if value}
+        self._fixed = {field: _shared(dumps(value)) for field, value in preamble.items() if value}
         # Claude's hosts may refuse calls and results in a request that defines no tools.
         self._narrate_calls = not self.tool_names and target.serves("claude")
 
@@ -83,7 +86,7 @@ class Encoder(ABC):
     def is_for(self, target: Target) -> bool:
         return target is self._target
 
-    def encode(self, request: ModelRequest) -> bytes:
+    def encode(self, request: ModelRequest) -> Body:
         for index in range(self._encoded_messages, len(request.messages)):
             message = request.messages[index]
             self._add(

@@ -9,6 +9,7 @@ import anyio
 
 from adapters.models.reader import Reader
 from adapters.models.target import Target
+from adapters.models.transcript import Body
 from adapters.models.transports.base import Disconnected
 from ports.model import ModelError
 
@@ -20,7 +21,7 @@ CLOSE_PATIENCE = 0.25  # for the end of the response, without which the connecti
 
 
 async def exchange(
-    transport: "KeepAlive", target: Target, body: bytes, headers: Mapping[str, str], reader: Reader
+    transport: "KeepAlive", target: Target, body: Body, headers: Mapping[str, str], reader: Reader
 ) -> None:
     """Feed the response to the reader. Once the reply is whole, nothing the connection does can lose it."""
     idle_timeout, address = target.provider.settings.idle_timeout, target.provider.shown_address

@@ -64,7 +64,7 @@ def encoder_for(api, request, provider=None, settings=None):
 
 def encoded(api, messages=None, *, model="m", provider=None, settings=None, **fields):
     request = request_for(f"p/{model}", messages, **fields)
-    return json.loads(encoder_for(api, request, provider, settings).encode(request))
+    return json.loads(b"".join(encoder_for(api, request, provider, settings).encode(request)))
 
 
 def read(api, chunks, model="m"):

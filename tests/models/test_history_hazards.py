@@ -157,7 +157,7 @@ def test_each_request_extends_the_last_and_a_restart_changes_nothing(api, model,
     def encode(encoder=None):
         request = request_for(f"p/{model}", history, effort="high" if model != "m" else None)
         encoder = encoder or encoder_for(api, request, {"cache_ttl": "5m"})
-        return encoder, encoder.encode(request)
+        return encoder, b"".join(encoder.encode(request))
 
     def unmarked(body):
         return body.replace(b',"cache_control":{"type":"ephemeral"}', b"")

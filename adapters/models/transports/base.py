@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from adapters.models.classify import classify, decode_error
 from adapters.models.provider import Provider
+from adapters.models.transcript import Body
 from ports.model import ModelError
 
 if TYPE_CHECKING:
@@ -18,7 +19,7 @@ _MAX_ERROR_BYTES = 64 * 2**10
 
 
 class Transport(Protocol):
-    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> "ClientResponse":
+    async def post(self, model: str, body: Body, headers: Mapping[str, str]) -> "ClientResponse":
         """The response, unread and whatever its status. `headers` are for this request alone.
 
         Raises Disconnected. Releasing a response that was read to its end leaves its connection in the pool.

@@ -10,8 +10,9 @@ import httpx2
 from yarl import URL
 
 from adapters.models.provider import Provider
+from adapters.models.transcript import Body
 from adapters.models.transports.base import Disconnected
-from adapters.models.transports.connections import BROKEN, open_session
+from adapters.models.transports.connections import BROKEN, open_session, payload_of
 from adapters.models.transports.network import ssl_context
 
 _NO_BODY = httpx2.ByteStream(b"")
@@ -36,7 +37,7 @@ class _Relay(httpx2.AsyncClient):
         response = await self._session.post(
             URL(parts["url"], encoded=True),
             headers=parts["headers"],
-            data=parts["content"],
+            data=payload_of(parts["content"]),
             allow_redirects=False,  # a redirect could take the key and the conversation elsewhere
         )
         return httpx2.Response(200, request=request, stream=_NO_BODY, extensions={"unread": response})
@@ -62,7 +63,7 @@ class BytesRoute:
             self._headers.pop("User-Agent", None)
             self._headers["User-Agent"] = client.user_agent
 
-    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+    async def post(self, model: str, body: Body, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         try:
             response = await self._client.post(
                 self._url,

@@ -3,8 +3,10 @@
 import ssl
 
 import aiohttp
+from aiohttp.abc import AbstractStreamWriter
 
 from adapters.models.provider import Provider
+from adapters.models.transcript import Body
 from adapters.models.transports.base import (
     CONNECT_TIMEOUT,
     KEEP_ALIVE,
@@ -26,3 +28,22 @@ def open_session(
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
         proxy=proxy,
     )
+
+
+class _Pieces(aiohttp.Payload):
+    _autoclose = True
+
+    def __init__(self, pieces: Body) -> None:
+        super().__init__(None)
+        self._pieces, self._size = tuple(pieces), sum(map(len, pieces))
+
+    def decode(self, encoding: str = "utf-8", errors: str = "strict") -> str:
+        return b"".join(self._pieces).decode(encoding, errors)
+
+    async def write(self, writer: AbstractStreamWriter) -> None:
+        for piece in self._pieces:
+            await writer.write(piece)
+
+
+def payload_of(body: Body) -> bytes | aiohttp.Payload:
+    return body[0] if len(body) == 1 else _Pieces(body)

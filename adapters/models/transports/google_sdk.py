@@ -17,11 +17,12 @@ from google import genai
 from google.genai import types
 
 from adapters.models.provider import Provider
+from adapters.models.transcript import Body
 from adapters.models.transports.base import (
     Disconnected,
     request_headers,
 )
-from adapters.models.transports.connections import BROKEN, open_session
+from adapters.models.transports.connections import BROKEN, open_session, payload_of
 from adapters.models.transports.keep_alive import KeepAlive
 from adapters.models.transports.network import ssl_context
 from ports.model import ModelError
@@ -32,7 +33,7 @@ _ONE_PLAIN_REQUEST = types.GenerateContentConfig(
     automatic_continuation=False,
 )
 
-_request: ContextVar[tuple[bytes, Mapping[str, str]]] = ContextVar("gemini_request")
+_request: ContextVar[tuple[Body, Mapping[str, str]]] = ContextVar("gemini_request")
 
 
 class _Answered(BaseException):
@@ -47,7 +48,7 @@ class _MiddlewareRoute:
         self._session = session
         self._client = client
 
-    async def post(self, model: str, body: bytes, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
+    async def post(self, model: str, body: Body, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         token = _request.set((body, headers))
         try:
             models = self._client.aio.models
@@ -81,7 +82,7 @@ async def connect(provider: Provider) -> KeepAlive:
         request.headers.popall("x-goog-api-key", None)
         request.headers.update({**headers, **own_headers})
         request.url = request.url.extend_query(query)
-        await request.update_body(body)
+        await request.update_body(payload_of(body))
         raise _Answered(await send(request))
 
     context = await anyio.to_thread.run_sync(ssl_context, provider)

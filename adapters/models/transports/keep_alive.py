@@ -7,6 +7,7 @@ as it is picked. The request never reached the model then, so sending it again i
 import time
 from collections.abc import Callable, Mapping
 
+from adapters.models.transcript import Body
 from adapters.models.transports.base import Disconnected, Transport, refusal
 from adapters.models.transports.connections import BROKEN
 
@@ -21,7 +22,7 @@ class KeepAlive:
     async def stream(
         self,
         model: str,
-        body: bytes,
+        body: Body,
         headers: Mapping[str, str],
         on_answer: Callable[[], None],
         on_chunk: Callable[[bytes], None],
@@ -36,6 +37,7 @@ class KeepAlive:
             if not maybe_stale or time.monotonic() - started > _AT_ONCE:
                 raise
             response = await self._transport.post(model, body, headers)
+        body.clear()  # or each open stream would keep its request
         try:
             if not 200 <= response.status < 300:
                 raise await refusal(response.status, response.headers, response.content.iter_any())
