@@ -50,7 +50,7 @@ class Comparison:
         if recorded.result is None or not recorded.finished or call.stood_in or not is_the_tools:
             return None
         then, now = _shown(recorded.result), _shown(result)
-        if (difference := self.likeness.difference(then, now)) is None:
+        if (difference := self.likeness.difference(recorded.request.name, then, now)) is None:
             return None
         return Divergence("result", self.where(call, recorded.result_seq), then, now, difference)
 

@@ -111,8 +111,9 @@ class Director:
         return Reply(message, replace(step.reply.usage, cost_usd=0), step.reply.stop)
 
     def _made(self, call_id: str, recorded: ToolCall) -> ToolCall:
-        arguments = self._likeness.arguments(recorded.arguments)
-        return ToolCall(call_id, recorded.name, arguments, malformed=recorded.malformed)
+        return ToolCall(
+            call_id, recorded.name, self._likeness.arguments(recorded), malformed=recorded.malformed
+        )
 
     def goes_on_at(self, point: Point) -> bool:
         """Whether a steer, a reminder or other news made the turn go on after the last reply."""
@@ -175,6 +176,9 @@ class Director:
         if not (call.stood_in or action.read_only or self._stage.terms.may_change):
             problem = f"it could change {self._stage.terms.cwd}"
             await self._refuse(call, f"{problem}. Name a scratch copy with --cwd, or this one with `--cwd .`")
+        if not call.stood_in and action.command and self._likeness.garbles(action.command):
+            problem = f"it names the workspace, and a shell would take {self._stage.terms.cwd!r} apart"
+            await self._refuse(call, f"{problem}. Give --cwd a path with no spaces or special characters")
         try:
             return await (self._stand_in(call) if call.stood_in else run())
         finally:

@@ -68,7 +68,7 @@ async def _kit(service: Service, turn: RecordedTurn, cwd: str, mode: str) -> Kit
 
 async def _verdict(service: Service, kit: Kit, call: RecordedCall, likeness: Likeness) -> Verdict:
     request, action = call.request, call.action
-    moved = replace(request, arguments=likeness.arguments(request.arguments))
+    moved = replace(request, arguments=likeness.arguments(request))
     verdict, _ = await assess(kit, service.ports.sandbox, moved)
     # A tool may be missing, as all of MCP's are, or balk at today's files. Neither is the policy's doing.
     return await _on_record(kit, action, likeness) if verdict.outcome == "invalid" and action else verdict

@@ -93,3 +93,19 @@ async def test_a_damaged_export_names_its_line_and_a_vendors_own_tools_are_refus
     with pytest.raises(UsageError, match="CLI ran tools of its own"):
         await tape.replay(export=export.replace(b'"name":"write_file"', b'"name":"native_write_file"'))
     assert list(tape.cwd.iterdir()) == []
+
+
+async def test_a_directorys_name_cannot_change_what_a_command_does(rig, tape):
+    await rig.run(bash(f"touch {rig.cwd}/made"), "Done.")
+    tape.cwd = tape.cwd.rename(tape.cwd.with_name("my copy"))
+
+    with pytest.raises(UsageError, match="a shell would take"):
+        await tape.replay()
+    assert not tape.cwd.with_name("my").exists()
+
+
+async def test_an_export_that_was_cut_short_does_not_pass(rig, tape):
+    await rig.run(calls(write("a")), calls(write("b")), "Done.")
+
+    with pytest.raises(UsageError):
+        await tape.replay(export=b"".join(tape.export().splitlines(keepends=True)[:-6]))

@@ -1,6 +1,9 @@
+from functools import partial
+
 import pytest
 
 from agentd.replay.likeness import Likeness
+from ports.messages import ToolCall
 from tests.support.scripts import bash, call, calls, write
 
 
@@ -89,12 +92,25 @@ async def test_policy_only_lists_the_changed_verdicts_and_starts_nothing(rig, ta
         ("/a/p2", "/b/q2", False),
         ("3 passed in 0.12s", "3 passed in 1.50s", True),
         ("3 passed in 0.12s", "2 passed in 0.12s", False),
+        ("Time: 0.9 s (5 ms), 0m1.002s", "Time: 1.2 s (12 ms), 0m0.990s", True),
         ("x\n", "x", False),
         ("/tmp/tmp.AbCdEfGhIj/f", "/tmp/tmp.0123456789/f", True),
     ],
 )
 def test_what_may_vary(recorded, replayed, same):
-    assert (Likeness("/a/p", "/b/q").difference(recorded, replayed) is None) == same
+    assert (Likeness("/a/p", "/b/q").difference("bash", recorded, replayed) is None) == same
+
+
+def test_an_entrys_new_id_replaces_no_word_of_a_command():
+    likeness, macro = Likeness("/a", "/b"), "<SCRATCHPAD_DATA id='%s' />"
+    assert not likeness.difference("create_scratchpad", '{"id":"8080"}', '{"id":"k3f9"}')
+
+    def moved(tool, text):
+        return likeness.arguments(ToolCall("c", tool, {"it": text}))["it"]
+
+    assert moved("bash", "kill 8080 '8080'") == "kill 8080 '8080'"
+    assert moved("get_scratchpad", "8080") == "k3f9"
+    assert moved("run_command", macro % "8080") == macro % "k3f9"
 
 
 def test_cut_output_must_agree_in_its_head_its_tail_and_its_length():
@@ -103,9 +119,28 @@ def test_cut_output_must_agree_in_its_head_its_tail_and_its_length():
             f'{head}\n<SCRATCHPAD_DATA id="ab12" size="99" lines="{lines}" />\n[7 bytes not shown.]\n{tail}'
         )
 
-    differs = Likeness("/a", "/b").difference
+    differs = partial(Likeness("/a", "/b").difference, "bash")
     assert not differs(cut("1\n2", "8\n9"), cut("1", "7\n8\n9"))
-    assert not differs(cut("1", "9"), "1\n2\n9")
     assert differs(cut("1\n2", "9"), cut("0", "9"))
     assert differs(cut("1", "9"), cut("1", "8"))
     assert differs(cut("1", "9"), cut("1", "9", lines=10))
+
+
+@pytest.mark.parametrize(
+    ("reading", "then", "now"),
+    [
+        (call("bash", command="cat f"), '<div id="main">', '<div id="body">'),
+        (call("bash", command="cat f"), '{"id":"1001"}', '{"id":"2002"}'),
+        (call("bash", command="cat f"), "timeout: 30s", "timeout: 5s"),
+        (call("read_file", path="f"), "Wait 1.5 seconds.", "Wait 0.5 seconds."),
+        (call("bash", command="cat f"), "y\n" * 30_000, "y\n"),
+        (call("bash", command="cat f"), "y\n" * 30_000, "y\n" * 15_000 + "no\n" + "y\n" * 14_999),
+    ],
+    ids=["html id", "json id", "setting", "duration in a file", "no longer cut", "middle of cut"],
+)
+async def test_a_change_is_not_taken_for_noise(rig, tape, reading, then, now):
+    (rig.cwd / "f").write_text(then)
+    (tape.cwd / "f").write_text(now)
+    await rig.run(calls(reading), "Done.")
+
+    assert (await tape.replay()).divergence.kind == "result"
