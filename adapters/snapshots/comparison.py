@@ -28,12 +28,14 @@ class Step(NamedTuple):
 def compare(now: Entries, wanted: Manifest) -> tuple[list[Step], list[Exempt]]:
     """The steps, with a directory before what is in it, and what has to stay as it is."""
     then, left = wanted.entries, dict[bytes, str]()
+    moved = _moved_unsaved(now, then)
+    now = now | dict.fromkeys(moved, Entry("left"))
     paths = now.keys() | then.keys() if wanted.scope is None else set(_in_scope(now, wanted))
     steps = []
     for path in sorted(paths):
         step = Step(path, now.get(path), then.get(path))
         if _is_left(step.now) or _is_left(step.then):
-            left[path] = _why_left(step)
+            left[path] = moved.get(path) or _why_left(step)
         elif (step.now and step.now.state) != (step.then and step.then.state):
             barred = any(_is_left(now.get(top)) or _is_left(then.get(top)) for top in above(path))
             steps += [] if barred else [step]
@@ -48,6 +50,20 @@ def compare(now: Entries, wanted: Manifest) -> tuple[list[Step], list[Exempt]]:
 def digest_of(steps: Sequence[Step]) -> str:
     states = [(path, now and now.state, then and then.state) for path, now, then in steps]
     return hashlib.sha256(msgspec.msgpack.encode(states)).hexdigest()
+
+
+def _moved_unsaved(now: Entries, then: Entries) -> dict[bytes, str]:
+    """What was left out and has been renamed since. It looks new, but is the only copy."""
+    gone = {
+        entry.identity: path
+        for path, entry in then.items()
+        if _is_left(entry) and entry.identity and not (path in now and now[path].identity == entry.identity)
+    }
+    return {
+        path: f"it was {shown(gone[entry.identity])}, which was not saved"
+        for path, entry in now.items()
+        if entry.identity in gone and not (path in then and then[path].identity == entry.identity)
+    }
 
 
 def _in_scope(now: Entries, wanted: Manifest) -> Iterator[bytes]:

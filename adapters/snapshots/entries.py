@@ -17,6 +17,7 @@ class Entry(Value, frozen=True, array_like=True):
     size: int = 0
     stamp: tuple[int, ...] = ()  # differs if a file has changed
     reason: str = ""  # why it is left out. Empty where that goes without saying
+    identity: tuple[int, ...] = ()  # the same after a rename
 
     @property
     def state(self) -> tuple[str, int, bytes]:
@@ -39,6 +40,11 @@ class Unsaveable(AgentdError):
 def stamp_of(found: os.stat_result) -> tuple[int, ...]:
     """The change time, which cannot be set back, comes first."""
     return found.st_ctime_ns, found.st_mtime_ns, found.st_ino, found.st_size
+
+
+def identity_of(found: os.stat_result) -> tuple[int, ...]:
+    """An inode's number alone is soon used again."""
+    return found.st_ino, found.st_mtime_ns
 
 
 def above(path: bytes) -> list[bytes]:

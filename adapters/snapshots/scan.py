@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from adapters.common.agent_files import STATE_NAMES
 from adapters.common.patterns import gitignore_patterns
 from adapters.snapshots import beneath
-from adapters.snapshots.entries import MB, Entries, Entry, Manifest, Unsaveable, stamp_of
+from adapters.snapshots.entries import MB, Entries, Entry, Manifest, Unsaveable, identity_of, stamp_of
 from adapters.snapshots.exclusions import IgnoredDirectories, Patterns
 from ports.snapshots import SnapshotSettings
 
@@ -44,7 +44,9 @@ class Scanner:
             if entry.kind == "file":
                 old = known.get(path)
                 is_same = old and old.kind == "file" and old.stamp == entry.stamp and old.stamp[0] < settled
-                entries[path] = old if old and is_same else self._read(path, entry, keep)
+                entries[path] = (
+                    replace(entry, content=old.content) if old and is_same else self._read(path, entry, keep)
+                )
         return Manifest(entries, began)
 
     def _bounded(self, found: Iterator[tuple[bytes, Entry]]) -> Entries:
@@ -81,28 +83,31 @@ class Scanner:
             for name in names:
                 path = f"{folder}/{name}"
                 key = self._key(path)
-                if name.lower() in _NEVER or name in states or path in self._hidden:
-                    yield key, Entry("left")
-                elif entry := self._entry(path, None if key in wanted else ignored):
+                is_private = name.lower() in _NEVER or name in states or path in self._hidden
+                if entry := self._entry(path, None if key in wanted else ignored, is_private):
                     yield key, entry
                     pending += [(path, ignored)] if entry.kind == "directory" else []
 
-    def _entry(self, path: str, ignored: IgnoredDirectories | None) -> Entry | None:
+    def _entry(self, path: str, ignored: IgnoredDirectories | None, is_private: bool) -> Entry | None:
         try:
             found = os.lstat(path)
-            is_directory = stat.S_ISDIR(found.st_mode)
-            if ignored and self._excluded.verdict(path, is_directory):
-                return Entry("left", stamp=() if is_directory else stamp_of(found), reason="it is excluded")
-            if is_directory and ignored and path in ignored:
-                return Entry("left", reason="git ignores this directory")
-            if is_directory:
-                return Entry("directory", stat.S_IMODE(found.st_mode))
-            if stat.S_ISLNK(found.st_mode):
-                return Entry("link", content=os.fsencode(os.readlink(path)), stamp=stamp_of(found))
+            entry = Entry("left") if is_private else self._described(path, found, ignored)
         except FileNotFoundError:
             return None
         except OSError as error:
             return _unreadable(error)
+        return replace(entry, identity=identity_of(found))
+
+    def _described(self, path: str, found: os.stat_result, ignored: IgnoredDirectories | None) -> Entry:
+        is_directory = stat.S_ISDIR(found.st_mode)
+        if ignored and self._excluded.verdict(path, is_directory):
+            return Entry("left", stamp=() if is_directory else stamp_of(found), reason="it is excluded")
+        if is_directory and ignored and path in ignored:
+            return Entry("left", reason="git ignores this directory")
+        if is_directory:
+            return Entry("directory", stat.S_IMODE(found.st_mode))
+        if stat.S_ISLNK(found.st_mode):
+            return Entry("link", content=os.fsencode(os.readlink(path)), stamp=stamp_of(found))
         if not stat.S_ISREG(found.st_mode):
             return Entry("left", stamp=stamp_of(found), reason="it is no regular file")
         if found.st_size > self._largest:
@@ -118,7 +123,14 @@ class Scanner:
         digest = hashlib.sha256(content).digest()
         if keep:
             keep(digest, content)
-        return Entry("file", found.st_mode & _PERMISSIONS, digest, len(content), stamp_of(found))
+        return Entry(
+            "file",
+            found.st_mode & _PERMISSIONS,
+            digest,
+            len(content),
+            stamp_of(found),
+            identity=identity_of(found),
+        )
 
     def _key(self, path: str) -> bytes:
         return os.fsencode(path[len(self._root) + 1 :])

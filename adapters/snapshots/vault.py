@@ -92,13 +92,18 @@ class Vault:
             "DELETE FROM snapshots WHERE problem IS NOT NULL AND n < (SELECT max(n) FROM snapshots) - ?",
             (_MOST_REASONS,),
         )
-        kept = [n for (n,) in self._db.execute("SELECT n FROM snapshots WHERE problem IS NULL ORDER BY n")]
-        if len(kept) > settings.max_count:
-            count = len(kept) - max(round(settings.max_count * _PRUNED_TO), 1)
-            kept = self._drop(kept, count, "max_count")
+        # Counted apart, since a rewind's may hold the only copy of a user's file, and turns are many.
+        for kind in ("session IS NULL", "session IS NOT NULL"):
+            if len(kept := self._kept(kind)) > settings.max_count:
+                self._drop(kept, len(kept) - max(round(settings.max_count * _PRUNED_TO), 1), "max_count")
         if self._size() > settings.max_total_mb * MB:
+            kept = self._kept("TRUE")
             while len(kept) > 1 and self._size() > settings.max_total_mb * MB * _PRUNED_TO:
                 kept = self._drop(kept, max(len(kept) // 10, 1), "max_total_mb")
+
+    def _kept(self, condition: str) -> list[int]:
+        rows = self._db.execute(f"SELECT n FROM snapshots WHERE problem IS NULL AND {condition} ORDER BY n")
+        return [n for (n,) in rows]
 
     def _drop(self, kept: list[int], count: int, bound: str) -> list[int]:
         self._db.executemany(

@@ -127,3 +127,26 @@ async def test_an_unchanged_file_is_read_once(rig, monkeypatch):
         await agent.run()
         await agent.run()
     assert sorted(reads) == [b"same", b"touched", b"touched"]
+
+
+async def test_the_only_copy_of_what_was_not_saved_stays_under_its_new_name(rig):
+    put(rig.cwd, {".gitignore": "/data/\n", "data/rows": "1", ".git/HEAD": "2", "a.key": "3", "saved": "4"})
+    moves = "mkdir old; mv data old/data; mv .git git.bak; mv a.key key.txt; mv saved renamed"
+    async with rig.open(bash(moves), DONE, config=on(exclude=["*.key"])) as agent:
+        await agent.run()
+        shown, _ = await rewind(agent)
+    assert listed(shown) == {"renamed": "delete", "saved": "create"}
+    kept = ("old/data/rows", "git.bak/HEAD", "key.txt")
+    assert [(rig.cwd / name).read_text() for name in kept] == ["1", "2", "3"]
+    assert {one.path: one.reason for one in shown.left}["git.bak"] == "it was .git, which was not saved"
+
+
+async def test_later_turns_do_not_crowd_out_an_undo(rig):
+    async with rig.open(*[calls(write("a")), DONE] * 4, config=on(max_count=2)) as agent:
+        await agent.run()
+        put(rig.cwd, {"mine": "the only copy"})
+        _, done = await rewind(agent)
+        for _ in range(3):
+            await agent.run()
+        await rewind(agent, done.rewind_id)
+    assert (rig.cwd / "mine").read_text() == "the only copy"
