@@ -90,13 +90,18 @@ def test_an_open_transcript_goes_on_after_a_restart_and_a_turn_can_be_cancelled(
         button(page, "Cancel turn").click()
         expect(page.locator(".ending").last).to_contain_text("Cancelled")
 
+        site.client.call("session/fork", session_id="a/b #1", new_session_id="fork")
+        page.evaluate("location.hash = '#/session/fork'")
+        expect(page.locator(".aside.plain")).to_contain_text("Fork of a/b #1")
+        expect(page.locator(".prompt p")).to_have_text(["First.", "Second.", "Third."])
+
         button(page, "Log out").click()
         expect(page.get_by_role("heading", name="Log in to agentd")).to_be_visible()
         assert site.client.call("console/list") == {"logins": []}
         page.goto(url)
         expect(page.get_by_role("alert")).to_contain_text("has been used")
         page.goto(link(site))
-        expect(page.locator(".row")).to_have_count(1)
+        expect(page.locator(".row")).to_have_count(2)
 
         page.route("**/hello", lambda route: route.fulfill(json={"challenge": "c", "proof": "of nothing"}))
         page.reload()
@@ -115,6 +120,7 @@ def test_the_inbox_on_a_phone_hides_nothing_and_hostile_text_stays_text(site, br
         "1. Paint it",
         {"expect": "answered: Blue", "text": "Blue it is."},
         "Painted.",
+        "Nothing more.",
     )
     site.serve()
     site.client.run(HOSTILE, site.cwd, session_id="hostile", mode="auto")
@@ -140,6 +146,13 @@ def test_the_inbox_on_a_phone_hides_nothing_and_hostile_text_stays_text(site, br
         for tab, place in (("Timeline", ".turn h2"), ("Trace", ".row-title")):
             page.get_by_role("link", name=tab).tap()
             expect(page.locator(place)).to_contain_text("<img src=x")
+
+        site.client.call("turn/start", prompt="Next.", cwd=str(site.cwd), session_id="plan", mode="auto")
+        page.evaluate("location.hash = '#/session/plan'")
+        expect(page.locator(".approval h2")).to_have_text("The agent proposes a plan")
+        expect(page.locator(".prompt.queued")).to_contain_text("Next.")
+        expect(page.get_by_label("Mode", exact=True)).to_have_value("plan")
+        expect(page.get_by_text("Paint it")).to_have_count(1)
 
         page.evaluate("location.hash = '#/session/command'")
         expect(page.locator(".approval h2")).to_be_in_viewport()
@@ -186,6 +199,7 @@ def test_children_are_linked_and_a_long_transcript_keeps_only_a_window(site, bro
         expect(page.locator(".row-title")).to_have_text(["Survey.", "scout"])
         page.locator(".row", has_text="scout").click()
         expect(page.locator(".entries > .prose")).to_have_text("Seen.")
+        expect(page.locator(".prompt p")).to_contain_text("Look.")
         expect(page.get_by_role("link", name="Its parent")).to_have_attribute("href", "#/session/long")
 
         # As if four other windows held streams, which with more would take all of the browser's connections.

@@ -16,6 +16,15 @@ export function subjectOf(args) {
   return (subject ?? "").slice(0, 300).replace(/\s+/g, " ").trim();
 }
 
+/** The prompt of a subagent or a schedule has no words of the user's own, so its quoted text is shown. */
+function promptOf({ parts }) {
+  const texts = parts.filter((part) => part.type === "text");
+  const own = texts.filter((part) => !part.quoted);
+  const shown = own.length ? own : texts;
+  const text = shown.map((part) => part.text).join("\n");
+  return { kind: "prompt", text, files: parts.length - shown.length };
+}
+
 export class Story {
   seq = 0;
   /** Only ever appended to. An entry's `version` rises when it changes. */
@@ -24,7 +33,7 @@ export class Story {
   queued = new Map();
   running = new Set();
   draft = { reasoning: "", text: "" };
-  /** Of the latest turn. */
+  /** Of the turn under way, or else of the latest. */
   settings = null;
   phase = new Phase();
   spans = new Spans();
@@ -54,22 +63,22 @@ export class Story {
   #take(type, data, at) {
     switch (type) {
       case "turn.accepted": {
-        const text = data.prompt.parts.filter((part) => part.type === "text" && !part.quoted);
-        const files = data.prompt.parts.length - text.length;
-        const words = text.map((part) => part.text).join("\n");
-        if (!data.settings.chore) this.settings = data.settings;
-        return this.queued.set(data.turn_id, {
-          kind: "prompt",
-          text: words,
-          files,
-          at,
-          steers: !!data.steers,
-        });
+        const settings = data.settings.chore ? null : data.settings;
+        const prompt = { ...promptOf(data.prompt), at, steers: !!data.steers, settings };
+        if (!settings && data.turn_id.startsWith("fork_")) this.#inherit(data.history ?? [], prompt);
+        if (!this.phase.turnId) this.settings = settings ?? this.settings;
+        return this.queued.set(data.turn_id, prompt);
       }
+      case "turn.started":
+        return (this.settings = this.queued.get(data.turn_id)?.settings ?? this.settings);
       case "prompt.delivered":
         return this.#deliver(data.accepted_as);
       case "mode.changed":
-        return this.settings && (this.settings = { ...this.settings, mode: data.mode });
+        for (const [id, holder] of [[this.phase.turnId, this], ...this.queued]) {
+          if (data.turn_id && data.turn_id !== id) continue;
+          holder.settings &&= { ...holder.settings, mode: data.mode };
+        }
+        return;
       case "model.replied":
         return data.message.parts.forEach((part) => this.#addPart(part));
       case "model.interrupted":
@@ -77,7 +86,8 @@ export class Story {
       case "model.reported":
         return this.#addActivity(data.activity, at);
       case "plan.proposed":
-        return this.#addPart({ type: "tool_call", id: data.call_id, name: "plan", arguments: {} });
+        this.#addPart({ type: "tool_call", id: data.call_id, name: "plan", arguments: {} });
+        return this.#change(data.call_id, (call) => (call.verdict = { outcome: "ask" }));
       case "tool.decided":
         return this.#change(data.call_id, (call) => (call.verdict = data.verdict));
       case "approval.requested":
@@ -98,6 +108,16 @@ export class Story {
       case "turn.ended":
         return this.#end(data, at);
     }
+  }
+
+  /** A fork's first turn only brings the conversation so far, and its prompt says where from. */
+  #inherit(history, prompt) {
+    for (const message of history) {
+      if (message.role === "tool") message.results.forEach((result) => this.#finish(result));
+      else if (message.role === "assistant") message.parts.forEach((part) => this.#addPart(part));
+      else if (!message.hidden) this.#add(promptOf(message));
+    }
+    prompt.kind = "remark";
   }
 
   #addPart(part) {
@@ -145,6 +165,7 @@ export class Story {
   }
 
   #end({ turn_id, result }, at) {
+    const isFork = this.queued.get(turn_id)?.kind === "remark";
     this.#deliver(turn_id);
     if (this.phase.turnId === null) {
       this.dropDraft();
@@ -152,7 +173,8 @@ export class Story {
       this.running.clear();
     }
     const start = this.spans.turns.get(turn_id)?.start;
-    if (!result.joined) this.#add({ kind: "ending", result, seconds: start ? (at - start) / 1000 : null });
+    if (result.joined || (isFork && !result.error)) return;
+    this.#add({ kind: "ending", result, seconds: start ? (at - start) / 1000 : null });
   }
 
   #add(entry) {

@@ -24,7 +24,7 @@ export function approvalCard(approval, choices, title) {
     "article.approval",
     { tabindex: -1, "data-row": true, "aria-label": heading ?? `Approve ${approval.tool}` },
     h("header", h("h2", heading ?? ["Allow ", h("code.exact", exact(approval.tool)), "?"]), origin),
-    subject(approval),
+    subject(approval, !title),
     approval.expires_at && h("p.fine", `Expires ${clock(approval.expires_at)}`),
     h(
       "div.decision",
@@ -73,10 +73,11 @@ function verdictOf({ kind }, { decision, by, lapsed, message, scope }, user) {
   return by === user ? verb : `${verb} by ${by}, who came first`;
 }
 
-function subject({ kind, arguments: args, diff, reason, cwd }) {
+/** In its own transcript, a plan is the reply just above. */
+function subject({ kind, arguments: args, diff, reason, cwd }, isInTranscript) {
   if (kind === "question") return h("p.question.marked", exact(String(args.question)));
-  if (kind === "plan")
-    return hasUnseen(args.plan) ? h("pre.block.exact", exact(args.plan)) : markdown(args.plan);
+  if (kind === "plan" && hasUnseen(args.plan)) return h("pre.block.exact", exact(args.plan));
+  if (kind === "plan") return !isInTranscript && markdown(args.plan);
   const { command, ...others } = args;
   const hasCommand = typeof command === "string";
   const lines = hasCommand ? command.split("\n").length : 0;

@@ -14,11 +14,12 @@ const ESCAPES = /\x1b\[[0-?]{0,40}[ -/]{0,4}[@-~]/g;
 const TODO_ICONS = { completed: "check", in_progress: "chevron" };
 
 /** Its icon, its tone, and a word if the icon does not say it all. */
-function stateOf({ verdict, result, startedAt, abandoned }) {
+function stateOf({ verdict, result, startedAt, endedAt, abandoned }) {
   const outcome = verdict?.outcome ?? "allowed";
   if (outcome === "ask" && !result) return ["pause", "warn", "waiting"];
   if (outcome !== "allowed" && outcome !== "ask") return ["barred", "bad", outcome];
-  if (result) return result.failed ? ["cross", "bad", startedAt ? "failed" : "not run"] : ["check", "good"];
+  const wasSkipped = endedAt && !startedAt; // a call that a fork inherited has neither
+  if (result) return result.failed ? ["cross", "bad", wasSkipped ? "not run" : "failed"] : ["check", "good"];
   return startedAt && !abandoned ? ["spinner", "busy", "running"] : ["circle", "quiet"];
 }
 

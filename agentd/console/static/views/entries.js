@@ -28,10 +28,10 @@ export function drawEntry(entry, place) {
 
 export function promptBubble({ text, files, steers, at }, isQueued) {
   const state = isQueued ? (steers ? "Joins before the next step" : "Queued") : steers && "Steered";
-  const notes = [state, files > 0 && plural(files, "attachment"), !isQueued && clock(at)];
+  const notes = [state, files > 0 && plural(files, "attachment"), !isQueued && at && clock(at)];
   return h(
     `div.prompt${isQueued ? ".queued" : ""}`,
-    h("p", text),
+    text && h("p", text),
     h("small", notes.filter(Boolean).join(" · ")),
   );
 }
