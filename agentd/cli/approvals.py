@@ -1,8 +1,10 @@
 """What waits for a person: showing it exactly, and the commands that list and decide it."""
 
 import json
+import os
 import re
 from argparse import Namespace
+from collections.abc import Iterator
 from itertools import groupby
 
 from agentd.cli import exits, terminal
@@ -36,8 +38,41 @@ def describe(approval: Json) -> list[str]:
     ]
 
 
+def is_only_a_command(request: Json, shown: str) -> bool:
+    """Whether one line that shows the tool and its command leaves nothing of the request out."""
+    command = request["arguments"].get("command")
+    return request["arguments"] == {"command": command} and (
+        shown == _spelt_out(shown) == f"{request['tool']} {command}"
+    )
+
+
+def fitted(lines: list[str], descriptor: int, indent: str = "") -> list[str]:
+    """For plain output. A row that the terminal folded would have no bar, and could pass for ours."""
+    try:
+        columns, most = os.get_terminal_size(descriptor)
+    except OSError:
+        columns = most = 0
+    if not (columns and most):
+        return [indent + line for line in lines]
+    rows = [indent + row for line in lines for row in _folded(line, columns - len(indent) - 1)]
+    return [*rows, overflow_warning(len(rows))] if len(rows) > most - 2 else rows
+
+
+def _folded(line: str, columns: int) -> Iterator[str]:
+    from unicodedata import east_asian_width
+
+    row, used = "", 0
+    for character in line.expandtabs(4):
+        width = 2 if east_asian_width(character) in ("W", "F") else 1
+        if used + width > columns:
+            yield row
+            row, used = ": ", 2
+        row, used = row + character, used + width
+    yield row
+
+
 def overflow_warning(height: int) -> str:
-    return f"That is {height} rows, more than fit here. Scroll up to read it all, or see `agentd approvals`."
+    return f"That is {height} rows, more than fit here. Scroll up, or read `agentd approvals | less`."
 
 
 def options_of(question: Json) -> list[str]:
@@ -63,7 +98,7 @@ def listing(arguments: Namespace) -> int:
         ids = f"{approval['approval_id']}  session {approval['session_id']}  turn {approval['turn_id']}"
         if approval["root_session"]:
             ids += f"  for session {approval['root_session']}"
-        terminal.show("\n  ".join((ids + expiry, *describe(approval))))
+        terminal.show("\n".join((ids + expiry, *fitted(describe(approval), 1, "  "))))
     if not listed["approvals"]:
         terminal.progress("Nothing is waiting for approval.")
     return 0

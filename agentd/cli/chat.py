@@ -50,6 +50,7 @@ def _turn_flags(sub: ArgumentParser) -> None:
         metavar="NAME",
         help="pass this variable to commands; repeatable",
     )
+    flag("--no-issues", action="store_true", help="do not fetch the GitHub issue that a #123 stands for")
     flag("--standalone", action="store_true", help="run in this process even if a daemon answers")
     add_reconnect_flag(sub)
 

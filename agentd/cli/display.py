@@ -3,11 +3,11 @@
 import os
 import stat
 from argparse import Namespace
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from typing import TYPE_CHECKING, Protocol
 
 from agentd.cli import job_log, terminal
-from agentd.cli.approvals import describe, overflow_warning
+from agentd.cli.approvals import describe, fitted
 from agentd.cli.closing import report
 from agentd.cli.commands import STREAMED_OUTPUTS
 from agentd.cli.render import Narrator
@@ -93,12 +93,7 @@ class PlainDisplay:
 
     def show(self, approval: Json) -> None:
         self._held = self._held or []
-        lines = describe(approval)
-        with suppress(OSError, ZeroDivisionError):
-            columns, rows = os.get_terminal_size(2)
-            if (height := sum(len(line.expandtabs()) // columns + 1 for line in lines)) > rows - 2:
-                lines.append(overflow_warning(height))
-        terminal.progress("\n".join(("", *lines)))
+        terminal.progress("\n".join(("", *fitted(describe(approval), 2))))
 
     def prompt(self, text: str) -> None:
         terminal.prompt(text)

@@ -10,6 +10,8 @@ from agentd.cli.render import Narrator, summary, text_of
 from agentd.client import Client
 from agentd.client._wire import Json
 
+_GUTTER = 4  # columns for a seq
+
 
 def status(arguments: Namespace) -> int:
     daemon = Client().status()
@@ -110,40 +112,51 @@ def _concerns(event: Json, turn_id: str | None) -> bool:
 
 
 def transcript(events: Iterator[Json]) -> Iterator[str]:
-    narrator, prompts = Narrator(), {}
+    """Each event is under its seq, so that `agentd fork --at` keeps that line and all above it."""
+    narrator, prompts = Narrator(), dict[str, str]()
     for event in events:
-        data = event["data"]
-        match event["type"]:
-            case "turn.accepted":
-                prompts[data["turn_id"]] = text_of(data["prompt"])
-            case "turn.started":
-                yield f"== turn {data['turn_id']}, {_when(event['at'])} UTC"
-                if prompt := prompts.pop(data["turn_id"]):
-                    yield _said("user", prompt)
-            case "prompt.delivered" if data["accepted_as"] != data["turn_id"]:
-                yield _said(
-                    "user (steering)", prompts.pop(data["accepted_as"], f"see turn {data['accepted_as']}")
-                )
-            case "model.replied":
-                if text := text_of(data["message"]).strip():
-                    yield _said("agent", text)
-                narrator.lines(event)
-            case "model.interrupted":
-                yield _said("agent (cut short)", data["text"])
-            case "child.reported":
-                yield f"  {terminal.one_line(data['text'])}"
-            case "tool.finished":
-                yield f"  {terminal.one_line(data['result']['text'])}"
-            case "turn.ended" | "turn.parked" if not data.get("attended"):
-                if unstarted := prompts.pop(data["turn_id"], None):
-                    yield f"== turn {data['turn_id']}, never started"
-                    yield _said("user", unstarted)
-                yield summary(data["result"])
-            case _:
-                yield from narrator.lines(event)
+        if text := "\n".join(_told(event, narrator, prompts)):
+            yield f"{event['seq']:>{_GUTTER}}  " + text.replace("\n", "\n" + " " * (_GUTTER + 2))
     for turn_id, prompt in prompts.items():
         yield f"== turn {turn_id}, not started yet"
         yield _said("user", prompt)
+
+
+def _told(event: Json, narrator: Narrator, prompts: dict[str, str]) -> Iterator[str]:
+    """`prompts` are those that have not entered the conversation yet, by their turns."""
+    data = event["data"]
+    match event["type"]:
+        case "turn.accepted":
+            prompts[data["turn_id"]] = "\n".join(
+                part.get("text", "[image]") for part in data["prompt"]["parts"]
+            )
+        case "turn.started":
+            yield f"== turn {data['turn_id']}, {_when(event['at'])} UTC"
+            if not prompts.get(data["turn_id"]):
+                prompts.pop(data["turn_id"], None)
+        case "prompt.delivered" if data["accepted_as"] != data["turn_id"]:
+            steer = data["accepted_as"]
+            yield _said("user (steering)", prompts.pop(steer, f"see turn {steer}"))
+        case "prompt.delivered":
+            if prompt := prompts.pop(data["turn_id"], None):
+                yield _said("user", prompt)
+        case "model.replied":
+            if text := text_of(data["message"]).strip():
+                yield _said("agent", text)
+            narrator.lines(event)
+        case "model.interrupted":
+            yield _said("agent (cut short)", data["text"])
+        case "child.reported":
+            yield f"  {terminal.one_line(data['text'])}"
+        case "tool.finished":
+            yield f"  {terminal.one_line(data['result']['text'])}"
+        case "turn.ended" | "turn.parked" if not data.get("attended"):
+            if unsaid := prompts.pop(data["turn_id"], None):
+                yield f"== turn {data['turn_id']}, never delivered"
+                yield _said("user", unsaid)
+            yield summary(data["result"])
+        case _:
+            yield from narrator.lines(event)
 
 
 def _said(who: str, text: str) -> str:

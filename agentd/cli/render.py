@@ -2,6 +2,7 @@
 
 import json
 
+from agentd.cli.approvals import is_only_a_command
 from agentd.cli.terminal import one_line
 from agentd.client._wire import Json
 
@@ -31,9 +32,18 @@ def _label(task: object) -> str:
     return one_line(str((task.get("label") or task.get("prompt")) if isinstance(task, dict) else task), 60)
 
 
-def how_to_decide(request: Json) -> str:
-    verb = "answer" if request["kind"] == "question" else "approve"
-    return f"waits for `agentd {verb} {request['approval_id']}`"
+def _parked(request: Json, who: str = "") -> list[str]:
+    """A summary must say that it is one: in one row, a command's second line can pass for a comment."""
+    call = "the plan" if request["kind"] == "plan" else describe_call(request["tool"], request["arguments"])
+    if request["kind"] == "question":
+        how = f"waits for `agentd answer {request['approval_id']}`"
+    elif is_only_a_command(request, call):
+        how = f"waits for `agentd approve {request['approval_id']}`"
+    else:
+        how = (
+            f"only a summary: read it in `agentd approvals` before `agentd approve {request['approval_id']}`"
+        )
+    return [f"? {who}{call}", f"  {how}"]
 
 
 def text_of(message: Json) -> str:
@@ -109,7 +119,7 @@ class Narrator:
             case "tool.decided" if data["verdict"]["by"] == "judge":
                 return [f"+ the judge approved: {one_line(data['verdict']['reason'], 300)}"]
             case "approval.requested" if not data["attended"]:
-                return [f"? {self._call(data)}", f"  {how_to_decide(data)}"]
+                return _parked(data)
             case "child.started" | "child.ended" | "child.asked" | "child.answered":
                 return self._of_child(event["type"], data)
             case "approval.decided" if data["decision"] == "allow":
@@ -165,8 +175,7 @@ class Narrator:
             case "child.asked":
                 asked = data["request"]
                 label = self._askers[asked["approval_id"]] = one_line(data["label"], 60)
-                call = describe_call(asked["tool"], asked["arguments"])
-                return [] if asked["attended"] else [f"? [{label}] {call}", f"  {how_to_decide(asked)}"]
+                return [] if asked["attended"] else _parked(asked, f"[{label}] ")
             case "child.answered":
                 label = self._askers.pop(data["approval_id"], "a child")
                 return [_decided(label, data["decision"])] if data["decision"] else []

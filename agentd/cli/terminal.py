@@ -5,8 +5,9 @@ import json
 import os
 import re
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from typing import TextIO
 
 from agentd.cli import job_log
@@ -14,6 +15,7 @@ from agentd.cli import job_log
 # Control characters, and those that reorder what is shown.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 _lost: list[OSError] = []
+_listener: ContextVar[Callable[[str], None] | None] = ContextVar("listener", default=None)
 
 
 def prepare() -> None:
@@ -38,7 +40,20 @@ def show_json(value: object, indent: int | None = None) -> None:
 
 
 def progress(text: str) -> None:
-    _write(sys.stderr, harmless(text))
+    if listener := _listener.get():
+        listener(text)
+    else:
+        _write(sys.stderr, harmless(text))
+
+
+@contextmanager
+def progress_told_to(listener: Callable[[str], None]) -> Iterator[None]:
+    """For a caller that is drawing on the terminal."""
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
 
 
 def prompt(text: str) -> None:

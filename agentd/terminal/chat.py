@@ -21,6 +21,7 @@ from agentd.terminal.commands import COMMANDS, CommandCompleter, is_command, run
 from agentd.terminal.conversation import Conversation
 from agentd.terminal.editor import Editor
 from agentd.terminal.inbox import Inbox
+from agentd.terminal.issues import issues_named
 from agentd.terminal.page import Page
 from agentd.terminal.shell import ShellCommand
 from agentd.terminal.story import spoken
@@ -32,8 +33,8 @@ _FOOT = 6  # rows that an approval must leave for the status, the prompt and the
 class Chat:
     _tasks: TaskGroup
 
-    def __init__(self, conversation: Conversation) -> None:
-        self.conversation = conversation
+    def __init__(self, conversation: Conversation, *, fetches_issues: bool) -> None:
+        self.conversation, self._fetches_issues = conversation, fetches_issues
         self._inbox, self._completer = Inbox(), CommandCompleter()
         self._editor = Editor(self, self._inbox, self._completer)
         self._following, self._in_order = anyio.CancelScope(), anyio.Lock()
@@ -90,7 +91,7 @@ class Chat:
         elif is_command(text):
             self._attempt(partial(run_command, self, text), text)
         else:
-            self._attempt(lambda: self.conversation.say(text), text)
+            self._attempt(partial(self._say, text), text)
 
     def answer(self, text: str) -> bool:
         if is_command(text) and text[1:].partition(" ")[0] in COMMANDS:
@@ -164,6 +165,12 @@ class Chat:
             self._redraw()
 
         self._tasks.start_soon(attempt)
+
+    async def _say(self, text: str) -> None:
+        cwd = self.conversation.settings["cwd"]
+        await self.conversation.say(
+            text, await issues_named(text, cwd, self.page) if self._fetches_issues else []
+        )
 
     async def _decide(self, approval: Json, decision: Json) -> None:
         conversation = self.conversation

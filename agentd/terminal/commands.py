@@ -11,6 +11,7 @@ from rich.table import Table
 
 from agentd.cli.exits import Exit
 from agentd.client import RpcError
+from agentd.terminal.conversation import OWN_MODEL
 from agentd.terminal.text import clean, cost, counted, dotted, tokens
 from ports.model import Effort
 from ports.modes import MODES
@@ -69,6 +70,8 @@ async def _effort(chat: "Chat", effort: str) -> None:
     model = chat.conversation.setting("model")
     if not model:
         raise Exit("choose a model first, with /model")
+    if model.startswith(OWN_MODEL):
+        raise Exit("the agent's runtime.json sets its effort; edit that, or choose another /model")
     base, _, present = model.rpartition("/")
     base, present = (base, present) if present in _EFFORTS and "/" in base else (model, "default")
     if effort:

@@ -15,6 +15,7 @@ from agentd.terminal.story import Story, opens_a_turn, settings_in
 from agentd.terminal.text import dotted
 from ports.bell import Bell
 
+OWN_MODEL = "runtime/"  # and an agent's folder
 _REPLAYED_TURNS, _REPLAYED_EVENTS = 5, 1000
 _RETRY = 0.3  # seconds
 _CHANGES_STATE = ("turn.", "approval.", "child.", "mode.", "model.replied")
@@ -48,8 +49,11 @@ class Conversation:
         running = self.story.settings.get(self.open_turns[0]["turn_id"], {}) if self.open_turns else {}
         return running.get(name) or self.setting(name)
 
-    async def open(self, *, must_exist: bool = False, keeps_cwd: bool = False) -> None:
-        """Raises RpcError for settings that every turn would be refused for."""
+    async def open(self, *, must_exist: bool = False, keeps_cwd: bool = False, inherits: bool = True) -> None:
+        """Raises RpcError for settings that every turn would be refused for.
+
+        If it `inherits`, the session's last turn fills in the settings that are open.
+        """
         try:
             await self.refresh()
         except RpcError as error:
@@ -61,8 +65,10 @@ class Conversation:
         self.story.page.note(dotted(f"session {self.session_id}", self.settings["cwd"], where))
         if self.session:
             self._exists.set()
-            await self._replay(self.session)
-        self.defaults["model"] = (await self.backend.status())["model"]
+            last = await self._replay(self.session)
+            kept = last if inherits else {"mode": self.session["mode"]}
+            self.settings |= {name: self.settings[name] or value for name, value in kept.items()}
+        self.defaults["model"] = await self._agents_model() or (await self.backend.status())["model"]
         try:
             self.defaults |= await self.gate(self.settings["mode"])
         except RpcError as error:
@@ -114,17 +120,19 @@ class Conversation:
         except (ConnectionError, RpcError) as error:
             self.story.page.warn(str(error))
 
-    async def say(self, text: str) -> None:
+    async def say(self, text: str, attachments: list[Json]) -> None:
         """It steers the running turn, if there is one."""
         try:
             if self.open_turns:
-                self._steers.append(await self.start(text, delivery="steer"))
+                self._steers.append(await self.start(text, attachments=attachments, delivery="steer"))
             else:
-                await self.start(text)
+                await self.start(text, attachments=attachments)
         except RpcError as error:
             if error.kind != "usage" or not self.open_turns:
                 raise
             await self.backend.steer(self.session_id, text)  # that turn has other settings than ours
+            if attachments:
+                self.story.page.warn("that turn takes only text, so the issues were left out")
 
     async def start(self, prompt: str, **more: object) -> str:
         turn_id = f"turn_{os.urandom(10).hex()}"
@@ -156,7 +164,15 @@ class Conversation:
         for turn_id in (*(one for one in ids[1:] if one in self._steers), *ids[:1]):
             await self.backend.cancel(turn_id)
 
-    async def _replay(self, session: Json) -> None:
+    async def _agents_model(self) -> str | None:
+        if agent := self.settings["agent"]:
+            with suppress(RpcError):  # it has no folder, or the gate will say what is wrong
+                found = await self.backend.call("agent/inspect", agent=agent, cwd=self.settings["cwd"])
+                return f"{OWN_MODEL}{found['place']['folder']}" if found["model"] else None
+        return None
+
+    async def _replay(self, session: Json) -> Json:
+        """Returns the settings that it last ran with."""
         self._after, events = max(session["last_seq"] - _REPLAYED_EVENTS, 0), []
         while self._after < session["last_seq"] and (page := await self._page()):
             events += page
@@ -170,9 +186,9 @@ class Conversation:
             self.story.hear(event)
             last |= settings_in(event)
         last["mode"] = session["mode"] or last.get("mode")
-        self.settings |= {name: self.settings[name] or value for name, value in last.items()}
         if self.open_turns and not any(event["type"] == "turn.started" for event in recent):
             self.story.take_as_running()
+        return last
 
     async def _page(self) -> list[Json]:
         return list((await self.backend.events(self.session_id, self._after))["events"])

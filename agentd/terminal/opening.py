@@ -39,8 +39,12 @@ def open_chat(arguments: Namespace) -> int:
 async def _run(arguments: Namespace, settings: Json, to_daemon: bool) -> int:
     async with open_backend(to_daemon, arguments.reconnect) as backend:
         conversation = Conversation(backend, settings, await _session_id(backend, arguments, settings["cwd"]))
-        await conversation.open(must_exist=arguments.must_exist, keeps_cwd=arguments.cwd is None)
-        chat = Chat(conversation)
+        # An agent's standing session is shared, so its last turn may be a schedule's, elsewhere and in auto.
+        inherits = bool(arguments.session or arguments.latest)
+        await conversation.open(
+            must_exist=arguments.must_exist, keeps_cwd=inherits and arguments.cwd is None, inherits=inherits
+        )
+        chat = Chat(conversation, fetches_issues=not arguments.no_issues)
         with ExitStack() as undo:
             if not to_daemon:
                 from agentd.terminal.logs import logs_shown_by

@@ -1,12 +1,15 @@
 """An approval shows all of its command, and only a deliberate answer reaches it."""
 
+import os
+
 import pytest
 
-from agentd.cli.approvals import describe
+from agentd.cli.approvals import describe, fitted
+from agentd.cli.render import Narrator
 from agentd.terminal import inbox as inboxes
 from agentd.terminal.cards import card
 from agentd.terminal.inbox import Inbox
-from tests.terminal.support import HOSTILE, smuggled
+from tests.terminal.support import HOSTILE, Emulator, smuggled
 
 
 def approval(command="true", **more):
@@ -36,6 +39,35 @@ def test_a_long_command_is_folded_whole_with_a_warning_if_it_does_not_fit(drawn)
     rows = [row[2:] for row in drawn.text.split("\n") if row.startswith(("│", "┆"))]
     assert "".join(rows).replace(" ", "") == command.replace(" ", "")
     assert "more than fit here" in drawn.visible
+
+
+@pytest.mark.parametrize("filler", ["漢" * 1000, "x\t" * 500], ids=["wide", "tabs"])
+def test_plain_rows_are_folded_behind_a_mark_and_counted_as_the_terminal_would(monkeypatch, filler):
+    monkeypatch.setattr(os, "get_terminal_size", lambda _: (80, 24))
+    _, first, *folded, warning = rows = fitted(describe(approval(f"rm x; {filler}")), 1, "  ")
+    terminal = Emulator()
+    terminal.feed("\r\n".join(rows[:-1]).encode())
+    assert len(terminal.text.split("\n")) == len(rows) - 1
+    assert first.startswith("  | rm x;")
+    assert {row[:4] for row in folded} == {"  : "}
+    assert "more than fit here" in warning
+
+
+@pytest.mark.parametrize(
+    ("arguments", "is_whole"),
+    [
+        ({"command": "rm x"}, True),
+        ({"command": "ls # look\nrm x"}, False),
+        ({"command": "ls;" + " " * 500 + "rm x"}, False),
+        ({"command": "rm x\u200b"}, False),
+        ({"command": "ls", "network": True}, False),
+    ],
+)
+def test_a_parked_call_says_when_its_line_leaves_something_out(arguments, is_whole):
+    request = approval(arguments=arguments, attended=False, call_id="c")
+    own = {"type": "approval.requested", "data": request}
+    for event in (own, {"type": "child.asked", "data": {"label": "a", "request": request}}):
+        assert ("only a summary" not in Narrator().lines(event)[-1]) == is_whole
 
 
 def test_what_cannot_be_seen_is_spelt_out(drawn):

@@ -1,8 +1,10 @@
 """`run`, `chat` and `attach` in a pseudo-terminal. The scenes share a daemon, which is slow to start."""
 
+import json
 import re
 
-from tests.support.scripts import bash, call, calls, write
+from tests.ci.runner import FakeGh
+from tests.support.scripts import KEY, bash, call, calls, write
 from tests.support.waiting import until
 from tests.terminal.support import CTRL_D, ENTER, ESCAPE, HOSTILE, UP, Terminal
 
@@ -28,6 +30,39 @@ def test_run_chat_and_attach_with_a_daemon(site):
     site.serve()
     chat.shows("reconnected")
     leaving_stops_nothing_and_attach_comes_back(site, chat)
+    a_chat_with_an_agent_works_here_on_its_model_and_attaches_issues(site)
+    show_numbers_each_line_for_a_fork(site)
+
+
+def a_chat_with_an_agent_works_here_on_its_model_and_attaches_issues(site):
+    (site.cwd / "AGENTD_ROOT").touch()
+    (folder := site.cwd / "scribe").mkdir()
+    runtime = {"endpoint": site.server.base_url("openai-chat"), "model": "own", "apiKey": KEY}
+    (folder / "runtime.json").write_text(json.dumps(runtime))
+    site.server.add("Elsewhere.", {"expect": ["Fix #7", "Only on Mondays."], "text": "Fixed."})
+    site.client.run("Earlier.", folder, agent="scribe", model="chat/other", mode="auto")
+    path = f"{FakeGh(site.folder / 'bin').folder}:/usr/bin:/bin"
+    chat = Terminal(site, "chat", "--agent", "scribe", env={"PATH": path})
+    chat.shows("/scribe · standard")
+    chat.type("/effort high" + ENTER + "Fix #7" + ENTER)
+    chat.shows("runtime.json sets its effort")
+    chat.shows("· attached #7: It crashes")
+    chat.shows("Fixed.")
+    chat.type(CTRL_D)
+    assert chat.ends() == 0
+    assert site.server.requests[-1].model == "own"
+    assert site.client.session(re.search(r"agentd attach (\S+)", chat.text)[1])["session"]["cwd"] == str(
+        site.cwd
+    )
+
+
+def show_numbers_each_line_for_a_fork(site):
+    [seq] = re.findall(r"^ *(\d+)  user: Again\.$", site.agentd("show", "s").stdout, re.M)
+    site.client.call("session/fork", session_id="s", at=int(seq), new_session_id="f")
+    site.server.add("Forked.")
+    site.client.run("", site.cwd, session_id="f", task="generate", model="chat/qwen3")
+    assert "Again." in site.server.requests[-1].user_texts
+    assert "Make a file." not in str(site.server.requests[-1].body)
 
 
 def run_draws_a_turn(site):
