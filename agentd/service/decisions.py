@@ -36,7 +36,7 @@ class Decisions:
             settings = await self._journal.settings_of(turn.turn_id)
             if settings.parent and not settings.parent.peer and mode not in READING_MODES:
                 raise Conflict(
-                    f"a subagent has its parent's mode; change that of {settings.parent.session_id}"
+                    f"a subagent has its parent's mode; change that of {settings.parent.root_session}"
                 )
             await check_mode(
                 replace(settings, mode=settings.mode_when_set_to(mode)), setup.settings, setup.ports

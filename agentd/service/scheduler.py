@@ -105,11 +105,19 @@ class Scheduler:
         return False
 
     async def wake_family(self, turn_id: str) -> None:
-        """A standalone run raises what has stopped any of them."""
-        for kin in await self._journal.family(turn_id):
-            if kin.turn.turn_id != turn_id and not kin.turn.has_ended:
-                self.raise_if_failed(kin.turn.session_id)
-                self.wake(kin.turn.session_id)
+        """And those that it is queued behind. A standalone run raises what has stopped any of them."""
+        pending, seen = [turn_id], set[str]()
+        while pending:
+            for turn in (kin.turn for kin in await self._journal.family(pending.pop())):
+                if turn.has_ended or turn.turn_id in seen:
+                    continue
+                seen.add(turn.turn_id)
+                if turn.turn_id != turn_id:
+                    self.raise_if_failed(turn.session_id)
+                    self.wake(turn.session_id)
+                if turn.status == "queued":
+                    ahead = (await self._journal.open_turns(turn.session_id))[:1]
+                    pending += (head.turn_id for head in ahead if head.turn_id not in seen)
 
     async def _serve(self, session_id: str) -> None:
         pause = RECHECK

@@ -3,7 +3,7 @@ import json
 import anyio
 import pytest
 
-from tests.children.support import ask, children, results, scripts, workspace
+from tests.children.support import ask, children, fan_out, results, scripts, task, workspace
 from tests.support.embedded import FunctionTool
 from tests.support.scripts import bash, call, calls, write
 
@@ -101,3 +101,22 @@ async def test_a_peer_has_neither_its_callers_variables_nor_its_own_sessions_app
         await agent.decide_all("allow")
         assert (await agent.service.wait(called.turn_id)).status == "completed"
     assert (rig.cwd / "seen").read_text() == "[]\n"
+
+
+async def test_a_standalone_caller_sees_to_the_family_that_it_has_queued_behind(rig, tmp_path):
+    workspace(rig.cwd, ana="bo", bo=None)
+    config = scripts(
+        tmp_path,
+        main=[ask("bo"), "Done."],
+        bo=[fan_out(task(write=True)), "Mine."],
+        child=[calls(write("a")), "Made."],
+    )
+    as_bo = {"agent": "bo", "session_id": None, "model": config["subagents"]["models"]["bo"]}
+    async with rig.open(config=config, as_daemon=False) as agent:
+        await agent.run(**as_bo, mode="standard", approver="park")
+        turn_id = await agent.start(**AS_ANA)
+        await agent.service.until_idle()
+        async with rig.open(config=config, as_daemon=False) as another:
+            await another.decide_all("allow")
+        with anyio.fail_after(10):
+            assert (await agent.service.wait(turn_id)).status == "completed"
