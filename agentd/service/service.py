@@ -258,7 +258,7 @@ class Service:
             if turn.host:  # first, or its own steer would close it as interrupted
                 await self._scheduler.adopt(await self.turn(turn.host))
             await self._scheduler.adopt(turn)
-        elif turn.status == "waiting" and not self._scheduler.as_daemon:
+        elif turn.status in ("waiting", "queued") and not self._scheduler.as_daemon:
             await self._scheduler.wake_family(turn.turn_id)
         self._scheduler.wake(turn.session_id)
 

@@ -76,3 +76,5 @@ async def post_tool_execution(session: Session) -> Literal[Trigger.PROCEED]:
 async def _run_each(session: Session, calls: Iterator[Call]) -> None:
     for call in calls:
         await run_call(session, call)
+        if call.result is None and not call.read_only:  # it waits for children, who may write
+            return

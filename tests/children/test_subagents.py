@@ -164,7 +164,7 @@ async def test_a_call_after_the_agents_waits_for_them(rig, tmp_path):
     config = scripts(
         tmp_path,
         main=[batch, {"expect": "by the child", "text": "Done."}],
-        child=[calls(write("made.txt", "by the child")), "Made."],
+        child=[calls(write("made.txt", "by the child"), delay=0.2), "Made."],
     )
     assert (await rig.run(config=config)).text == "Done."
 

@@ -138,7 +138,8 @@ def test_sessions_are_listed_newest_first_by_cursor(site):
         "completed",
         "1",
     ]
-    assert "user: Prompt\n    a.\nagent: Hi.\ncompleted: 1 step" in site.agentd("show", "a").stdout
+    shown = site.agentd("show", "a").stdout
+    assert "user: Prompt\n          a.\n   6  agent: Hi.\n   7  completed: 1 step" in shown
     assert site.agentd("show", "nope").returncode == 2
 
 
