@@ -41,6 +41,7 @@ class Housekeeping:
 
     async def delete(self, session_id: str) -> None:
         """With its subagents' sessions."""
+        await self._scheduler.until_put_away(session_id)
         await self._journal.delete(session_id)
         await self._forget(session_id)
         for child in await self._journal.sessions(None, _MOST_CHILDREN, SessionFilter(parent=session_id)):

@@ -98,6 +98,12 @@ class Scheduler:
         while self._serving:
             await next(iter(self._serving.values())).wait()
 
+    async def until_put_away(self, session_id: str) -> None:
+        """A client hears that its turn has ended a moment before the session is released."""
+        if (serving := self._serving.get(session_id)) and not await self._journal.open_turns(session_id):
+            with anyio.move_on_after(RECHECK):  # another turn may come meanwhile
+                await serving.wait()
+
     async def settle(self, session_id: str) -> bool:
         """Act on a session's mail without running a turn. False if it has an owner, who then does."""
         with anyio.CancelScope(shield=True):

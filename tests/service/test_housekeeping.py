@@ -1,7 +1,10 @@
+import dataclasses
+
+import anyio
 import pytest
 
 from agentd.api import Conflict, NotFound, Settings, UsageError
-from tests.support.embedded import Clock, FunctionTool, Gate
+from tests.support.embedded import Clock, FunctionTool, Gate, Proxy
 from tests.support.scripts import KEY, call, calls, config_for, write
 from tests.support.waiting import eventually
 
@@ -24,6 +27,37 @@ async def test_a_session_with_an_unfinished_turn_is_not_deleted(rig):
         await agent.run(mode="standard", approver="park")
         with pytest.raises(Conflict):
             await agent.service.housekeeping.delete("s")
+
+
+async def test_a_session_can_be_deleted_as_soon_as_its_result_is_known(rig):
+    releasing, asked = Gate(), anyio.Event()
+
+    def rewire(ports):
+        async def claim(session_id):
+            lease = await ports.journal.claim(session_id)
+
+            async def release():
+                await releasing.pass_through()
+                return await lease.release()
+
+            return Proxy(lease, release=release)
+
+        async def open_turns(session_id):
+            turns = await ports.journal.open_turns(session_id)
+            if asked.is_set():
+                releasing.open()
+            return turns
+
+        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim, open_turns=open_turns))
+
+    async with rig.open("Done.", rewire=rewire) as agent:
+        turn = await agent.start()
+        await releasing.reached.wait()
+        assert (await agent.service.turn(turn)).has_ended
+        asked.set()
+        await agent.service.housekeeping.delete("s")
+        with pytest.raises(NotFound):
+            await agent.events()
 
 
 async def test_retention_deletes_only_what_is_old_and_finished(rig):
