@@ -118,7 +118,7 @@ def _convert(value: Any, annotation: Any, path: str, problems: list[str]) -> Any
     if len(problems) == known:
         with suppress(msgspec.ValidationError):
             return msgspec.convert(converted, annotation, strict=False)
-        problems.append(f"{path!r} must be {_expectation(_schema(annotation))}, not {value!r:.60}")
+        problems.append(f"{path!r} must be {_expectation(annotation)}, not {value!r:.60}")
     return None
 
 
@@ -135,7 +135,10 @@ def _repaired(value: Any, kind: Any) -> Any:
     return value
 
 
-def _expectation(schema: JsonObject) -> str:
+def _expectation(annotation: Any) -> str:
+    schema = msgspec.json.schema(annotation) | _schema(
+        annotation
+    )  # with the bounds that a model is not shown
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"
     if "properties" in schema:

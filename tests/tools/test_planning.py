@@ -91,7 +91,8 @@ async def test_actions_name_resolved_paths_and_planning_changes_nothing(bench, t
     paths = (str(tmp_path.resolve() / "elsewhere/file"),)
     planned = {tool: await bench.plan(tool, path="x/../link/file", **rest) for tool, rest in CALLS.items()}
     assert planned == {
-        **{tool: Action(tool, reads=paths) for tool in ("read_file", "grep", "list_files")},
+        **{tool: Action(tool, reads=paths) for tool in ("grep", "list_files")},
+        "read_file": Action("read_file", read_only=True, reads=paths),
         "write_file": Action("write_file", writes=paths),
         "edit_file": Action("edit_file", reads=paths, writes=paths),
     }
