@@ -2,6 +2,7 @@ import os
 import signal
 
 import pytest
+import structlog
 from hypothesis import settings
 
 pytest_plugins = ["tests.support.fixtures"]
@@ -22,3 +23,9 @@ def clean_environment(monkeypatch, tmp_path_factory):
         if name not in _KEPT and not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+
+
+@pytest.fixture(autouse=True)
+def unconfigured_logs():
+    """A command that ran in this process may have sent them elsewhere."""
+    structlog.reset_defaults()

@@ -47,13 +47,7 @@ def test_every_command_and_every_flag_of_run_is_documented(capsys):
 def test_every_link_between_pages_leads_somewhere():
     for source in [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
-            headings = re.findall(
-                r"^#+ (.*)", (source.parent / path if path else source).read_text(), re.MULTILINE
-            )
-            assert anchor in [
-                "",
-                *(re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings),
-            ], (
-                source,
-                anchor,
-            )
+            target = (source.parent / path if path else source).read_text(errors="replace")
+            headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)
+            anchors = [re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings]
+            assert anchor in ["", *anchors], (source, anchor)

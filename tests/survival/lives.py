@@ -14,7 +14,8 @@ from tests.support.embedded import Proxy
 # Any other coroutine of the journal or a lease counts as a write, so a new one is not overlooked.
 _READS = set(
     "read turn open_turns has_mail settings_of grants session sessions daemon_sessions approvals approval "
-    "lapsing counts spent inbox wait_for_mail".split()
+    "lapsing counts spent inbox wait_for_mail family family_usage traced spending outcomes "
+    "last_outcome".split()
 )
 
 

@@ -1,22 +1,16 @@
 import io
 import json
 import sys
-from argparse import ArgumentParser
 from subprocess import CompletedProcess
 
 import pytest
 
 from agentd import cli
-from agentd.cli import hooks
-from agentd.cli.commands import Commands
 
 
 @pytest.fixture
 def agentd(monkeypatch, capsys):
     """The command, in this process."""
-    parser = ArgumentParser(prog="agentd")
-    hooks.register(Commands(parser))
-    monkeypatch.setattr(cli, "build_parser", lambda: parser)
 
     def run(*argv, stdin=b""):
         given = stdin if isinstance(stdin, bytes) else json.dumps(stdin).encode()
