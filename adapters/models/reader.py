@@ -38,6 +38,8 @@ class Reader(ABC):
         self._deltas: list[tuple[Channel, list[str]]] = []  # what arrives together is passed on as one
         self._half_pairs: dict[Channel, str] = {}
 
+    _decode = staticmethod(loads)
+
     @abstractmethod
     def _read(self, event: JsonObject) -> None: ...
 
@@ -84,7 +86,7 @@ class Reader(ABC):
                     if data.strip():
                         self._done()
                     continue
-                event = loads(data)
+                event = self._decode(data)
                 self._read(event)
                 if event.get("error"):
                     raise classify(None, event)

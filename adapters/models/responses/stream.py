@@ -2,12 +2,15 @@
 
 from collections import defaultdict, deque
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from typing import Any, TypedDict
+
+import msgspec
+from msgspec import Struct, field
 
 from adapters.models.classify import classify
 from adapters.models.reader import Channel, Reader, joined, present
 from adapters.models.tokens import Tokens, openai_tokens
-from adapters.models.wire_json import storable
+from adapters.models.wire_json import loads, storable
 from ports.messages import Opaque, Reasoning, ReplyPart, Text
 from ports.model import OnDelta
 from ports.values import JsonObject
@@ -23,8 +26,30 @@ _CHANNELS: dict[str, Channel] = {"message": "text", "reasoning": "reasoning"}
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
-@dataclass(slots=True)
-class _Output:
+class _Response(TypedDict, total=False):
+    status: Any
+    usage: Any
+    output: Any
+    error: Any
+    incomplete_details: Any
+
+
+class _Event(TypedDict, total=False):
+    """What is read of an event. Three events of each reply also repeat the request's tools."""
+
+    type: Any
+    delta: Any
+    output_index: Any
+    item_id: Any
+    item: Any
+    response: _Response
+    error: None
+
+
+_decode_needed = msgspec.json.Decoder(_Event).decode
+
+
+class _Output(Struct):
     item: JsonObject
     index: int | None = None
     id: str | None = None
@@ -44,6 +69,15 @@ class ResponsesReader(Reader):
 
     def tokens(self) -> Tokens:
         return openai_tokens(self._usage, "input_tokens", "output_tokens")
+
+    @staticmethod
+    def _decode(data: bytes | str) -> Any:
+        """An error is decoded whole, as is whatever has an unusual shape."""
+        try:
+            event = _decode_needed(data)
+        except (msgspec.DecodeError, UnicodeError):
+            return loads(data)
+        return loads(data) if event.get("type") == "error" else event
 
     def _read(self, event: JsonObject) -> None:
         kind = event.get("type", "")

@@ -27,11 +27,8 @@ from adapters.models.transports.keep_alive import KeepAlive
 from adapters.models.transports.network import ssl_context
 from ports.model import ModelError
 
-_STUB = types.Content(role="user", parts=[types.Part(text="-")])
-_ONE_PLAIN_REQUEST = types.GenerateContentConfig(
-    automatic_function_calling=types.AutomaticFunctionCallingConfig(disable=True),
-    automatic_continuation=False,
-)
+# No part and no config, which the SDK would convert field by field. It never sees a reply to act on.
+_STUB = types.Content()
 
 _request: ContextVar[tuple[Body, Mapping[str, str]]] = ContextVar("gemini_request")
 
@@ -51,10 +48,7 @@ class _MiddlewareRoute:
     async def post(self, model: str, body: Body, headers: Mapping[str, str]) -> aiohttp.ClientResponse:
         token = _request.set((body, headers))
         try:
-            models = self._client.aio.models
-            await anext(
-                await models.generate_content_stream(model=model, contents=_STUB, config=_ONE_PLAIN_REQUEST)
-            )
+            await anext(await self._client.aio.models.generate_content_stream(model=model, contents=_STUB))
         except _Answered as answered:
             answered.__traceback__ = None  # frees the SDK's frames, and the body, without the cycle collector
             return answered.response
