@@ -11,7 +11,7 @@ from agentd.client import RpcError
 
 
 def serve(arguments: Namespace) -> int:
-    interpreter.tune()
+    interpreter.tune(as_daemon=True)
     from agentd import daemon
 
     with exits.in_this_process():

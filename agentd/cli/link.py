@@ -52,7 +52,7 @@ def open_link(
         with closing(Link(Channel(connection), reconnect)) as link:
             yield link
         return
-    interpreter.tune()
+    interpreter.tune(as_daemon=False)
     from agentd.standalone import private_service
 
     with in_this_process(), private_service() as (connection, until_idle):
