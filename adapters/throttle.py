@@ -1,10 +1,10 @@
 """The model port, with each provider's requests capped, and paused together when one is rate-limited."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from math import inf
 
 import anyio
+from msgspec import Struct, field
 
 from adapters.common.turnstile import Turnstile
 from ports.bell import Bell
@@ -18,8 +18,7 @@ _LONGEST_SHARED_PAUSE = 60
 _MOST_SPENT_MODELS = 256
 
 
-@dataclass(slots=True)
-class _Lane:
+class _Lane(Struct):
     requests: anyio.CapacityLimiter = field(default_factory=lambda: anyio.CapacityLimiter(inf))
     paused_until: float = 0
 

@@ -1,9 +1,9 @@
 """The children port: the turns that a turn starts. And the `[subagents]` table."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Protocol
 
+from msgspec import Struct
 from pydantic import NonNegativeInt, PositiveInt
 
 from ports.agents import Place
@@ -30,8 +30,7 @@ class Task(Value, frozen=True):
     peer: Place | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Caller:
+class Caller(Struct, frozen=True):
     """The call that wants children, and its turn as that stands."""
 
     session_id: str

@@ -2,8 +2,9 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+
+from msgspec import Struct
 
 from ports.activity import Activity
 from ports.errors import AgentdError
@@ -55,8 +56,7 @@ class ModelInfo(Value, frozen=True):
     lacks: Mapping[str, str] = {}
 
 
-@dataclass(frozen=True, slots=True)
-class ModelRequest:
+class ModelRequest(Struct, frozen=True):
     model: ModelChoice
     system: str
     tools: Sequence[ToolSpec]  # sorted by name
@@ -66,7 +66,7 @@ class ModelRequest:
     session_id: str = ""
     # The adapter's own scratch space, for history it has already encoded. While the same dict
     # comes back, model name, system, tools and signed_from are unchanged and messages only grow.
-    memo: dict[str, Any] = field(default_factory=dict)
+    memo: dict[str, Any] = {}
     # For around any wait before the request is sent, where the turn can be suspended at no loss.
     unsent: Callable[[], AbstractContextManager[None]] = nullcontext
     unseen_replies: int = 0  # the session's replies and summaries that are not among the messages

@@ -1,9 +1,9 @@
 """The tool port. A tool first says what a call would do, and acts only once the gate agrees."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, runtime_checkable
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from ports.errors import AgentdError
@@ -99,8 +99,7 @@ class ToolRefusal(ToolError):
         self.by = by
 
 
-@dataclass(frozen=True, slots=True)
-class ToolContext:
+class ToolContext(Struct, frozen=True):
     workspace: Workspace  # for a command, with all that the gate granted and hid
     env: Mapping[str, str]
     sandbox: Sandbox

@@ -1,15 +1,15 @@
 """What the model sees of a session. Only the fold writes to it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from ports.events import ContextChanged, HistoryCompacted
 from ports.messages import AssistantMessage, Message, Text, UserMessage
 from states.sizes import reasoning_in, size_of
 
 
-@dataclass(slots=True)
-class Conversation:
+class Conversation(Struct):
     # The memory, if any, and then the history. It only grows for as long as the context stays.
     messages: list[Message] = field(default_factory=list)
     context: ContextChanged | None = None

@@ -1,6 +1,6 @@
 """What is known about a session. Only the fold writes to it."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from ports.events import ApprovalDecided, ApprovalRequested, ChildStarted, NoticePosted
 from ports.messages import Message, ToolCall, ToolResult, UserMessage
@@ -14,8 +14,7 @@ from ports.values import JsonObject
 from states.conversation import Conversation
 
 
-@dataclass(slots=True)
-class Call:
+class Call(Struct):
     request: ToolCall
     verdict: Verdict | None = None
     action: Action | None = None
@@ -47,16 +46,14 @@ class Call:
         return self.action.kind if self.action else "call"
 
 
-@dataclass(slots=True)
-class Child:
+class Child(Struct):
     started: ChildStarted
     elapsed_before: float  # its parent's
     result: Result | None = None
     reported: bool = False  # only for one in the background
 
 
-@dataclass(slots=True)
-class Turn:
+class Turn(Struct):
     id: str
     prompt: UserMessage
     settings: TurnSettings
@@ -114,8 +111,7 @@ class Turn:
         return self.runner not in ("", runner)
 
 
-@dataclass(slots=True)
-class SessionState:
+class SessionState(Struct):
     seq: int = 0
     turn: Turn | None = None
     queue: dict[str, Turn] = field(default_factory=dict)  # accepted and not begun, oldest first

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Awaitable, Callable, Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from itertools import takewhile
 from typing import Any, Literal, TypeAlias
 
 import anyio
+from msgspec import Struct, field
 from msgspec.structs import replace
 
 from ports.bundle import Ports
@@ -33,8 +33,7 @@ _MOST_WARNINGS = 50
 _LINGER = 0.01  # seconds
 
 
-@dataclass(slots=True)
-class Folded:
+class Folded(Struct):
     """What is worth keeping between turns. It can always be rebuilt from the journal."""
 
     incarnation: int
@@ -48,8 +47,7 @@ class Folded:
                 fold.apply(self.state, record)
 
 
-@dataclass(slots=True)
-class Run:
+class Run(Struct):
     """The current turn's passing state, which a crash may lose."""
 
     deadline: float = math.inf

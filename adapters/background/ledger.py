@@ -1,6 +1,6 @@
 """What the journal says of a session's jobs: which the model still believes to be running."""
 
-from dataclasses import dataclass, field
+from msgspec import Struct, field
 
 from adapters.background.job import Job
 from adapters.background.notices import SOURCE_PREFIX
@@ -22,8 +22,7 @@ def is_named(job_id: str, note: str) -> bool:
     return f"\nBackground {job_id} " in f"\n{note}"
 
 
-@dataclass(slots=True)
-class Ledger:
+class Ledger(Struct):
     after: int = 0
     as_of: JsonObject | None = None  # what bash had kept when this was last brought up to date
     open: dict[str, tuple[str, str]] = field(default_factory=dict)  # by job, its turn and its label

@@ -2,8 +2,9 @@
 
 import re
 import textwrap
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from adapters.common.text_files import shown
 from ports.values import well_formed
@@ -17,8 +18,7 @@ _MOST_YAML = 16 << 10  # characters; the YAML parser is slow
 _MOST_VALUES, _MOST_TEXT = 2000, 1 << 18  # with aliases expanded
 
 
-@dataclass(frozen=True, slots=True)
-class FrontMatter:
+class FrontMatter(Struct, frozen=True):
     fields: dict[str, Any]  # JSON values only: a date stays text
     body: str
     warnings: tuple[str, ...] = ()

@@ -8,9 +8,9 @@ import shutil
 import signal
 from collections.abc import AsyncIterable, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass
 
 import anyio
+from msgspec import Struct
 
 from adapters.common.child import Child, is_running, until_ended
 from adapters.common.streams import FedInput, Output, fixed_input
@@ -30,8 +30,7 @@ _SWEEP = signal.SIGUSR1
 Companion = Callable[[int], Awaitable[None]]
 
 
-@dataclass(frozen=True, slots=True)
-class Launch:
+class Launch(Struct, frozen=True):
     argv: Sequence[str]
     env: Mapping[str, str]
     cwd: str = "/"

@@ -3,8 +3,9 @@
 import os
 import re
 import stat
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.common.paths import is_within
 
@@ -36,8 +37,7 @@ def current_branch(root: Path) -> str | None:
     return head.removeprefix("ref: refs/heads/").strip() if head.startswith("ref: refs/heads/") else None
 
 
-@dataclass(frozen=True, slots=True)
-class Checkout:
+class Checkout(Struct, frozen=True):
     top: str
     git: str  # the directory with the objects, which linked worktrees share
     verified: bool  # false if only the checkout's own files say that `git` belongs to it

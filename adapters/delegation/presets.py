@@ -3,9 +3,10 @@
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from msgspec import Struct
 
 from adapters.common.claude_names import CLAUDE_NAMES
 from adapters.common.folders import down_to
@@ -28,8 +29,7 @@ _OURS["multiedit"] = "edit_file"
 _COMPANIONS = {"": ("get_scratchpad", "search_scratchpad"), "bash": ("read_job", "stop_job")}
 
 
-@dataclass(frozen=True, slots=True)
-class Preset:
+class Preset(Struct, frozen=True):
     description: str
     role: Role
     model: str | None

@@ -1,10 +1,10 @@
 """Which of these tools a turn has."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from pathlib import Path
 
 from anyio import to_thread
+from msgspec import Struct
 
 from adapters.delegation.peers import CallAgent, allowed_agents
 from adapters.delegation.presets import find_presets
@@ -15,8 +15,7 @@ from ports.scene import Scene
 from ports.tools import Tool
 
 
-@dataclass(frozen=True, slots=True)
-class Delegation:
+class Delegation(Struct, frozen=True):
     settings: SubagentSettings
     agents: Agents
     operator_folders: Sequence[Path]

@@ -1,6 +1,6 @@
 """What a hook's run means at its point."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.hooks.answer import Answer, Unreadable, read_answer
 from adapters.hooks.output import Output, clipped
@@ -13,8 +13,7 @@ MAX_CONTEXT = 10_000
 _SEND_BACK = "Your answer was not accepted. {}\nDeal with that, then give your complete answer again."
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     payload: bytes
     output: Output
     code: int | None

@@ -2,11 +2,11 @@
 
 import sqlite3
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, TypeVar, cast
 
 import anyio
 from anyio import to_thread
+from msgspec import Struct
 
 from adapters.journal import room, schema
 from adapters.journal.lane import Lane
@@ -15,8 +15,7 @@ from adapters.journal.writer import Job, Urgency, Writer
 T = TypeVar("T")
 
 
-@dataclass(slots=True)
-class _Errand:
+class _Errand(Struct):
     """Work outside any transaction."""
 
     work: Callable[[], Any]

@@ -3,8 +3,9 @@
 import os
 import sqlite3
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.journal import queries, room, schema
 from adapters.journal.grants import GrantFiles
@@ -13,8 +14,7 @@ from adapters.journal.writer import BUSY_TIMEOUT, Writer
 from ports.errors import StorageError, UsageError
 
 
-@dataclass(slots=True)
-class Opened:
+class Opened(Struct):
     presence: Presence
     writer: Writer
     reader: sqlite3.Connection

@@ -1,8 +1,9 @@
 """The changes that concern a session's owner and a turn's runner."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from sqlite3 import Connection
+
+from msgspec import Struct, field
 
 from adapters.journal import families, ledger, queries
 from adapters.journal.mail import WAKING, as_text
@@ -17,8 +18,7 @@ _UNINDEXED = {
 }
 
 
-@dataclass(slots=True)
-class Appended:
+class Appended(Struct):
     has_mail: bool = False
     status_changed: bool = False
     spent_grants: list[str] = field(default_factory=list)

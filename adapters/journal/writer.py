@@ -3,9 +3,10 @@
 import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias, TypeVar, cast
+
+from msgspec import Struct
 
 from adapters.journal import room, schema
 from ports.errors import StorageError
@@ -24,8 +25,7 @@ def always(db: sqlite3.Connection) -> bool:
     return True
 
 
-@dataclass(slots=True)
-class Job:
+class Job(Struct):
     run: Callable[[sqlite3.Connection], Any]
     urgent: Urgency | None = None
     result: Any = None

@@ -5,10 +5,10 @@ import json
 import os
 import re
 import shlex
-from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct, field
 
 from adapters.common.folders import down_to
 from adapters.common.text_files import decode_text, read_bytes, shown
@@ -38,8 +38,7 @@ class _Entry(Value, frozen=True):
     disabled: bool = False
 
 
-@dataclass(slots=True)
-class Found:
+class Found(Struct):
     servers: dict[str, Declared] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
 

@@ -1,6 +1,5 @@
 """All the servers of a process, and which of their tools a turn gets."""
 
-import dataclasses
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -8,6 +7,7 @@ from pathlib import Path
 
 from anyio import to_thread
 from anyio.abc import TaskGroup
+from msgspec import structs
 
 from adapters.mcp.launch import Declared, Launcher, check
 from adapters.mcp.on_demand import CallTool, SearchTools
@@ -81,7 +81,7 @@ class McpServers:
         if len(listed) == len(tools):
             return tools
         # All stay callable by name, since models try that once they have seen a spec.
-        by_name = {tool.spec.name: dataclasses.replace(tool, listed=False) for tool in tools}
+        by_name = {tool.spec.name: structs.replace(tool, listed=False) for tool in tools}
         by_name |= {tool.spec.name: tool for tool in listed}
         return [CallTool(by_name), SearchTools([one.name for one in declared], by_name), *by_name.values()]
 

@@ -1,6 +1,6 @@
 """One of a server's tools."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.mcp.listing import Offered
 from adapters.mcp.results import output_of
@@ -11,8 +11,7 @@ from ports.tools import Action, Manifest, ToolContext, ToolOutput, ToolSpec
 from ports.values import JsonObject
 
 
-@dataclass(frozen=True, slots=True)
-class McpTool:
+class McpTool(Struct, frozen=True):
     server: Server
     offered: Offered
     media: Media

@@ -1,7 +1,8 @@
 """Finding the images that a text-only model has not been told about."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ports.messages import AssistantMessage, Image, Message, Text, ToolResults, UserMessage
 
@@ -10,8 +11,7 @@ PREFACE = "You cannot see images, so another model was asked to describe the lat
 _OPENING_CHARACTERS = len(PREFACE) + 40  # the loop wraps a note in a tag
 
 
-@dataclass(frozen=True, slots=True)
-class Unseen:
+class Unseen(Struct, frozen=True):
     image: Image
     label: str
 

@@ -4,11 +4,11 @@ import base64
 import html
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import reduce
 from operator import add
 
 import anyio
+from msgspec import Struct
 
 from adapters.media.unseen import PREFACE, Unseen, latest_request, unseen_images
 from ports.errors import AgentdError, UsageError
@@ -39,8 +39,7 @@ def vision_reminders(model: Model, media: Media, settings: VisionSettings) -> li
     return [Describer(model, media, settings, settings.model)] if settings.model else []
 
 
-@dataclass(slots=True)
-class _Description:
+class _Description(Struct):
     text: str = ""
     problem: str = "the time ran out (vision.timeout)"  # until it is known to be otherwise
     usage: Usage | None = None

@@ -2,7 +2,8 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 NAME = r"\w[\w .-]{0,63}"
 
@@ -10,8 +11,7 @@ _MARKER = re.compile(rf"^<!-- *(?:fact: *(?P<name>{NAME}?)|/fact) *-->[ \t]*(?:\
 _LIKE_A_MARKER = re.compile(r"^<(?=!-- */?fact\b)", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class Piece:
+class Piece(Struct, frozen=True):
     text: str  # exactly as in the file, with a fact's markers
     name: str | None = None  # a fact's
 

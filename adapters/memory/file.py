@@ -4,10 +4,10 @@ import os
 import stat
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from anyio import to_thread
+from msgspec import Struct
 
 from adapters.common.locks import locked
 from adapters.common.text_files import read_text, shown
@@ -17,8 +17,7 @@ _LOCK_SECONDS = 20
 _ATTEMPTS = 5
 
 
-@dataclass(frozen=True, slots=True)
-class MemoryFile:
+class MemoryFile(Struct, frozen=True):
     """Every method raises StorageError."""
 
     path: str  # resolved

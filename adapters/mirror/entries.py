@@ -3,9 +3,9 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import msgspec
+from msgspec import Struct
 
 from adapters.mirror.lines import Line
 from ports.messages import Image, Message, Reasoning, ReplyPart, Text, ToolCall, ToolResults, UserMessage
@@ -16,8 +16,7 @@ _OUR_TAG = re.compile(r"<(?=/?system-reminder)", re.IGNORECASE)
 _canonical = msgspec.json.Encoder(order="sorted").encode
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     messages: Sequence[Message]
     lines: Sequence[Line]
 

@@ -4,10 +4,10 @@ import codecs
 import json
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
+from msgspec import Struct, field
 
 from ports.values import JsonObject, is_deeper_than, well_formed
 
@@ -21,8 +21,7 @@ _WIDE = (
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Line:
+class Line(Struct, frozen=True):
     content: JsonObject
     raw: bytes
     number: int = 0
@@ -42,8 +41,7 @@ class Line:
         return Line(content, msgspec.json.encode(content), self.number)
 
 
-@dataclass(slots=True)
-class Faults:
+class Faults(Struct):
     notes: list[tuple[int, str]] = field(default_factory=list)  # each with its line's number
     rejected: list[bytes] = field(default_factory=list)  # what a rewrite would drop
 

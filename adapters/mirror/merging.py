@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.mirror.entries import Entry, key_of
@@ -14,8 +14,7 @@ from ports.messages import AssistantMessage, Message, Text, ToolResults, UserMes
 _OPENING = UserMessage((Text("(The conversation starts here.)"),), hidden=True)
 
 
-@dataclass(frozen=True, slots=True)
-class Merged:
+class Merged(Struct, frozen=True):
     lines: list[Line]
     taken_in: list[Message] | None = None
 

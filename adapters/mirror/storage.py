@@ -4,8 +4,9 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.common.agent_files import own_file
 from adapters.common.folders import sync_folder
@@ -17,8 +18,7 @@ FILE_NAME = "session.jsonl"
 MOST_BYTES = 256 * 2**20
 
 
-@dataclass(frozen=True, slots=True)
-class Snapshot:
+class Snapshot(Struct, frozen=True):
     path: str  # real
     data: bytes = b""
     status: os.stat_result | None = None  # None if there is no file

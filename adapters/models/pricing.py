@@ -4,11 +4,11 @@ The library's calculator validates the whole price list on each call, a noticeab
 So it supplies the rates, and the sum is done here.
 """
 
-from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 import anyio.to_thread
+from msgspec import Struct
 
 from adapters.common.lazy import import_off_loop
 from adapters.models.target import Target
@@ -19,8 +19,7 @@ if TYPE_CHECKING:
     from genai_prices.types import ModelInfo
 
 
-@dataclass(frozen=True, slots=True)
-class Price:
+class Price(Struct, frozen=True):
     listed: "ModelInfo | None"
     overrides: dict[str, float]  # under genai-prices' names
 

@@ -1,8 +1,7 @@
 """One attempt at one reply from one model: encode, exchange, read, price."""
 
-from dataclasses import dataclass
-
 import structlog
+from msgspec import Struct
 
 from adapters.models.dialects import DIALECTS
 from adapters.models.exchange import exchange
@@ -22,8 +21,7 @@ _CHARACTERS_PER_TOKEN = 4
 _SMALLEST_WINDOW = 2048
 
 
-@dataclass(frozen=True, slots=True)
-class RemoteModel:
+class RemoteModel(Struct, frozen=True):
     target: Target
     price: Price
     transports: TransportPool

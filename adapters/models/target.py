@@ -1,6 +1,6 @@
 """One model at one provider, and the `provider/model[/effort]` name that picks it."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.models.efforts import LEVELS
 from adapters.models.provider import Provider
@@ -12,8 +12,7 @@ from ports.providers import ModelSettings
 _NATIVE_FAMILIES = {"anthropic": "claude", "gemini": "gemini"}
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     provider: Provider
     model: str  # as the provider spells it
     settings: ModelSettings

@@ -1,13 +1,13 @@
 """Token counts as a provider bills them."""
 
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from ports.values import JsonObject
 
 
-@dataclass(frozen=True, slots=True)
-class Tokens:
+class Tokens(Struct, frozen=True):
     input: int  # includes cache reads and writes
     output: int  # includes reasoning
     cache_read: int = 0

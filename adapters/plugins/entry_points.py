@@ -5,9 +5,10 @@ import re
 import sys
 from collections.abc import Collection, Iterator
 from copy import deepcopy
-from dataclasses import dataclass
 from importlib.metadata import Distribution, EntryPoint, distributions
 from typing import Any
+
+from msgspec import Struct
 
 from adapters.plugins.exits import ExitProof
 from ports.errors import UsageError
@@ -26,8 +27,7 @@ _BY_GROUP = {group: kind for kind, (group, _) in _KINDS.items()}
 _GUARDS = ("policy", "judge", "hook")
 
 
-@dataclass(frozen=True, slots=True)
-class Declared:
+class Declared(Struct, frozen=True):
     kind: str
     name: str
     distribution: str

@@ -1,9 +1,9 @@
 """A policy plug-in, as a wrapper around the policy port that can only make a verdict stricter."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import structlog
+from msgspec import Struct
 
 from ports.bounds import Bounds
 from ports.modes import Mode
@@ -15,8 +15,7 @@ from ports.values import well_formed
 log = structlog.get_logger()
 
 
-@dataclass(frozen=True, slots=True)
-class Tightened:
+class Tightened(Struct, frozen=True):
     name: str
     check: PolicyCheck
     inner: Policy

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.common.agent_files import DEFINING_FILES, MARKERS, STATE_NAMES, agent_folders
 from adapters.common.paths import is_within
@@ -31,8 +32,7 @@ _DEFINING = frozenset(name.lower() for name in DEFINING_FILES)
 _STATE_COPIES = tuple(f"{name}." for name in STATE_NAMES)  # drafts, and lines that were set aside
 
 
-@dataclass(frozen=True, slots=True)
-class Surroundings:
+class Surroundings(Struct, frozen=True):
     """Where to look. Every path is resolved."""
 
     cwd: str

@@ -6,11 +6,11 @@ files that are just as it has stored them, and no command gets git writes if it 
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from functools import cached_property
 from itertools import islice
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
@@ -25,8 +25,7 @@ _MOST_OPENED = 200  # files in hidden directories, each of which may become a mo
 _MOST_WALKED = 2000
 
 
-@dataclass(frozen=True, slots=True)
-class Taking:
+class Taking(Struct, frozen=True):
     """What one command could record."""
 
     statuses: tuple[Status, ...]

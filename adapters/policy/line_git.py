@@ -3,8 +3,9 @@
 import glob
 import os
 import re
-from dataclasses import dataclass
 from itertools import pairwise
+
+from msgspec import Struct
 
 from adapters.policy.git_masks import Repository, Taking
 from adapters.policy.known.catalogue import uses_of
@@ -27,8 +28,7 @@ _ADVICE: dict[Status, str] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Fitted:
+class Fitted(Struct, frozen=True):
     workspace: Workspace
     problem: str | None = None  # why the line must not have git writes
 

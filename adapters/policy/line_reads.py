@@ -1,7 +1,8 @@
 """The verdicts on what a line reads. All of it blocks."""
 
 import os
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.common.paths import is_within
 from adapters.policy.checkout import is_bare, names_no_program, top_of, tracked
@@ -18,8 +19,7 @@ from ports.sandbox import SandboxStatus
 STREAMS = ("/dev/null", "/dev/stdin", "/dev/stdout", "/dev/stderr", PIPE)
 
 
-@dataclass(slots=True)
-class LineReads:
+class LineReads(Struct):
     standing: Standing
     sandbox: SandboxStatus
     reach: Reach

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.common.paths import is_within
 from adapters.policy.line_reads import STREAMS
@@ -20,8 +21,7 @@ def is_discarded(target: Word) -> bool:
     return target.literal in STREAMS and target.text != "/dev/stdin"
 
 
-@dataclass(slots=True)
-class LineWrites:
+class LineWrites(Struct):
     standing: Standing
     sandbox: SandboxStatus
     reach: Reach

@@ -2,8 +2,9 @@
 
 import contextlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+
+from msgspec import Struct
 
 from adapters.policy.extras import on_git_writes, on_network
 from adapters.policy.known.catalogue import edits_its_arguments, moves_files, uses_of
@@ -24,8 +25,7 @@ from ports.tools import Action
 _NAMED = 80  # characters of a command, in a reason
 
 
-@dataclass(frozen=True, slots=True)
-class Assessment:
+class Assessment(Struct, frozen=True):
     verdict: Verdict
     writes: bool
     git_writes: bool

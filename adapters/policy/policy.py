@@ -3,11 +3,11 @@
 import functools
 import os
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
 from pathlib import Path
 
 from anyio import to_thread
-from msgspec import structs
+from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.common.paths import is_within
 from adapters.policy.agent_access import Runner, for_a_command, for_the_turn
@@ -89,8 +89,7 @@ class RulePolicy:
         return Standing(rules, mode, workspace, reading, writing, agents, origin)
 
 
-@dataclass(frozen=True, slots=True)
-class TurnRules:
+class TurnRules(Struct, frozen=True):
     policy: RulePolicy
     standing: Standing
 
@@ -183,8 +182,8 @@ class TurnRules:
         if needs.git_writes:
             raise ToolError(f"The command was not run: {fitted.problem}.")
         # The profile grants git writes to every line, and this one has shown no need of them.
-        profile = structs.replace(self.workspace.profile, git_writes=False)
-        standing = replace(self.standing, workspace=structs.replace(self.workspace, profile=profile))
+        profile = replace(self.workspace.profile, git_writes=False)
+        standing = replace(self.standing, workspace=replace(self.workspace, profile=profile))
         return replace(self, standing=standing)._fitted(action, line, needs, status, opened).workspace
 
     def _fitted(

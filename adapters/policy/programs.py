@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import replace
+
+from msgspec.structs import replace
 
 from adapters.policy.agent_definition import links_below
 from adapters.policy.lines import Assessment, assess_unknown, running

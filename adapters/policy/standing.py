@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from typing import Literal, TypeAlias
 from urllib.parse import quote
+
+from msgspec import Struct
 
 from adapters.common.paths import is_within
 from adapters.policy.agent_folders import AgentFolders
@@ -22,8 +23,7 @@ _MAX_REASONS = 20
 Verb: TypeAlias = Literal["reading", "writing"]
 
 
-@dataclass(frozen=True, slots=True)
-class Standing:
+class Standing(Struct, frozen=True):
     rules: RuleSet
     mode: Mode
     workspace: Workspace

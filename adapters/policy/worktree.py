@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -41,7 +40,7 @@ def workspace_in(
 def surroundings_in(origin: Origin, here: Surroundings, there: Surroundings) -> Surroundings:
     """What marks agents' folders may never have been committed. Blocks."""
     roots = (*here.roots, *there.roots, *filter(os.path.isdir, map(origin.moved, there.roots)))
-    return with_fields(here, roots=tuple(dict.fromkeys(roots)), operators=_in_both(origin, there.operators))
+    return replace(here, roots=tuple(dict.fromkeys(roots)), operators=_in_both(origin, there.operators))
 
 
 def with_original_masked(workspace: Workspace, origin: Origin | None, hides: Names | None) -> Workspace:

@@ -1,9 +1,10 @@
 """When each trigger fires, and what it can be given."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice, takewhile
 from typing import NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 from adapters.reminders.recent import Batch, recent_batches
 from adapters.reminders.todos import TODO_TOOL, open_todos
@@ -105,8 +106,7 @@ def _stalled_todos(now: Occasion) -> bool:
     return of_this_turn and idle_replies < now.threshold
 
 
-@dataclass(frozen=True, slots=True)
-class Trigger:
+class Trigger(Struct, frozen=True):
     fires: Callable[[Occasion], Facts | bool]
     points: tuple[Point, ...]  # where it can fire, the default first
     threshold: int | None = None  # the default, if it takes one

@@ -6,11 +6,11 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import ExitStack, asynccontextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO
 
 import anyio
+from msgspec.structs import replace
 
 from adapters.common.process import Companion, Launch, run_process
 from adapters.common.streams import PATIENCE_SECONDS, Output, deliver

@@ -5,12 +5,12 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
 import anyio
 import msgspec
+from msgspec import Struct
 
 from adapters.common.agent_watches import Watches
 from adapters.sandbox.marks import MARKS, kill_all, mark_of, start_of
@@ -23,8 +23,7 @@ _NAME = re.compile(r"[0-9a-f]{12}")
 Line = TypeVar("Line", Origin, Leader)
 
 
-@dataclass(frozen=True, slots=True)
-class _Abandoned:
+class _Abandoned(Struct, frozen=True):
     path: Path
     origin: Origin
     leader: Leader | None  # None if the command never started, or did so before this boot

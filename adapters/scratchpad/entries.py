@@ -3,7 +3,8 @@
 import re
 import secrets
 import string
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ports.scratchpad import Entry
 
@@ -15,8 +16,7 @@ _NAME = re.compile(rf"({ID.pattern})-(0|[1-9]\d{{0,17}})-(\w{{1,64}})\.(txt|dat)
 _LEGACY_NAME = re.compile(rf"({ID.pattern})-(create_scratchpad|run_command|cli)\.txt")
 
 
-@dataclass(frozen=True, slots=True)
-class Name:
+class Name(Struct, frozen=True):
     file: str
     id: str
     lines: int | None  # a legacy name does not say

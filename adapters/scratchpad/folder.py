@@ -9,9 +9,10 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import BinaryIO
+
+from msgspec import Struct
 
 from adapters.scratchpad.entries import ID, OPENING_BYTES, Name, Tally, mime_type, parse_name
 from ports.errors import NotFound, UsageError
@@ -20,15 +21,13 @@ from ports.scratchpad import Entry, ScratchpadSettings
 CHUNK_BYTES = 1 << 18
 
 
-@dataclass(frozen=True, slots=True)
-class Stored:
+class Stored(Struct, frozen=True):
     name: Name
     size: int
     modified: int
 
 
-@dataclass(frozen=True, slots=True)
-class Folder:
+class Folder(Struct, frozen=True):
     locate: Callable[[], str]  # its path, with no symlink in it
     settings: ScratchpadSettings
     private: bool

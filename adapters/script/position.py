@@ -5,7 +5,8 @@ run of faults. The way through that run is counted in the request's memo.
 """
 
 from bisect import bisect_right
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.script.faults import error_for
 from ports.messages import AssistantMessage, Message, Origin, ToolResults, UserMessage
@@ -41,8 +42,7 @@ class Playlist:
         return position
 
 
-@dataclass(slots=True)
-class Cursor:
+class Cursor(Struct):
     """Reads each message of one conversation once."""
 
     origin: Origin

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.common.text_files import shown
 from adapters.common.walk import walk_files
@@ -17,8 +18,7 @@ ALWAYS_BYTES = 64 << 10
 _MAX_WARNINGS = 20
 
 
-@dataclass(slots=True)
-class Catalogue:
+class Catalogue(Struct):
     always: dict[str, str] = field(default_factory=dict)  # bodies, by name
     on_demand: list[Skill] = field(default_factory=list)  # in order of precedence
     every: dict[str, Skill] = field(default_factory=dict)

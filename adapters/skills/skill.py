@@ -5,8 +5,9 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from typing import Any
+
+from msgspec import Struct
 
 from adapters.common.front_matter import FrontMatter, split_front_matter
 from adapters.common.paths import display, is_within
@@ -25,8 +26,7 @@ _FLAGS = {"true": True, "yes": True, "on": True, "1": True} | dict.fromkeys(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Skill:
+class Skill(Struct, frozen=True):
     name: str
     description: str  # one line
     always_load: bool

@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.common.agent_files import own_file
 from adapters.common.folders import down_to
@@ -18,8 +19,7 @@ _PROJECT_FOLDERS = (".agents/skills", ".claude/skills")
 _PRIVATE = frozenset({".git", ".agentd", "runtime.json"})
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(Struct, frozen=True):
     top: str
     resolve: Callable[[str], str]  # gives a real path that may be read, or raises UsageError
 

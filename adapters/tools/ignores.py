@@ -2,9 +2,10 @@
 
 import os
 import re
-from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import PurePath
+
+from msgspec import Struct
 
 from adapters.common.paths import is_within, relative
 from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
@@ -27,8 +28,7 @@ class _IgnoreFile:
         return None
 
 
-@dataclass(frozen=True, slots=True)
-class Ignores:
+class Ignores(Struct, frozen=True):
     files: tuple[_IgnoreFile, ...] = ()  # innermost first
 
     @classmethod

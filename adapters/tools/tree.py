@@ -2,10 +2,10 @@
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
 from typing import Literal
 
 from anyio.from_thread import check_cancelled
+from msgspec import Struct
 
 from adapters.common.paths import display
 from adapters.tools.ignores import Ignores
@@ -16,8 +16,7 @@ from ports.tools import ToolContext, ToolError
 SEARCH_SECONDS = 30.0
 
 
-@dataclass(frozen=True, slots=True)
-class Entry:
+class Entry(Struct, frozen=True):
     path: str
     kind: Literal["directory", "file", "other"]  # a symlink is "other", and is never followed
     inherited: Ignores

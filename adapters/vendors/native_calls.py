@@ -4,7 +4,8 @@ import os
 import re
 import shlex
 from collections.abc import Mapping
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from ports.model import STAND_IN_PREFIX
 from ports.values import JsonObject
@@ -14,8 +15,7 @@ PATCH, OTHER = "patch", "tool"
 _PATCHED = re.compile(r"^\s*\*\*\* (?:(?:Add|Update|Delete) File|Move to):\s*(.+?)\s*$", re.MULTILINE)
 
 
-@dataclass(frozen=True, slots=True)
-class NativeTool:
+class NativeTool(Struct, frozen=True):
     like: str | None  # one of our tools, or PATCH. None if it touches nothing, and so needs no verdict
     subject: str = ""  # the argument that holds its command, path or patch
     folder: str = ""  # the one that holds its working directory

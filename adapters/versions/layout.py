@@ -2,8 +2,9 @@
 
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.common.repository import find_checkout, read_regular
 from adapters.common.text_files import shown
@@ -12,8 +13,7 @@ from ports.errors import UsageError
 _OTHER_FORMAT = re.compile(rb"(?im)^\s*(objectformat\s*=\s*\"?sha256|refstorage\s*=\s*\"?reftable)")
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(Struct, frozen=True):
     top: Path
     own: Path  # holds HEAD and the index
     common: Path  # holds the objects and the refs. It is `own`, except in a linked worktree

@@ -3,8 +3,9 @@
 import json
 import re
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import TypeAlias
+
+from msgspec import Struct
 
 from ports import events
 from ports.messages import AssistantMessage, Image, Message, ToolCall, ToolResult, ToolResults, UserMessage
@@ -14,8 +15,7 @@ Render: TypeAlias = Callable[[Sequence[Message]], list[bytes]]
 TRAILER = "AGENT2AGENT: "
 
 
-@dataclass(frozen=True, slots=True)
-class Unmirrored:
+class Unmirrored(Struct, frozen=True):
     digest: str | None = None  # of the file, when it was last written
     since_mirror: bytes = b""
     since_commit: bytes = b""

@@ -1,7 +1,8 @@
 """Which hosts and addresses the `[web]` table allows. No I/O."""
 
-from dataclasses import dataclass
 from ipaddress import ip_address, ip_network
+
+from msgspec import Struct
 
 from adapters.common.addresses import is_public
 from adapters.web.urls import Url, normal_host
@@ -12,8 +13,7 @@ from ports.web import HOST_PATTERN, WebSettings
 _NOT_PUBLIC = tuple(map(ip_network, ("64:ff9b::/96", "192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32")))
 
 
-@dataclass(frozen=True, slots=True)
-class _Entry:
+class _Entry(Struct, frozen=True):
     host: str
     below: bool
     port: int | None

@@ -1,12 +1,11 @@
 """What a server answered."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.web.urls import Url
 
 
-@dataclass(frozen=True, slots=True)
-class Response:
+class Response(Struct, frozen=True):
     url: Url
     status: int
     media_type: str = ""

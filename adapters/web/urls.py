@@ -2,9 +2,10 @@
 
 import re
 import socket
-from dataclasses import dataclass
 from ipaddress import IPv6Address
 from urllib.parse import quote, urljoin, urlsplit
+
+from msgspec import Struct
 
 from ports.tools import ToolError
 
@@ -17,8 +18,7 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f]")
 _UNESCAPED = "%/?:@!$&'()*+,;=[]"
 
 
-@dataclass(frozen=True, slots=True)
-class Url:
+class Url(Struct, frozen=True):
     scheme: str
     host: str  # an IPv6 address has no brackets
     port: int

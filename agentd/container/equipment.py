@@ -1,7 +1,8 @@
 """The tools that depend on the config or on the turn."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from adapters.media.converter import ChildMedia
 from adapters.media.frames import frame_tools
@@ -36,8 +37,7 @@ def built_in_tool_names(settings: Settings) -> list[str]:
     ]
 
 
-@dataclass(frozen=True, slots=True)
-class TurnTools:
+class TurnTools(Struct, frozen=True):
     settings: Settings
     vendors: Vendors
     core: Sequence[Tool]

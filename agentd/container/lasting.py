@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
 from pathlib import Path
+
+from msgspec import Struct
 
 from adapters.background.feature import Background
 from adapters.journal.sqlite import open_journal
@@ -32,8 +33,7 @@ from ports.sandbox import Sandbox
 from ports.spool import Spool
 
 
-@dataclass(frozen=True, slots=True)
-class Lasting:
+class Lasting(Struct, frozen=True):
     home: Path
     journal: Journal
     spool: Spool

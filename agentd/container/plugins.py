@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+
+from msgspec import Struct
 
 from agentd import places
 from agentd.container.extensions import Extensions
@@ -22,8 +24,7 @@ if TYPE_CHECKING:
 _TOOL_NAME = re.compile(r"(?!mcp_)[A-Za-z][A-Za-z0-9_-]{0,63}")
 
 
-@dataclass(frozen=True, slots=True)
-class Plugins:
+class Plugins(Struct, frozen=True):
     extensions: Extensions
     settings: Settings
     skill_folders: Iterable[str]  # hand it to Skills as it is: it looks again at each turn

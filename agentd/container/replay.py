@@ -10,6 +10,7 @@ from typing import IO
 
 import msgspec
 from anyio import to_thread
+from msgspec import structs
 
 from adapters.background.hooks import BeforeEnding, BeforeStep
 from adapters.hooks.command import CommandHook
@@ -135,7 +136,7 @@ def _prepare(settings: Settings, home: Path, own: Path, linked: Sequence[str]) -
             (own / name).symlink_to((home / name).resolve())
     sandbox, environ = choose_sandbox(settings.sandbox.kind), environment()
     plugins = load_plugins(settings, home, Extensions(), sandbox)
-    plugins = dataclasses.replace(plugins, private=[*plugins.private, own])
+    plugins = structs.replace(plugins, private=[*plugins.private, own])
     policy, layers = policy_and_layers(plugins.settings, environ, home, plugins, sandbox)
     agents = folder_agents(settings, home, environ)
     return lambda ports: dataclasses.replace(

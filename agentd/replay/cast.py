@@ -5,6 +5,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from msgspec import structs
+
 from agentd.replay.stage import Stage
 from ports.approver import Answer, Question, Wait
 from ports.bundle import Ports
@@ -134,7 +136,7 @@ class _Tool:
         return await self._inner.plan(arguments, workspace)
 
     async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
-        run = partial(self._inner.run, arguments, action, dataclasses.replace(context, start_children=None))
+        run = partial(self._inner.run, arguments, action, structs.replace(context, start_children=None))
         return await self._stage.directors[context.turn_id].run(context.call_id, action, run)
 
 

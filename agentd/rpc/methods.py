@@ -3,10 +3,10 @@
 import os
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
 from functools import partial
 
 from anyio import to_thread
+from msgspec import Struct
 
 from agentd import __version__
 from agentd.config import check_assumptions, config_file
@@ -37,16 +37,14 @@ from ports.values import JsonObject
 Listening = wire.StartParams | wire.FollowParams | wire.SubscribeParams
 
 
-@dataclass(frozen=True, slots=True)
-class Later:
+class Later(Struct, frozen=True):
     """An answer that takes long, so the connection reads on meanwhile."""
 
     result: Callable[[], Awaitable[object]]
     until_sent: AbstractContextManager[None]
 
 
-@dataclass(frozen=True, slots=True)
-class Streaming:
+class Streaming(Struct, frozen=True):
     """An answer that notifications follow."""
 
     result: object

@@ -8,9 +8,9 @@ import socket
 import struct
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass
 
 from anyio import to_thread
+from msgspec import Struct
 
 from agentd.service.console import Account
 from agentd.service.permissions import may_approve
@@ -21,8 +21,7 @@ _CREDENTIALS = struct.Struct("iII")
 _SO_PEERGROUPS = 59
 
 
-@dataclass(frozen=True, slots=True)
-class Peer:
+class Peer(Struct, frozen=True):
     name: str  # that its decisions are recorded under
     is_operator: bool
     may_approve: bool

@@ -1,7 +1,8 @@
 """Going back to the start of a turn: its workspace's files, and its conversation in a new session."""
 
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
+
+from msgspec import Struct
 
 from agentd.service.forks import Forked, fork
 from agentd.service.occupants import occupant, overlap
@@ -35,8 +36,7 @@ class Rewound(Value, frozen=True):
     fork_problem: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class _Target:
+class _Target(Struct, frozen=True):
     id: str
     rules: Rules
     snapshot: Snapshot | None  # None if nothing has written since

@@ -1,6 +1,6 @@
 """What the config decides. A reload replaces it whole."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from agentd.service.layers import LayeredBounds
 from agentd.settings import Settings
@@ -12,8 +12,7 @@ from ports.telemetry import Metrics
 from ports.versions import Versions
 
 
-@dataclass(frozen=True, slots=True)
-class Setup:
+class Setup(Struct, frozen=True):
     settings: Settings
     ports: Ports
     layers: LayeredBounds

@@ -1,7 +1,8 @@
 """One attempt at one compaction: the request for its summary, and the event that the summary makes."""
 
-from dataclasses import dataclass
 from typing import Literal
+
+from msgspec import Struct
 
 from ports.agents import CompactionStyle
 from ports.events import ContextChanged, HistoryCompacted
@@ -25,8 +26,7 @@ _LEAST_WORDS, _MOST_WORDS = 100, 1500
 _LONGEST_SHOWN = 16  # characters for each word asked for, beyond which a summary would crowd out the rest
 
 
-@dataclass(frozen=True, slots=True)
-class Plan:
+class Plan(Struct, frozen=True):
     request: ModelRequest
     style: CompactionStyle
     scope: Scope

@@ -1,6 +1,6 @@
 """Whether to compact, and what may be."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from ports.messages import Message, ToolResults, UserMessage
 from states.compaction.cuts import boundaries
@@ -15,8 +15,7 @@ _LEAST_GAIN_ON_OVERFLOW = 1 / 20  # of the history
 _RESTATED_STEERS = 3
 
 
-@dataclass(frozen=True, slots=True)
-class Scope:
+class Scope(Struct, frozen=True):
     history: list[Message]
     sizes: list[int]
     requests: list[UserMessage]  # that stay, word for word

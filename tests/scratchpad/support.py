@@ -2,9 +2,9 @@ import json
 import os
 import re
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
 from adapters.media.converter import ChildMedia
 from adapters.sandbox.choose import choose_sandbox

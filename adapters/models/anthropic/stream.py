@@ -1,7 +1,8 @@
 """Messages streams."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.models.arguments import read_arguments
 from adapters.models.reader import Reader, joined
@@ -18,8 +19,7 @@ _FAILURES: dict[str, ModelErrorKind] = {
 }
 
 
-@dataclass(slots=True)
-class _Block:
+class _Block(Struct):
     start: JsonObject
     pieces: list[str] = field(default_factory=list)
     signature: list[str] = field(default_factory=list)

@@ -1,6 +1,6 @@
 """Output limits and thinking, which differ between generations of Claude."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.models.efforts import THINKING_BUDGETS, between, generation
 from adapters.models.target import Target
@@ -15,8 +15,7 @@ _OUTPUT_LIMITS = (((4, 5), 64000), ((3, 7), 32000), ((3, 5), 8192), ((0, 0), 409
 _OTHER_MODELS_LIMIT = 16384
 
 
-@dataclass(frozen=True, slots=True)
-class Abilities:
+class Abilities(Struct, frozen=True):
     is_claude: bool
     adaptive: bool
     levels: tuple[Effort, ...]

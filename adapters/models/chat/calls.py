@@ -1,14 +1,14 @@
 """Putting Chat's call fragments together, however a server labels them."""
 
 import json
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.models.arguments import read_arguments
 from ports.values import JsonObject
 
 
-@dataclass(slots=True)
-class PartialCall:
+class PartialCall(Struct):
     id: str = ""
     name: str = ""
     arguments: list[str] = field(default_factory=list)

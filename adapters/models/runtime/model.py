@@ -1,10 +1,10 @@
 """The model port, for names of the form `runtime/FOLDER`."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TypeVar
 
-import msgspec
+from msgspec.structs import replace
 
 from adapters.models.pricing import find_price
 from adapters.models.remote_model import RemoteModel
@@ -39,7 +39,7 @@ class RuntimeModels:
         served = await self._read(name)
         info = served.remote.describe(ModelChoice(name))
         window = served.runtime.context_window
-        return msgspec.structs.replace(
+        return replace(
             info,
             context_window=window if window and window > 0 else None,
             counts_reasoning=served.runtime.preserve_thinking,

@@ -2,10 +2,10 @@
 
 from collections.abc import AsyncIterator, Hashable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 import anyio
+from msgspec import Struct, field
 
 from adapters.common.lazy import import_off_loop
 from adapters.models.provider import Provider
@@ -24,8 +24,7 @@ _MODULES: dict[Api, str] = {
 }
 
 
-@dataclass(slots=True)
-class _Client:
+class _Client(Struct):
     transport: "KeepAlive | None" = None
     opening: anyio.Lock = field(default_factory=anyio.Lock)
     users: int = 0

@@ -4,11 +4,11 @@ import json
 import os
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
 import msgspec
+from msgspec import Struct
 
 from adapters.common.paths import display, is_within
 from adapters.common.text_files import decode_text, read_bytes
@@ -23,8 +23,7 @@ _JSON_BYTES = 1 << 20
 T = TypeVar("T")
 
 
-@dataclass(frozen=True, slots=True)
-class BundleManifest:
+class BundleManifest(Struct, frozen=True):
     root: Path  # a real path
     fields: JsonObject
 

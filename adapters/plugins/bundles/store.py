@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import msgspec
+from msgspec import Struct
 
 from adapters.common.repository import read_regular
 from adapters.common.trust_records import TrustRecords, explained
@@ -35,8 +36,7 @@ class Record(Value, frozen=True):
     left_out: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Installed:
+class Installed(Struct, frozen=True):
     name: str
     folder: Path
     record: Record
@@ -102,8 +102,7 @@ class StillTrusted:
         return self.store.trusted_digest(self.name) == self.digest
 
 
-@dataclass(frozen=True, slots=True)
-class SkillFolders:
+class SkillFolders(Struct, frozen=True):
     """Looks each time, so a daemon has a new bundle's skills at its next turn."""
 
     store: Store

@@ -2,7 +2,9 @@
 
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.policy.shell.git import git_inner
 from adapters.policy.shell.line import SETTERS, Line, Places, Role, Run, Unreadable
@@ -16,8 +18,7 @@ _MAX_INNERS = 16
 _MAX_OFFSET = 200  # words of wrappers before a command
 
 
-@dataclass(frozen=True, slots=True)
-class Context:
+class Context(Struct, frozen=True):
     places: Places
     suspect: bool = False
     plain: bool = True
@@ -26,8 +27,7 @@ class Context:
     piped: Listing | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Invocations:
+class Invocations(Struct, frozen=True):
     line: Line
     read_script: Callable[[str, Context], None]
 

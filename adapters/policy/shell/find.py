@@ -1,7 +1,8 @@
 """The arguments of `find`."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.words import Listing, Word, Words
 
@@ -16,8 +17,7 @@ _TESTS = (
 _RUNNERS = ("-exec", "-execdir", "-ok", "-okdir")
 
 
-@dataclass(slots=True)
-class Find:
+class Find(Struct):
     tops: list[Word] = field(default_factory=list)
     compared: list[Word] = field(default_factory=list)  # files whose times it looks at
     commands: list[tuple[int, Words]] = field(default_factory=list)  # each with its offset in the words

@@ -3,8 +3,9 @@
 import functools
 import re
 import time
-from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
+
+from msgspec import Struct, field
 
 if TYPE_CHECKING:
     from tree_sitter import Language
@@ -18,8 +19,7 @@ _CHUNK = 256
 _MAX_PIPES = 1000  # an error after a pipeline costs memory by the square of its length
 
 
-@dataclass(slots=True)
-class Syntax:
+class Syntax(Struct):
     """Offsets are in characters."""
 
     valid: bool = False

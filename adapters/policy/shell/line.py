@@ -1,7 +1,8 @@
 """What a line was found to do."""
 
-from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.words import Word, Words
 
@@ -17,8 +18,7 @@ class Unreadable(Exception):
     """The rest of a script cannot be read."""
 
 
-@dataclass(frozen=True, slots=True)
-class Run:
+class Run(Struct, frozen=True):
     words: Words
     places: Places
     stage: int  # how many pipes come before it
@@ -33,16 +33,14 @@ class Run:
         return self.words[0].text in SETTERS
 
 
-@dataclass(frozen=True, slots=True)
-class Redirect:
+class Redirect(Struct, frozen=True):
     target: Word
     places: Places
     stage: int
     writes: bool
 
 
-@dataclass(slots=True)
-class Line:
+class Line(Struct):
     steps: list[Run | Redirect] = field(default_factory=list)
     oddities: list[str] = field(default_factory=list)  # constructs not known to be harmless
     blind_spots: list[str] = field(default_factory=list)  # constructs that could hide a command

@@ -1,13 +1,13 @@
 """Splitting a program's arguments into options and operands."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.words import Word, Words
 
 
-@dataclass(slots=True)
-class Arguments:
+class Arguments(Struct):
     options: list[tuple[str, Word | None]] = field(default_factory=list)
     operands: list[Word] = field(default_factory=list)
 

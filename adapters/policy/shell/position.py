@@ -1,6 +1,6 @@
 """Following `cd` through a script. A `cd` can fail, so only `&&` says that it has happened."""
 
-from dataclasses import dataclass
+from msgspec import Struct
 
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.structure import PIPES
@@ -20,8 +20,7 @@ def either(one: Places, other: Places) -> Places:
     return None if one is None or other is None or len(one | other) > _MAX_PLACES else one | other
 
 
-@dataclass(slots=True)
-class Position:
+class Position(Struct):
     """Of one shell or subshell."""
 
     here: Places  # where the next command may run

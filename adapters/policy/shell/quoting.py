@@ -1,7 +1,8 @@
 """Reading one word: its quotes, expansions and substitutions."""
 
 import re
-from dataclasses import dataclass, field
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.grammar import Syntax
 from adapters.policy.shell.line import Line, Unreadable
@@ -20,14 +21,12 @@ _SIMPLE_SCRIPT = re.compile(r"[\w ./+%=-]*\)")
 _NUMBERS = re.compile(r"[0-9\s()+*/%<>=!&|^-]*")
 
 
-@dataclass(slots=True)
-class Parts:
+class Parts(Struct):
     pieces: list[Piece] = field(default_factory=list)
     scripts: list[str] = field(default_factory=list)  # that run when it is expanded, each as one subshell
 
 
-@dataclass(frozen=True, slots=True)
-class WordReader:
+class WordReader(Struct, frozen=True):
     """Each method reads from an offset into `parts`, and returns the offset at which it stopped."""
 
     source: str

@@ -4,7 +4,9 @@ import itertools
 import re
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+
+from msgspec import Struct, field
+from msgspec.structs import replace
 
 from adapters.policy.shell.commands import Context, Invocations
 from adapters.policy.shell.find import parse_find
@@ -55,8 +57,7 @@ def _assigns(words: Words) -> bool:
     )
 
 
-@dataclass(slots=True)
-class _Reading:
+class _Reading(Struct):
     home: str
     deadline: float
     binds: bool = True  # a loop's variable is taken to hold the loop's values

@@ -6,8 +6,9 @@ here-document.
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.line import Line, Unreadable
 from adapters.policy.shell.tokens import Token
@@ -17,8 +18,7 @@ PIPES = ("|", "|&")
 _KEYWORDS = ("if", "then", "elif", "else", "fi", "while", "until", "do", "done", "{", "}", "!")
 
 
-@dataclass(slots=True)
-class Simple:
+class Simple(Struct):
     # The words of "data" are expanded but not run. A "loop" has its variable, then its values.
     kind: Literal["command", "data", "loop"] = "command"
     assignments: list[Token] = field(default_factory=list)

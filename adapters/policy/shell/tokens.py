@@ -5,8 +5,9 @@ here-document. So the text is read again by bash's own rules, and any difference
 """
 
 import re
-from dataclasses import dataclass, field
 from typing import Literal
+
+from msgspec import Struct, field
 
 from adapters.policy.shell.grammar import parse
 from adapters.policy.shell.line import Line, Unreadable
@@ -21,8 +22,7 @@ _DELIMITER = re.compile(r"""(['"]?)[\w.-]+\1|\\[\w.-]+""")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1a\x1c-\x1f\x7f]")
 
 
-@dataclass(slots=True)
-class Token:
+class Token(Struct):
     kind: Literal["word", "operator", "redirect", "arithmetic"]
     text: str
     parts: Parts = field(default_factory=Parts)

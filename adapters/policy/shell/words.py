@@ -3,8 +3,9 @@
 import glob
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
+
+from msgspec import Struct
 
 _BRACES = re.compile(r"([^{}]*)\{([^{}]*,[^{}]*)\}([^{}]*)")
 _ANY_BRACES = re.compile(r"\{[^{}]*(,|\.\.)|\{[^{}]*\{")
@@ -19,8 +20,7 @@ class Piece(NamedTuple):
     variable: str | None = None  # if the expansion is just that variable's value
 
 
-@dataclass(frozen=True, slots=True)
-class Listing:
+class Listing(Struct, frozen=True):
     """The paths that `find` hands on, or with no `tops`, `git ls-files`."""
 
     tops: tuple[str, ...] = ()
@@ -29,8 +29,7 @@ class Listing:
     nul: bool = False  # they are printed with NULs between them
 
 
-@dataclass(frozen=True, slots=True)
-class Word:
+class Word(Struct, frozen=True):
     text: str  # without quotes, and with what could not be expanded as written
     shape: str | None = None  # an fnmatch pattern for all that it can become. None: it is `text`
     many: bool = False  # it can become several words, or none

@@ -3,7 +3,9 @@
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from adapters.policy.shell.find import parse_find
 from adapters.policy.shell.line import Line
@@ -12,8 +14,7 @@ from adapters.policy.shell.variables import is_harmless_setting, note_code_in
 from adapters.policy.shell.words import Listing, Word, Words
 
 
-@dataclass(frozen=True, slots=True)
-class Inner:
+class Inner(Struct, frozen=True):
     words: Words = ()
     offset: int = 0  # of its first word, among the wrapper's
     script: str | None = None  # in place of words
