@@ -13,7 +13,6 @@ if TYPE_CHECKING:
 
 CONNECT_TIMEOUT = 30.0
 KEEP_ALIVE = 60.0  # long enough to outlast most tool calls
-MAX_CONNECTIONS = 4096
 
 _MAX_ERROR_BYTES = 64 * 2**10
 

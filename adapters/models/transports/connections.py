@@ -7,11 +7,7 @@ from aiohttp.abc import AbstractStreamWriter
 
 from adapters.models.provider import Provider
 from adapters.models.transcript import Body
-from adapters.models.transports.base import (
-    CONNECT_TIMEOUT,
-    KEEP_ALIVE,
-    MAX_CONNECTIONS,
-)
+from adapters.models.transports.base import CONNECT_TIMEOUT, KEEP_ALIVE
 from adapters.models.transports.network import proxy_url
 
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
@@ -22,7 +18,8 @@ def open_session(
 ) -> aiohttp.ClientSession:
     proxy = proxy_url(provider)
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=MAX_CONNECTIONS, keepalive_timeout=KEEP_ALIVE, ssl=context),
+        # The caps on turns and requests bound these. A wait in the pool would pass for a silent server.
+        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE, ssl=context),
         middlewares=middlewares,
         cookie_jar=aiohttp.DummyCookieJar(),
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
