@@ -8,6 +8,7 @@ from ports.values import JsonObject
 Body: TypeAlias = list[bytes]  # to be sent one after another
 
 BLOCK_BYTES = 64 << 10
+_JOINED_BLOCKS = 8  # each block costs a system call in every later request
 
 
 class Transcript:
@@ -16,6 +17,7 @@ class Transcript:
     def __init__(self) -> None:
         self.last: JsonObject = {}
         self._blocks: list[bytes] = []
+        self._small_blocks = 0  # at the end of those
         self._tail = bytearray()  # the offsets below are in this
         self._last_start = 0
         self._latest_mark = 0
@@ -54,8 +56,15 @@ class Transcript:
         marks = filter(None, (self._previous_mark, self._latest_mark))
         settled = min((self._last_start, *marks)) - 1  # an offset of 0 stands for no mark
         if settled >= BLOCK_BYTES:
-            self._blocks.append(bytes(self._tail[:settled]))
+            self._keep(bytes(self._tail[:settled]))
             del self._tail[:settled]
             self._last_start -= settled
             self._latest_mark = max(0, self._latest_mark - settled)
             self._previous_mark = max(0, self._previous_mark - settled)
+
+    def _keep(self, block: bytes) -> None:
+        self._blocks.append(block)
+        self._small_blocks += 1
+        if self._small_blocks == _JOINED_BLOCKS:
+            self._blocks[-_JOINED_BLOCKS:] = [b"".join(self._blocks[-_JOINED_BLOCKS:])]
+            self._small_blocks = 0

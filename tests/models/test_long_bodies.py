@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from adapters.models import transcript
@@ -22,6 +22,7 @@ def bodies(steps, block_bytes):
 
 
 @given(st.lists(st.tuples(st.integers(0, 90), st.booleans(), st.booleans()), max_size=25))
+@example([(80, step % 2 == 0, False) for step in range(60)])  # enough blocks to be joined
 def test_setting_blocks_aside_changes_no_byte(steps):
     assert bodies(steps, 50) == bodies(steps, 1 << 30)
 
