@@ -180,8 +180,9 @@ class Session:
 
     async def keep_committing(self) -> None:
         while True:
-            with anyio.CancelScope() as self._lingering:
+            with anyio.CancelScope(deadline=self._lingering.deadline) as self._lingering:
                 await anyio.sleep_forever()
+            self._lingering = anyio.CancelScope()  # keeps a deadline that is set during this commit
             await self.commit()
 
     async def drain_inbox(self) -> None:

@@ -4,8 +4,8 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from agentd.api import SandboxStatus
-from tests.support.embedded import FunctionTool, Gate
+from agentd.api import Action, SandboxStatus
+from tests.support.embedded import FunctionTool, Gate, Proxy
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 
 
@@ -46,6 +46,39 @@ async def test_verdicts_intent_and_earlier_results_are_on_disk_before_an_effect(
         await gate.reached.wait()
         stored = [event.type for event in await agent.events() if event.type.startswith("tool.")]
     assert stored == ["tool.decided"] * 3 + ["tool.started", "tool.finished", "tool.started"]
+
+
+class FileReader(FunctionTool):
+    async def plan(self, arguments, workspace):
+        return Action(self.spec.name, read_only=True, reads=(workspace.root,))
+
+
+async def test_a_read_that_ends_during_a_commit_is_stored_while_its_neighbour_goes_on(rig):
+    committing, never, started = anyio.Event(), anyio.Event(), []
+
+    async def look(id):
+        await (committing if id == "quick" else never).wait()
+        return id
+
+    def rewire(ports):
+        async def claim(session_id):
+            lease = await ports.journal.claim(session_id)
+
+            async def append(records, consumed=()):
+                started.extend(record for record in records if record.event.type == "tool.started")
+                if len(started) == 2:
+                    committing.set()
+                    await anyio.wait_all_tasks_blocked()
+                await lease.append(records, consumed)
+
+            return lease and Proxy(lease, append=append)
+
+        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
+
+    batch = calls(call("look", id="quick"), call("look", id="slow"))
+    async with rig.open(batch, tools=[FileReader("look", look, read_only=True)], rewire=rewire) as agent:
+        await agent.start()
+        assert (await agent.until_stored("tool.finished")).result.text == "quick"
 
 
 @pytest.mark.parametrize("api", APIS)
