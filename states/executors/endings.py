@@ -76,6 +76,7 @@ async def _stop_work(session: Session) -> None:
 
 
 async def _has_more(session: Session) -> bool:
+    await session.commit()  # which also finds the mail that another process has only just accepted
     await session.drain_inbox()
     has_input = can_take_steers(session) or can_take_notices(session) or bool(children.have_news(session))
     return session.turn.cancelled or session.state.conversation.awaits_model or has_input

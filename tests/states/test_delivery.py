@@ -40,6 +40,17 @@ async def test_a_steer_during_the_last_reply_is_answered_in_the_same_turn(rig):
         assert (await agent.service.wait(host)).text == "Second answer."
 
 
+async def test_a_steer_that_another_process_took_joins_even_before_its_write_is_noticed(rig, monkeypatch):
+    monkeypatch.setattr("adapters.journal.watchers._POLL_INTERVAL", 3600)
+    script = (HELD, {"expect": "More.", "text": "Second answer."})
+    async with rig.open(*script, as_daemon=False) as agent, rig.open(as_daemon=False) as other:
+        host = await agent.start()
+        await rig.requests(1)
+        await other.service.steer("s", "More.")
+        rig.server.release()
+        assert (await agent.service.wait(host)).text == "Second answer."
+
+
 async def test_a_steer_during_completing_is_not_dropped(rig):
     gate = Gate()
     hook = FunctionHook("post_session", lambda _: gate.pass_through())
