@@ -10,8 +10,10 @@ _OBJECTS_OF_A_START = 500_000  # nearly all of them stay, so looking through the
 
 
 def tune(*, as_daemon: bool) -> None:
-    gc.set_threshold(_YOUNG_OBJECTS if as_daemon else _OBJECTS_OF_A_START, 20, 20)
-    gc.callbacks.append(_settle_down)
+    gc.set_threshold(_YOUNG_OBJECTS, 20, 20)
+    if not as_daemon:
+        gc.set_threshold(_OBJECTS_OF_A_START)
+        gc.callbacks.append(_settle_down)
     atexit.register(gc.freeze)  # or exiting would walk every object, twice
     if "rich" not in sys.modules:
         _import_structlog_without_rich()

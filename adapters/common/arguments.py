@@ -136,9 +136,8 @@ def _repaired(value: Any, kind: Any) -> Any:
 
 
 def _expectation(annotation: Any) -> str:
-    schema = msgspec.json.schema(annotation) | _schema(
-        annotation
-    )  # with the bounds that a model is not shown
+    """Also names the bounds that a model is not shown."""
+    schema = msgspec.json.schema(annotation) | _schema(annotation)
     if "enum" in schema:
         return f"one of {', '.join(schema['enum'])}"
     if "properties" in schema:
