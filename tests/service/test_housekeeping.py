@@ -4,7 +4,7 @@ import anyio
 import pytest
 
 from agentd.api import Conflict, NotFound, Settings, UsageError
-from tests.support.embedded import Clock, FunctionTool, Gate, Proxy
+from tests.support.embedded import Clock, FunctionTool, Gate, Proxy, with_leases
 from tests.support.scripts import KEY, call, calls, config_for, write
 from tests.support.waiting import eventually
 
@@ -32,23 +32,19 @@ async def test_a_session_with_an_unfinished_turn_is_not_deleted(rig):
 async def test_a_session_can_be_deleted_as_soon_as_its_result_is_known(rig):
     releasing, asked = Gate(), anyio.Event()
 
+    async def release(lease):
+        await releasing.pass_through()
+        return await lease.release()
+
     def rewire(ports):
-        async def claim(session_id):
-            lease = await ports.journal.claim(session_id)
-
-            async def release():
-                await releasing.pass_through()
-                return await lease.release()
-
-            return Proxy(lease, release=release)
-
         async def open_turns(session_id):
             turns = await ports.journal.open_turns(session_id)
             if asked.is_set():
                 releasing.open()
             return turns
 
-        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim, open_turns=open_turns))
+        journal = Proxy(ports.journal, open_turns=open_turns)
+        return with_leases(dataclasses.replace(ports, journal=journal), release=release)
 
     async with rig.open("Done.", rewire=rewire) as agent:
         turn = await agent.start()

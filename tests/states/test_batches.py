@@ -5,7 +5,7 @@ import anyio
 import pytest
 
 from agentd.api import Action, SandboxStatus
-from tests.support.embedded import FunctionTool, Gate, Proxy
+from tests.support.embedded import FunctionTool, Gate, with_leases
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 
 
@@ -60,20 +60,15 @@ async def test_a_read_that_ends_during_a_commit_is_stored_while_its_neighbour_go
         await (committing if id == "quick" else never).wait()
         return id
 
+    async def append(lease, records, consumed=()):
+        started.extend(record for record in records if record.event.type == "tool.started")
+        if len(started) == 2:
+            committing.set()
+            await anyio.wait_all_tasks_blocked()
+        await lease.append(records, consumed)
+
     def rewire(ports):
-        async def claim(session_id):
-            lease = await ports.journal.claim(session_id)
-
-            async def append(records, consumed=()):
-                started.extend(record for record in records if record.event.type == "tool.started")
-                if len(started) == 2:
-                    committing.set()
-                    await anyio.wait_all_tasks_blocked()
-                await lease.append(records, consumed)
-
-            return lease and Proxy(lease, append=append)
-
-        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
+        return with_leases(ports, append=append)
 
     batch = calls(call("look", id="quick"), call("look", id="slow"))
     async with rig.open(batch, tools=[FileReader("look", look, read_only=True)], rewire=rewire) as agent:

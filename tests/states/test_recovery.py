@@ -10,7 +10,7 @@ from ports.events import TurnResumed, TurnStarted
 from ports.records import Record
 from states import fold
 from states.projection import SessionState
-from tests.support.embedded import FunctionTool, Gate, Proxy, Rig
+from tests.support.embedded import FunctionTool, Gate, Proxy, Rig, with_leases
 from tests.support.scripts import KEY, MODELS, call, calls
 
 
@@ -21,19 +21,14 @@ class Crash:
         self._left, self._stored = nth, stored
 
     def rewire(self, ports):
-        async def claim(session_id):
-            lease = await ports.journal.claim(session_id)
+        return with_leases(ports, append=self._append)
 
-            async def append(records, consumed=()):
-                self._left -= 1
-                if self._left > 0 or (self._left == 0 and self._stored):
-                    await lease.append(records, consumed)
-                if self._left <= 0:
-                    raise StorageError("crashed")
-
-            return lease and Proxy(lease, append=append)
-
-        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
+    async def _append(self, lease, records, consumed=()):
+        self._left -= 1
+        if self._left > 0 or (self._left == 0 and self._stored):
+            await lease.append(records, consumed)
+        if self._left <= 0:
+            raise StorageError("crashed")
 
 
 @pytest.mark.parametrize("stored", [False, True], ids=["before", "after"])
@@ -167,19 +162,14 @@ async def test_what_a_full_disk_refused_is_stored_later_and_not_made_again(rig, 
     monkeypatch.setattr(scheduler, "_LONGEST_PAUSE", 0.01)
     refusals, effects = [], []
 
+    async def append(lease, records, consumed=()):
+        if len(refusals) < 3 and refused in [record.type for record in records]:
+            refusals.append(True)
+            raise StorageError("the disk is full")
+        await lease.append(records, consumed)
+
     def rewire(ports):
-        async def claim(session_id):
-            lease = await ports.journal.claim(session_id)
-
-            async def append(records, consumed=()):
-                if len(refusals) < 3 and refused in [record.type for record in records]:
-                    refusals.append(True)
-                    raise StorageError("the disk is full")
-                await lease.append(records, consumed)
-
-            return lease and Proxy(lease, append=append)
-
-        return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
+        return with_leases(ports, append=append)
 
     async def change():
         effects.append(True)

@@ -1,7 +1,9 @@
 """The real container in the test's own process, with a real journal and the scripted server."""
 
+import dataclasses
 import time
 from contextlib import asynccontextmanager
+from functools import partial
 
 import anyio
 import msgspec
@@ -99,6 +101,16 @@ class Proxy:
 
     def __getattr__(self, name):
         return getattr(self._target, name)
+
+
+def with_leases(ports, **methods):
+    """Each of these stands in for a lease's own method, and is given the real lease first."""
+
+    async def claim(session_id):
+        lease = await ports.journal.claim(session_id)
+        return lease and Proxy(lease, **{name: partial(method, lease) for name, method in methods.items()})
+
+    return dataclasses.replace(ports, journal=Proxy(ports.journal, claim=claim))
 
 
 class Gate:
