@@ -3,6 +3,7 @@
 import pytest
 
 from ports.errors import Conflict, UsageError
+from tests.children.support import results, workspace
 from tests.support.scripts import MODELS, bash
 from tests.support.waiting import eventually, is_running
 from tests.vendors.support import INIT, Fake, answers, lent
@@ -106,6 +107,18 @@ async def test_a_parked_question_ends_the_process_and_the_answer_resumes_it(fake
         assert (await agent.service.wait(turn)).text == "Blue it is."
     assert "The user answered: Blue" in fake.logged("prompt")[1]
     assert "--resume" in fake.logged("args")[1]
+
+
+async def test_call_agent_is_lent_to_an_agent_that_may_call_and_its_answer_resumes_the_cli(fake, rig):
+    """Both agents run on the CLI, and so both try the call."""
+    workspace(rig.cwd, ana="bo", bo=None)
+    ask = ["post", "tools/call", {"name": "call_agent", "arguments": {"agent": "bo", "prompt": "Help."}}]
+    async with fake.open(answers("From bo.", ask), answers("Done.")) as agent:
+        result = await agent.run(agent="ana", session_id=None)
+        [report] = await results(agent, result.session_id)
+    assert (result.status, result.text, report.text) == ("completed", "Done.", "## bo: completed\nFrom bo.")
+    assert any(report.text in prompt for prompt in fake.logged("prompt"))
+    assert [response["error"]["code"] for response in fake.logged("response")] == [-32602]
 
 
 async def test_a_cancel_leaves_no_process(fake):
