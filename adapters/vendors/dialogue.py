@@ -19,6 +19,7 @@ from ports.usage import Usage
 from ports.vendors import VendorSettings
 
 _GATHER_SECONDS = 0.05  # for calls that are made together, and for the text that came just before them
+_SESSION_SECONDS = 5  # a first call can overtake the session's id, which a parked turn needs to resume
 
 
 class Dialogue:
@@ -88,7 +89,6 @@ class Dialogue:
                 if call := self._asks.call_for(happening):
                     calls.append(call)
                     self._gated += 1
-                    gathered = min(gathered, anyio.current_time() + _GATHER_SECONDS)
             elif isinstance(happening, CallEnded):
                 await self._count_call(request, is_alone=not calls)
             elif happening.kind == "session":
@@ -97,6 +97,9 @@ class Dialogue:
                 await self._reporter.tell(request, happening)
                 if happening.kind == "tool_result" and not self.run.reader.marks_calls:
                     await self._count_call(request, is_alone=not calls)
+            if calls:
+                wait = _GATHER_SECONDS if self.mark.session else _SESSION_SECONDS
+                gathered = min(gathered, anyio.current_time() + wait)
 
     def unbilled(self) -> Usage:
         billed, self._billed = self._billed, self.run.reader.usage

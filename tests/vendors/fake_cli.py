@@ -4,6 +4,7 @@ import json
 import os
 import subprocess
 import sys
+import threading
 import time
 import urllib.error
 import urllib.request
@@ -94,6 +95,8 @@ def play(act):
         case ["init"]:
             session = after("--resume") or f"vendor-{os.getpid()}"
             emit(type="system" if IS_CLAUDE else "init", subtype="init", session_id=session)
+        case ["late", slow]:
+            threading.Timer(1, play, [slow]).start()
         case ["frame", frame]:
             emit(**frame)
         case ["shell", command]:

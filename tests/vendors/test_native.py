@@ -53,9 +53,10 @@ async def test_a_hook_that_fails_refuses_and_the_turn_is_blocked(fake):
     assert (result.status, fake.logged("hook")) == ("blocked", [2])
 
 
-async def test_an_approval_after_a_park_covers_that_call_once(fake):
+@pytest.mark.parametrize("init", [INIT, ["late", INIT]], ids=["session first", "call first"])
+async def test_an_approval_after_a_park_covers_that_call_once(fake, init):
     again = [shell("touch a", description="Reworded"), shell("touch a")]
-    async with fake.open([INIT, shell("touch a")], answers("Done.", *again), tools="native") as agent:
+    async with fake.open([init, shell("touch a")], answers("Done.", *again), tools="native") as agent:
         await agent.run(mode="standard", approver="park")
         await agent.decide_all("allow")
         await eventually(lambda: 0 in fake.logged("hook"))
