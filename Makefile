@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-real-model bench chaos constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-cluster test-real-model bench chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -50,6 +50,12 @@ test-browser: $(VENV)/.dev
 # Needs actionlint on PATH.
 test-workflows: $(VENV)/.dev
 	$(BIN)/pytest -m actionlint tests/ci
+
+# Starts PostgreSQL and Temporal on loopback. The first line runs the journal's own users on PostgreSQL.
+ON_POSTGRES := $(addprefix tests/journal/test_,contract.py bookkeeping.py deletion.py) tests/children
+test-cluster: $(VENV)/.dev
+	$(BIN)/pytest --numprocesses 2 --postgres -m 'not sqlite' $(ON_POSTGRES)
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m cluster tests/cluster
 
 # Needs a llama.cpp launcher: see docs/development.md.
 test-real-model: $(VENV)/.dev

@@ -11,6 +11,7 @@ from agentd.http.settings import HttpSettings
 from ports.accounts import AccountSettings
 from ports.background import BackgroundSettings
 from ports.children import SubagentSettings
+from ports.cluster import ClusterSettings
 from ports.mcp import McpSettings
 from ports.media import VisionSettings
 from ports.memory import MemorySettings
@@ -22,6 +23,7 @@ from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
 from ports.schedules import HeartbeatTable, ScheduleTable
 from ports.scratchpad import ScratchpadSettings
 from ports.snapshots import SnapshotSettings
+from ports.storage import JournalSettings
 from ports.tables import Table
 from ports.telemetry import TelemetrySettings
 from ports.vendors import VendorSettings
@@ -88,10 +90,6 @@ class DaemonSettings(Table):
     max_connections: PositiveInt = 4096
 
 
-class JournalSettings(Table):
-    retention_days: PositiveFloat | None = None
-
-
 class LogSettings(Table):
     level: Literal["debug", "info", "warning", "error"] = "info"
 
@@ -137,6 +135,7 @@ class Settings(BaseSettings):
     plugins: PluginSettings = PluginSettings()
     telemetry: TelemetrySettings = TelemetrySettings()
     journal: JournalSettings = JournalSettings()
+    cluster: ClusterSettings = ClusterSettings()
     daemon: DaemonSettings = DaemonSettings()
     http: HttpSettings = HttpSettings()
     console: ConsoleSettings = ConsoleSettings()

@@ -33,6 +33,10 @@ class StorageError(AgentdError):
     """The journal could not be read or written."""
 
 
+class Unreachable(StorageError):
+    """The journal's server does not answer. That is no fault of a turn's, which goes on once it does."""
+
+
 class OwnershipLost(StorageError):
     """Another process owns the session now, so nothing was appended."""
 

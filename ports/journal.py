@@ -237,6 +237,9 @@ class Journal(Protocol):
 
     async def settings_of(self, turn_id: str) -> TurnSettings: ...
 
+    async def latest_settings(self, session_id: str) -> TurnSettings | None:
+        """Of the turn that was accepted last. None if there is no such session."""
+
     async def grants(self, turn_id: str) -> Mapping[str, str]: ...
 
     async def session(self, session_id: str) -> SessionInfo:

@@ -60,6 +60,7 @@ class TurnSettings(Value, frozen=True):
     deadline: float | None = None  # Unix time. Unlike limits.timeout, it passes while the turn waits too
     parent: Parent | None = None
     roles: tuple[Role, ...] = ()  # its ancestors', and last its own
+    pinned_to: str | None = None  # in a cluster: the one host that has its workspace
 
     @property
     def answerer(self) -> str:
@@ -78,6 +79,9 @@ class TurnSettings(Value, frozen=True):
         if self.parent is None:
             return sessions_mode
         return "readonly" if sessions_mode in READING_MODES else self.mode
+
+    def shares_disk_with(self, other: "TurnSettings") -> bool:
+        return self.pinned_to is None or other.pinned_to in (None, self.pinned_to)
 
     def has_tool(self, name: str) -> bool:
         is_granted = self.capabilities is None or self.capabilities.grants_tool(name)

@@ -1,9 +1,9 @@
-"""The loop. The daemon and a standalone run both call `advance`, and nothing else runs a turn."""
+"""The loop. The daemon, a standalone run and a worker all call `advance`, and nothing else runs a turn."""
 
 import anyio
 import structlog
 
-from ports.errors import AgentdError, UsageError, root_cause
+from ports.errors import AgentdError, OwnershipLost, Unreachable, UsageError, root_cause
 from ports.events import TurnSuspended
 from ports.turns import Failure
 from ports.values import well_formed
@@ -58,7 +58,7 @@ async def _work(session: Session) -> Trigger:
                     fire(session, trigger, session.state)
                 return trigger
             except Exception as error:
-                if session.write_error:
+                if session.write_error or isinstance(root_cause(error), Unreachable | OwnershipLost):
                     raise
                 run.failure = _failure_from(root_cause(error), session)
                 return Trigger.FAIL

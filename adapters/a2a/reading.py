@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable
 
 from a2a.types import AgentCard, Message, Part, Role, Task, TaskState
-from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
+from google.protobuf.json_format import MessageToDict
 
 from adapters.a2a.report import PeerError, Report, State
 

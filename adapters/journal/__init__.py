@@ -1,1 +1,1 @@
-"""The journal on SQLite, shared safely by every agentd process on the host."""
+"""The journal port. The rules here are SQL that both engines, `sqlite` and `postgres`, run."""

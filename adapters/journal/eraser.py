@@ -5,9 +5,7 @@ from contextlib import suppress
 import anyio
 
 from adapters.journal import deletion
-from adapters.journal.database import Database
-from adapters.journal.presence import Presence
-from adapters.journal.writer import always
+from adapters.journal.engine import Database, always
 from ports.bell import Bell
 from ports.errors import StorageError
 
@@ -15,8 +13,8 @@ _RETRY_INTERVAL = 2  # seconds
 
 
 class Eraser:
-    def __init__(self, database: Database, presence: Presence) -> None:
-        self._database, self._presence = database, presence
+    def __init__(self, database: Database) -> None:
+        self._database = database
         self._unfinished = Bell()
 
     async def erase(self) -> None:
@@ -30,7 +28,7 @@ class Eraser:
 
     async def keep_up(self) -> None:
         with suppress(StorageError):
-            if await self._database.read(lambda db: deletion.abandoned(db, self._presence)):
+            if await self._database.read(deletion.abandoned):
                 await self.erase()  # what a crash left
         while True:
             await self._unfinished.wait()
@@ -40,11 +38,9 @@ class Eraser:
     async def _attempt(self) -> bool:
         erased = False
         try:
-            while await self._database.write(lambda db: deletion.erase_some(db, self._presence), always):
+            while await self._database.write(deletion.erase_some, always):
                 erased = True
                 await anyio.lowlevel.checkpoint()
+            return await self._database.scrub(erased=erased)
         except StorageError:
             return False
-        if erased:
-            await self._database.rewrite_if_small()
-        return await self._database.empty_log()  # which holds earlier states of the pages

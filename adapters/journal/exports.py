@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from sqlite3 import Connection
 
 import msgspec
 
 from adapters.journal import export_format as lines
-from adapters.journal import offline, queries, room, schema
+from adapters.journal import queries
+from adapters.journal.engine import Connection
+from adapters.journal.sqlite import offline, room, schema
 from ports.errors import NotFound, StorageError
 from ports.events import TurnAccepted
 from ports.records import Record

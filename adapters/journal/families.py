@@ -1,9 +1,11 @@
 """Turns and their children. What one tells another is posted in the transaction that makes it true."""
 
 from collections.abc import Iterator
-from sqlite3 import Connection
+
+import msgspec
 
 from adapters.journal import mail, queries
+from adapters.journal.engine import Connection
 from ports import events
 from ports.errors import Conflict
 from ports.family import Parent
@@ -14,6 +16,9 @@ _OPEN_CHILD = "SELECT 1 FROM turns WHERE parent = ?1 AND open"
 
 def check_parent(db: Connection, parent: Parent, mode: Mode, session_id: str) -> None:
     """Raises Conflict if it cannot have a child in that session now."""
+    if parent.peer:
+        db.lock("peers")  # two calls could each be half of a cycle
+    db.lock("session", parent.session_id)
     [(is_ending,)] = db.execute(
         "SELECT cancel_requested OR NOT open FROM turns WHERE id = ?", (parent.turn_id,)
     )
@@ -93,6 +98,7 @@ def pass_mode_down(db: Connection, turn_id: str, mode: Mode, by: str) -> Iterato
     """A reader stays one: a person may have made it so, and it has not queued for its workspace."""
     query = "SELECT id, session FROM turns WHERE parent = ? AND open"
     for child, session_id in db.execute(query, (turn_id,)).fetchall():
+        db.lock("session", session_id)
         settings = queries.settings_of(db, child)
         assert settings.parent is not None
         if settings.mode not in ("readonly", own := settings.parent.mode_under(mode)):
@@ -103,7 +109,9 @@ def pass_mode_down(db: Connection, turn_id: str, mode: Mode, by: str) -> Iterato
 
 
 def set_mode(db: Connection, turn_id: str, mode: Mode) -> None:
-    db.execute("UPDATE turns SET settings = json_set(settings, '$.mode', ?) WHERE id = ?", (mode, turn_id))
+    for (stored,) in db.execute("SELECT settings FROM turns WHERE id = ?", (turn_id,)).fetchall():
+        settings = mail.as_text({**msgspec.json.decode(stored), "mode": mode})
+        db.execute("UPDATE turns SET settings = ? WHERE id = ?", (settings, turn_id))
 
 
 def _ancestors(db: Connection, turn_id: str) -> list[tuple[str, str]]:

@@ -8,16 +8,17 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from sqlite3 import Connection
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
-from adapters.journal import deletion, ledger, queries, room
+from adapters.journal import deletion, ledger, queries
+from adapters.journal.engine import Connection, always
 from adapters.journal.export_format import SessionStart
 from adapters.journal.mail import as_text
-from adapters.journal.opening import Opened
-from adapters.journal.writer import always
+from adapters.journal.sqlite import room
+from adapters.journal.sqlite.database import give_pages_back
+from adapters.journal.sqlite.opening import Opened
 from ports import events
 from ports.errors import Conflict, StorageError
 from ports.records import Record
@@ -86,7 +87,9 @@ class Intake:
             journal, query = self._journal(), "UPDATE limbo SET importer = NULL WHERE session = ?"
             with suppress(StorageError):  # the next process to open the journal does it
                 journal.writer.write(lambda db: db.execute(query, (self._start.session_id,)), always)
-                while journal.writer.write(lambda db: deletion.erase_some(db, journal.presence), always):
+                while journal.writer.write(deletion.erase_some, always):
+                    pass
+                while journal.writer.write(give_pages_back, always):
                     pass
                 journal.writer.empty_log()
 
@@ -96,7 +99,7 @@ class Intake:
         if not self._in_limbo:
             if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchall():
                 raise Conflict(f"session {session_id!r} was made here during the import; try again")
-            deletion.vacate(db, journal.presence, session_id)
+            deletion.vacate(db, session_id)
             db.execute("INSERT INTO limbo VALUES (?, ?)", (session_id, journal.presence.id))
         db.executemany(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",

@@ -2,11 +2,11 @@
 
 import secrets
 import time
-from sqlite3 import Connection
 
 import msgspec
 
 from adapters.journal import families, queries
+from adapters.journal.engine import Connection
 from adapters.journal.mail import as_text, post
 from ports.errors import Conflict, Overloaded
 from ports.events import ApprovalDecided, CancelRequested, ChildStarted, ModeChanged, NoticePosted
@@ -18,7 +18,7 @@ _SMALL_PROMPT = 16 << 10  # the cap on open turns bounds these
 
 
 def submit(
-    db: Connection, submission: Submission, runner: tuple[int, bool], grants: str | None, capacity: int
+    db: Connection, submission: Submission, as_daemon: bool, grants: str | None, capacity: int
 ) -> None:
     accepted, session_id = submission.accepted, submission.session_id
     [(unfinished,)] = db.execute("SELECT count(*) FROM turns INDEXED BY open_turns WHERE open")
@@ -32,6 +32,7 @@ def submit(
         raise Overloaded(
             f"over {_QUEUED_BYTES >> 20} MiB of prompts would be waiting in this session; try again later"
         )
+    runner = db.presence.runner, as_daemon
     if submission.beside:
         [runner] = db.execute("SELECT runner, by_daemon FROM turns WHERE id = ?", (submission.beside,))
     title = " ".join(accepted.prompt.text[:1000].split())[:_TITLE_LENGTH]
@@ -76,10 +77,10 @@ def submit(
 def _queued_bytes(db: Connection, session_id: str) -> int:
     [(total,)] = db.execute(
         "WITH queued AS (SELECT id, after_seq FROM turns WHERE session = ?1 AND open AND status = 'queued')"
-        " SELECT total(length(data)) FROM ("
+        " SELECT coalesce(sum(length(data)), 0) FROM ("
         "  SELECT data FROM inbox WHERE session = ?1 UNION ALL SELECT data FROM events WHERE session = ?1"
         "  AND seq > (SELECT min(after_seq) FROM queued) AND type = 'turn.accepted'"
-        "  AND json_extract(data, '$.turn_id') IN (SELECT id FROM queued))",
+        "  AND json_extract(data, '$.turn_id') IN (SELECT id FROM queued)) AS prompts",
         (session_id,),
     )
     return int(total)
@@ -87,29 +88,30 @@ def _queued_bytes(db: Connection, session_id: str) -> int:
 
 def request_cancel(db: Connection, turn_id: str) -> str:
     """Returns the session's id."""
-    [(session_id, target)] = db.execute(
-        "SELECT session, coalesce(joined, id) FROM turns WHERE id = ?", (turn_id,)
-    )
+    session_id = _lock_session_of(db, "turns", turn_id)
+    [(target,)] = db.execute("SELECT coalesce(joined, id) FROM turns WHERE id = ?", (turn_id,))
     marked = db.execute(
-        "UPDATE turns SET cancel_requested = 1 WHERE id = ? AND open AND NOT cancel_requested", (target,)
+        "UPDATE turns SET cancel_requested = TRUE WHERE id = ? AND open AND NOT cancel_requested", (target,)
     )
     if marked.rowcount:
-        db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (target,))
+        db.execute("UPDATE approvals SET open = FALSE WHERE turn = ? AND open", (target,))
         post(db, session_id, CancelRequested(target))
-    return str(session_id)
+    return session_id
 
 
 def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecided]:
     """Returns the session's id, and the decision that stands."""
-    [(session_id, is_open, earlier)] = db.execute(
-        "SELECT session, open, decision FROM approvals WHERE id = ?", (decided.approval_id,)
+    session_id = _lock_session_of(db, "approvals", decided.approval_id)
+    [(is_open, earlier)] = db.execute(
+        "SELECT open, decision FROM approvals WHERE id = ?", (decided.approval_id,)
     )
     if earlier:
         return session_id, msgspec.json.decode(earlier, type=ApprovalDecided)
     if not is_open:
         raise Conflict(f"approval {decided.approval_id} no longer waits: its turn has ended or is ending")
     db.execute(
-        "UPDATE approvals SET open = 0, decision = ? WHERE id = ?", (as_text(decided), decided.approval_id)
+        "UPDATE approvals SET open = FALSE, decision = ? WHERE id = ?",
+        (as_text(decided), decided.approval_id),
     )
     post(db, session_id, decided)
     return session_id, decided
@@ -117,6 +119,7 @@ def decide(db: Connection, decided: ApprovalDecided) -> tuple[str, ApprovalDecid
 
 def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> list[str]:
     """Returns the other sessions that it reached."""
+    db.lock("session", session_id)
     queries.require_session(db, session_id)
     db.execute("UPDATE sessions SET mode = ? WHERE id = ?", (changed.mode, session_id))
     reached: list[str] = []
@@ -131,5 +134,12 @@ def change_mode(db: Connection, session_id: str, changed: ModeChanged) -> list[s
 
 
 def post_notice(db: Connection, session_id: str, notice: NoticePosted) -> None:
+    db.lock("session", session_id)
     queries.require_session(db, session_id)
     post(db, session_id, msgspec.structs.replace(notice, turn_id=""))
+
+
+def _lock_session_of(db: Connection, table: str, row_id: str) -> str:
+    [(session_id,)] = db.execute(f"SELECT session FROM {table} WHERE id = ?", (row_id,))
+    db.lock("session", session_id)
+    return str(session_id)

@@ -7,17 +7,15 @@ import anyio
 from anyio import to_thread
 
 from adapters.journal import ownership, queries
-from adapters.journal.database import Database
-from adapters.journal.grants import GrantFiles
+from adapters.journal.engine import Database, Grants, always
 from adapters.journal.watchers import Watchers
-from adapters.journal.writer import always
 from ports.bell import Bell
 from ports.errors import StorageError
 from ports.events import Mail
 from ports.records import Record
 
 
-class SqliteLease:
+class SqlLease:
     def __init__(
         self,
         session_id: str,
@@ -25,7 +23,7 @@ class SqliteLease:
         incarnation: int,
         database: Database,
         watchers: Watchers,
-        grants: GrantFiles,
+        grants: Grants,
         on_end: Callable[[], None],
     ) -> None:
         self._session_id, self._epoch = session_id, epoch
@@ -43,7 +41,7 @@ class SqliteLease:
             urgent=lambda db: queries.is_cancelling(db, self._session_id),
         )
         if appended.spent_grants:
-            with anyio.CancelScope(shield=True), suppress(OSError):  # the next start sweeps up
+            with anyio.CancelScope(shield=True), suppress(OSError, StorageError):  # the next start sweeps up
                 await to_thread.run_sync(self._grants.erase, *appended.spent_grants)
         if appended.status_changed:
             self._watchers.notify(self._session_id, but=self._expect_mail)
@@ -55,7 +53,7 @@ class SqliteLease:
         if not self.may_have_mail:
             return []
         self.may_have_mail = False
-        return await self._database.read(lambda db: queries.inbox(db, self._session_id))
+        return await self._database.read(lambda db: ownership.inbox(db, self._session_id, self._epoch))
 
     async def wait_for_mail(self) -> None:
         while not self.may_have_mail:

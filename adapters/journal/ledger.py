@@ -1,18 +1,32 @@
 """What was spent: by each turn, and by UTC day, agent and model. The latter outlives the sessions."""
 
 from datetime import UTC, date, datetime
-from sqlite3 import Connection
 from typing import Any
 
+from adapters.journal.engine import Connection
 from ports import events
 from ports.journal import Spending
 from ports.records import Record
 from ports.usage import Usage
 
 _AMOUNTS = ("unpriced", "input", "cached", "output", "reasoning")
-_ADDED = ", ".join(f"{name} = {name} + excluded.{name}" for name in _AMOUNTS)
-_ADDED += ", usd = round(usd + excluded.usd, 12)"
 SUMS = ", ".join(f"sum({name})" for name in (*_AMOUNTS, "usd"))
+
+
+def _added(table: str) -> str:
+    counts = ", ".join(f"{name} = {table}.{name} + excluded.{name}" for name in _AMOUNTS)
+    return f"{counts}, usd = round({table}.usd + excluded.usd, 12)"
+
+
+_ENTER = f"""
+INSERT INTO spending SELECT ?, coalesce(json_extract(settings, '$.agent'), ''),
+    coalesce(?, json_extract(settings, '$.models[0].name'), ''), 1, ?, ?, ?, ?, ?, ?
+FROM turns WHERE id = ?
+ON CONFLICT (day, agent, model) DO UPDATE SET calls = spending.calls + 1, {_added("spending")}
+"""
+_CHARGE = f"""
+INSERT INTO turn_usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (turn) DO UPDATE SET {_added("turn_usage")}
+"""
 
 
 def enter(db: Connection, record: Record) -> None:
@@ -20,17 +34,11 @@ def enter(db: Connection, record: Record) -> None:
     if usage := usage_in(event):
         charge(db, event.turn_id, usage)
         day = datetime.fromtimestamp(record.at, UTC).date().isoformat()
-        db.execute(
-            "INSERT INTO spending SELECT ?, coalesce(json_extract(settings, '$.agent'), ''),"
-            " coalesce(?, json_extract(settings, '$.models[0].name'), ''), 1, ?, ?, ?, ?, ?, ?"
-            f" FROM turns WHERE id = ? ON CONFLICT DO UPDATE SET calls = calls + 1, {_ADDED}",
-            (day, _model_in(event), *_amounts(usage), event.turn_id),
-        )
+        db.execute(_ENTER, (day, _model_in(event), *_amounts(usage), event.turn_id))
 
 
 def charge(db: Connection, turn_id: str, usage: Usage) -> None:
-    query = f"INSERT INTO turn_usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET {_ADDED}"
-    db.execute(query, (turn_id, *_amounts(usage)))
+    db.execute(_CHARGE, (turn_id, *_amounts(usage)))
 
 
 def usage_in(event: events.Event) -> Usage | None:
@@ -43,7 +51,10 @@ def spent(db: Connection, day: date) -> dict[str | None, float]:
 
 
 def spending(db: Connection, first: date, last: date) -> list[Spending]:
-    query = "SELECT * FROM spending WHERE day BETWEEN ? AND ? ORDER BY day, agent, model"
+    query = (
+        f"SELECT day, agent, model, sum(calls), {SUMS} FROM spending WHERE day BETWEEN ? AND ?"
+        " GROUP BY day, agent, model ORDER BY day, agent, model"
+    )
     return [
         Spending(
             date.fromisoformat(day), agent or None, model, calls, unpriced, _priced(calls, unpriced, rest)
@@ -61,7 +72,7 @@ def total(db: Connection, turns: str, key: str) -> Usage | None:
 
 
 def _priced(calls: int, unpriced: int, amounts: list[Any]) -> Usage:
-    return _usage(amounts[:-1], None if calls and calls == unpriced else amounts[-1])
+    return _usage(amounts[:-1], None if calls and calls == unpriced else round(amounts[-1], 12))
 
 
 def _usage(tokens: list[Any], usd: float | None) -> Usage:
@@ -70,7 +81,7 @@ def _usage(tokens: list[Any], usd: float | None) -> Usage:
 
 def _amounts(usage: Usage) -> tuple[float, ...]:
     tokens = (usage.input_tokens, usage.cached_tokens, usage.output_tokens, usage.reasoning_tokens)
-    return (usage.cost_usd is None, *tokens, usage.cost_usd or 0)
+    return (int(usage.cost_usd is None), *tokens, usage.cost_usd or 0)
 
 
 def _model_in(event: events.Event) -> str | None:

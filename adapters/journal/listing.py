@@ -1,11 +1,10 @@
 """Sessions, as they are listed."""
 
 from datetime import UTC, datetime
-from sqlite3 import Connection
 from typing import Any
 
 from adapters.journal import ledger, queries
-from adapters.journal.presence import Presence
+from adapters.journal.engine import Connection
 from ports.journal import SessionFilter, SessionInfo
 from ports.usage import Usage
 
@@ -24,24 +23,22 @@ UNION SELECT below.id FROM turns top JOIN turns below ON below.root = top.id WHE
 """
 # Looking into the turns of every session would hold up all other reads for too long.
 _MATCHING = """(
-    instr(lower(s.id || ' ' || s.title || ' ' || s.cwd), lower(:text))
+    instr(lower(s.id || ' ' || s.title || ' ' || s.cwd), :text) > 0
     OR s.n > (SELECT max(n) FROM sessions) - 5000 AND EXISTS (
         SELECT 1 FROM turns WHERE session = s.id AND (
-            instr(lower(json_extract(settings, '$.agent')), lower(:text))
-            OR instr(lower(json_extract(result, '$.text')), lower(:text))
+            instr(lower(json_extract(settings, '$.agent')), :text) > 0
+            OR instr(lower(json_extract(result, '$.text')), :text) > 0
         )
     )
 )"""
 
 
-def session(db: Connection, presence: Presence, session_id: str) -> SessionInfo:
+def session(db: Connection, session_id: str) -> SessionInfo:
     [row] = db.execute(f"{_SESSIONS} WHERE s.n = ?", (queries.require_session(db, session_id),))
-    return _info(db, row, presence)
+    return _info(db, row)
 
 
-def sessions(
-    db: Connection, presence: Presence, before: str | None, limit: int, where: SessionFilter
-) -> list[SessionInfo]:
+def sessions(db: Connection, before: str | None, limit: int, where: SessionFilter) -> list[SessionInfo]:
     keys = ("updated_at", "n") if where.recent else ("n",)
     own = ", ".join(f"s.{key}" for key in keys)
     # The plus keeps SQLite to the index that gives the order.
@@ -52,17 +49,18 @@ def sessions(
     if where.text:
         conditions.append(_MATCHING)
     order = ", ".join(f"s.{key} DESC" for key in keys)
+    lowered = where.text.encode(errors="replace").lower().decode()  # ASCII alone, as in SQL
     rows = db.execute(
         f"{_SESSIONS} WHERE {' AND '.join(conditions)} ORDER BY {order} LIMIT :limit",
-        {"parent": where.parent, "before": before, "text": where.text, "limit": limit},
+        {"parent": where.parent, "before": before, "text": lowered, "limit": limit},
     )
-    return [_info(db, row, presence) for row in rows.fetchall()]
+    return [_info(db, row) for row in rows.fetchall()]
 
 
-def _info(db: Connection, row: Any, presence: Presence) -> SessionInfo:
+def _info(db: Connection, row: Any) -> SessionInfo:
     session_id, created_at, updated_at, title, cwd, last_seq, mode, parent, turn_id, agent, model, turns = row
     created, updated = datetime.fromtimestamp(created_at, UTC), datetime.fromtimestamp(updated_at, UTC)
-    turn, usage = queries.turn(db, presence, turn_id), ledger.total(db, _WITH_DESCENDANTS, session_id)
+    turn, usage = queries.turn(db, turn_id), ledger.total(db, _WITH_DESCENDANTS, session_id)
     assert turn is not None
     return SessionInfo(
         session_id,

@@ -1,9 +1,8 @@
 """Putting one piece of mail in a session's inbox."""
 
-from sqlite3 import Connection
-
 import msgspec
 
+from adapters.journal.engine import Connection
 from ports.events import ApprovalDecided, CancelRequested, Mail
 
 WAKING = (ApprovalDecided.type, CancelRequested.type)  # a parked turn goes on for these
@@ -14,6 +13,7 @@ def as_text(value: object) -> str:
 
 
 def post(db: Connection, session_id: str, mail: Mail) -> None:
+    db.lock("session", session_id)
     db.execute(
         "INSERT INTO inbox (session, turn, type, version, data) VALUES (?, ?, ?, ?, ?)",
         (session_id, mail.turn_id, mail.type, mail.version, as_text(mail)),
@@ -27,4 +27,5 @@ def post(db: Connection, session_id: str, mail: Mail) -> None:
 
 def touch(db: Connection, session_id: str) -> None:
     """For its watchers in other processes."""
+    db.lock("session", session_id)
     db.execute("UPDATE sessions SET revision = revision + 1 WHERE id = ?", (session_id,))

@@ -1,13 +1,12 @@
 """The changes that concern a session's owner and a turn's runner."""
 
 from collections.abc import Sequence
-from sqlite3 import Connection
 
 from msgspec import Struct, field
 
 from adapters.journal import families, ledger, queries
+from adapters.journal.engine import Connection
 from adapters.journal.mail import WAKING, as_text
-from adapters.journal.presence import Presence
 from ports import events
 from ports.errors import OwnershipLost
 from ports.journal import Approval
@@ -25,19 +24,40 @@ class Appended(Struct):
     told: set[str] = field(default_factory=set)  # other sessions
 
 
-def claim(db: Connection, presence: Presence, session_id: str) -> tuple[int, int] | None:
+def claim(db: Connection, session_id: str) -> tuple[int, int] | None:
     """The new epoch and the incarnation, or None if another living process owns the session."""
-    [(owner, epoch, incarnation)] = db.execute(
-        "SELECT owner, epoch, incarnation FROM sessions WHERE n = ?",
-        (queries.require_session(db, session_id),),
+    return None if living_owner(db, session_id) else seize(db, session_id)
+
+
+def living_owner(db: Connection, session_id: str) -> int | None:
+    """Other than this process. It stays so until the change ends."""
+    db.lock("session", session_id)
+    [(owner,)] = db.execute(
+        "SELECT owner FROM sessions WHERE n = ?", (queries.require_session(db, session_id),)
     )
-    if owner not in (None, presence.id) and presence.is_alive(owner):
-        return None
-    db.execute("UPDATE sessions SET owner = ?, epoch = ? WHERE id = ?", (presence.id, epoch + 1, session_id))
-    return epoch + 1, incarnation
+    return owner if owner not in (None, db.presence.id) and db.presence.is_alive(owner) else None
+
+
+def seize(db: Connection, session_id: str) -> tuple[int, int]:
+    db.execute("UPDATE sessions SET owner = ?, epoch = epoch + 1 WHERE id = ?", (db.presence.id, session_id))
+    [(epoch, incarnation)] = db.execute("SELECT epoch, incarnation FROM sessions WHERE id = ?", (session_id,))
+    return epoch, incarnation
+
+
+def inbox(db: Connection, session_id: str, epoch: int) -> list[tuple[int, events.Mail]]:
+    """An owner that has been replaced learns of it here, without waiting for its next append."""
+    mail = queries.inbox(db, session_id)
+    if not db.execute("SELECT 1 FROM sessions WHERE id = ? AND epoch = ?", (session_id, epoch)).fetchall():
+        raise _lost(session_id)
+    return mail
+
+
+def _lost(session_id: str) -> OwnershipLost:
+    return OwnershipLost(f"session {session_id} has passed to another owner")
 
 
 def release(db: Connection, session_id: str, epoch: int, *, force: bool) -> bool:
+    db.lock("session", session_id)
     if not force and queries.has_mail(db, session_id):
         return False
     db.execute(
@@ -47,14 +67,15 @@ def release(db: Connection, session_id: str, epoch: int, *, force: bool) -> bool
     return True
 
 
-def adopt(db: Connection, presence: Presence, turn_id: str, *, as_daemon: bool) -> bool:
+def adopt(db: Connection, turn_id: str, *, as_daemon: bool) -> bool:
+    db.lock("runners")
     [(runner, root)] = db.execute("SELECT runner, coalesce(root, id) FROM turns WHERE id = ?", (turn_id,))
-    if runner != presence.id and presence.is_alive(runner):
+    if runner != db.presence.runner and db.presence.is_alive(runner):
         return False
     db.execute(
         "UPDATE turns SET runner = ?1, by_daemon = by_daemon OR ?2"
         " WHERE (id = ?3 OR root = ?3) AND runner = ?4 AND (open OR id = ?5)",
-        (presence.id, as_daemon, root, runner, turn_id),
+        (db.presence.runner, as_daemon, root, runner, turn_id),
     )
     return True
 
@@ -62,13 +83,14 @@ def adopt(db: Connection, presence: Presence, turn_id: str, *, as_daemon: bool) 
 def append(
     db: Connection, session_id: str, epoch: int, records: Sequence[Record], consumed: Sequence[int]
 ) -> Appended:
+    db.lock("session", session_id)
     fence = db.execute(
         "UPDATE sessions SET last_seq = ?, updated_at = ?, revision = revision + 1"
         " WHERE id = ? AND epoch = ? AND owner IS NOT NULL AND last_seq = ?",
         (records[-1].seq, records[-1].at, session_id, epoch, records[0].seq - 1),
     )
     if not fence.rowcount:
-        raise OwnershipLost(f"session {session_id} has passed to another owner")
+        raise _lost(session_id)
     db.executemany(
         "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
         [(session_id, r.seq, r.at, r.type, r.version, r.data) for r in records],
@@ -88,7 +110,8 @@ def _index(db: Connection, session_id: str, record: Record, appended: Appended) 
     match event:
         case events.TurnStarted() | events.TurnResumed():
             db.execute(
-                "UPDATE turns SET status = 'running', result = NULL, was_parked = 0 WHERE id = ?", (turn_id,)
+                "UPDATE turns SET status = 'running', result = NULL, was_parked = FALSE WHERE id = ?",
+                (turn_id,),
             )
         case events.PromptDelivered() if event.accepted_as != turn_id:
             db.execute("UPDATE turns SET joined = ? WHERE id = ?", (turn_id, event.accepted_as))
@@ -126,7 +149,7 @@ def _index(db: Connection, session_id: str, record: Record, appended: Appended) 
                 "UPDATE turns SET status = ?, result = ? WHERE id = ?",
                 (result.status, as_text(result), turn_id),
             )
-            db.execute("UPDATE approvals SET open = 0 WHERE turn = ? AND open", (turn_id,))
+            db.execute("UPDATE approvals SET open = FALSE WHERE turn = ? AND open", (turn_id,))
             db.execute("INSERT INTO outcomes (session, seq) VALUES (?, ?)", (session_id, record.seq))
             undecided = "SELECT id FROM approvals WHERE session = ? AND turn = ? AND decision IS NULL"
             for (approval_id,) in db.execute(undecided, (session_id, turn_id)).fetchall():
@@ -162,5 +185,5 @@ def _open_approval(db: Connection, session_id: str, asked: events.ApprovalReques
 def _close(db: Connection, turn_id: str, appended: Appended) -> None:
     if grants := queries.grants_of(db, turn_id):
         appended.spent_grants.append(grants)
-    db.execute("UPDATE turns SET open = 0, grants = NULL, workspace = NULL WHERE id = ?", (turn_id,))
+    db.execute("UPDATE turns SET open = FALSE, grants = NULL, workspace = NULL WHERE id = ?", (turn_id,))
     appended.status_changed = True

@@ -1,20 +1,17 @@
 """Everything that is asked of the tables."""
 
-from sqlite3 import Connection
 from typing import Any, Literal, cast
 
 import msgspec
 
 from adapters.journal import ledger
-from adapters.journal.presence import Presence
+from adapters.journal.engine import Connection
 from ports.errors import NotFound
 from ports.events import Mail
 from ports.journal import Approval, Kin, Lapsing, Outcome, Progress, TurnInfo
 from ports.records import Record, decode_event
 from ports.turns import Result, TurnSettings
 from ports.usage import Usage
-
-_PAGE_BYTES = 4 << 20  # a page ends with the row that passes this
 
 # A steer shares its host's fate once it has joined, and while the host is parked.
 _TURNS = """
@@ -29,7 +26,7 @@ END
 """
 _SUBTREE = """
 WITH RECURSIVE subtree (id) AS (
-    SELECT ?1 UNION SELECT t.id FROM subtree JOIN turns t ON t.parent = subtree.id
+    SELECT id FROM turns WHERE id = ?1 UNION SELECT t.id FROM subtree JOIN turns t ON t.parent = subtree.id
 ) SELECT id FROM subtree
 """
 # Those who follow it must first have been told what is asked.
@@ -43,23 +40,23 @@ FROM turns WHERE open AND id != ?1 AND id IN ({_SUBTREE})
 
 
 def records(db: Connection, session_id: str, after: int, limit: int) -> list[Record]:
-    rows = db.execute(
+    rows = db.page(
         "SELECT seq, at, type, version, CAST(data AS BLOB) FROM events"
         " WHERE session = ?1 AND seq > ?2 AND EXISTS (SELECT 1 FROM sessions WHERE id = ?1)"
         " ORDER BY seq LIMIT ?3",
         (session_id, after, limit),
     )
-    page = [Record(*row) for row in _bounded(rows)]
+    page = [Record(*row) for row in rows]
     if not page:
         require_session(db, session_id)
     return page
 
 
 def inbox(db: Connection, session_id: str) -> list[tuple[int, Mail]]:
-    rows = db.execute(
+    rows = db.page(
         "SELECT n, type, version, CAST(data AS BLOB) FROM inbox WHERE session = ? ORDER BY n", (session_id,)
     )
-    return [(n, cast(Mail, decode_event(*stored))) for n, *stored in _bounded(rows)]
+    return [(n, cast(Mail, decode_event(*stored))) for n, *stored in rows]
 
 
 def has_mail(db: Connection, session_id: str) -> bool:
@@ -71,25 +68,25 @@ def is_cancelling(db: Connection, session_id: str) -> bool:
     return bool(db.execute(query, (session_id,)).fetchall())
 
 
-def turn(db: Connection, presence: Presence, turn_id: str) -> TurnInfo | None:
+def turn(db: Connection, turn_id: str) -> TurnInfo | None:
     rows = db.execute(f"{_TURNS} WHERE t.id = ?", (turn_id,)).fetchall()
-    return _turn_info(db, rows[0], presence) if rows else None
+    return _turn_info(db, rows[0]) if rows else None
 
 
-def open_turns(db: Connection, presence: Presence, session_id: str) -> list[TurnInfo]:
+def open_turns(db: Connection, session_id: str) -> list[TurnInfo]:
     rows = db.execute(f"{_TURNS} WHERE t.session = ? AND t.open ORDER BY t.n", (session_id,))
-    return [_turn_info(db, row, presence) for row in rows.fetchall()]
+    return [_turn_info(db, row) for row in rows.fetchall()]
 
 
-def family(db: Connection, presence: Presence, turn_id: str) -> list[Kin]:
+def family(db: Connection, turn_id: str) -> list[Kin]:
     query = (
-        "SELECT t.id, t.parent FROM (SELECT coalesce(root, id) AS top FROM turns WHERE id = ?)"
+        "SELECT t.id, t.parent FROM (SELECT coalesce(root, id) AS top FROM turns WHERE id = ?) AS kin"
         " JOIN turns t ON t.id = top OR t.root = top ORDER BY t.n"
     )
     return [
         Kin(info, parent, ledger.total(db, "?1", member) or Usage())
         for member, parent in db.execute(query, (turn_id,)).fetchall()
-        if (info := turn(db, presence, member))
+        if (info := turn(db, member))
     ]
 
 
@@ -98,17 +95,18 @@ def family_usage(db: Connection, root_turn: str) -> Usage | None:
 
 
 def traced(db: Connection, trace_id: str) -> list[str]:
-    query = "SELECT id, min(n) FROM turns WHERE trace = ? AND joined IS NULL GROUP BY coalesce(root, id)"
-    return [turn_id for turn_id, _ in db.execute(f"{query} ORDER BY 2 LIMIT 1000", (trace_id,))]
+    oldest = "SELECT min(n) FROM turns WHERE trace = ? AND joined IS NULL GROUP BY coalesce(root, id)"
+    query = f"SELECT id FROM turns WHERE n IN ({oldest}) ORDER BY n LIMIT 1000"
+    return [turn_id for (turn_id,) in db.execute(query, (trace_id,))]
 
 
 def outcomes(db: Connection, after: int, limit: int) -> list[Outcome]:
-    rows = db.execute(
+    rows = db.page(
         "SELECT o.n, o.session, e.seq, e.at, e.type, e.version, CAST(e.data AS BLOB) FROM outcomes o"
         " JOIN events e USING (session, seq) WHERE o.n > ? ORDER BY o.n LIMIT ?",
         (after, limit),
     )
-    return [Outcome(n, session_id, Record(*stored)) for n, session_id, *stored in _bounded(rows)]
+    return [Outcome(n, session_id, Record(*stored)) for n, session_id, *stored in rows]
 
 
 def last_outcome(db: Connection) -> int:
@@ -119,6 +117,12 @@ def last_outcome(db: Connection) -> int:
 def settings_of(db: Connection, turn_id: str) -> TurnSettings:
     [(settings,)] = db.execute("SELECT settings FROM turns WHERE id = ?", (turn_id,))
     return msgspec.json.decode(settings, type=TurnSettings)
+
+
+def latest_settings(db: Connection, session_id: str) -> TurnSettings | None:
+    query = "SELECT settings FROM turns WHERE session = ? ORDER BY n DESC LIMIT 1"
+    rows = db.execute(query, (session_id,)).fetchall()
+    return msgspec.json.decode(rows[0][0], type=TurnSettings) if rows else None
 
 
 def grants_of(db: Connection, turn_id: str) -> str | None:
@@ -157,11 +161,11 @@ def approvals(db: Connection, session_id: str | None) -> list[Approval]:
     if session_id is not None:
         require_session(db, session_id)
     query = (
-        "SELECT data FROM approvals INDEXED BY open_approvals WHERE open"
+        "SELECT CAST(data AS BLOB) FROM approvals INDEXED BY open_approvals WHERE open"
         " AND coalesce(?, session) IN (session, json_extract(data, '$.root_session'))"
     )
-    rows = db.execute(f"{query} ORDER BY n", (session_id,))
-    return [msgspec.json.decode(data, type=Approval) for (data,) in _bounded(rows)]
+    rows = db.page(f"{query} ORDER BY n", (session_id,))
+    return [msgspec.json.decode(data, type=Approval) for (data,) in rows]
 
 
 def approval(db: Connection, approval_id: str) -> Approval:
@@ -175,42 +179,31 @@ def lapsing(db: Connection, now: float) -> list[Lapsing]:
     rows = db.execute(
         "SELECT id, session, turn, 1, session FROM approvals WHERE open AND expires_at <= ?1 UNION ALL"
         " SELECT id, session, turn, 0, coalesce(json_extract(data, '$.root_session'), session) FROM approvals"
-        " WHERE open AND attended = 1 AND NOT coalesce(expires_at <= ?1, 0)",
+        " WHERE open AND attended = TRUE AND NOT coalesce(expires_at <= ?1, FALSE)",
         (now,),
     )
     return [Lapsing(row[0], row[1], row[2], bool(row[3]), row[4]) for row in rows]
 
 
-def counts(db: Connection, presence: Presence) -> dict[str, int]:
+def counts(db: Connection) -> dict[str, int]:
     [(sessions,)] = db.execute("SELECT count(*) FROM sessions")
     totals = {"sessions": sessions, "queued": 0, "running": 0, "waiting": 0, "suspended": 0, "parked": 0}
     query = "SELECT status, runner, count(*) FROM turns INDEXED BY open_turns WHERE open GROUP BY 1, 2"
-    for status, process, count in db.execute(query):
-        totals[_progress(status, process, presence)] += count
+    for status, process, count in db.execute(query).fetchall():
+        totals[_progress(db, status, process)] += count
     return totals
 
 
-def _bounded(rows: Any) -> list[Any]:
-    """The rows, whose last column is their data, up to a page's worth of bytes."""
-    page, size = [], 0
-    for row in rows:
-        page.append(row)
-        size += len(row[-1])
-        if size >= _PAGE_BYTES:
-            break
-    rows.close()  # an unfinished statement would pin the connection to an old snapshot
-    return page
+def _progress(db: Connection, status: Progress, process: int) -> Progress:
+    return "suspended" if status in ("queued", "running") and not db.presence.is_alive(process) else status
 
 
-def _progress(status: Progress, process: int, presence: Presence) -> Progress:
-    return "suspended" if status in ("queued", "running") and not presence.is_alive(process) else status
-
-
-def _turn_info(db: Connection, row: Any, presence: Presence) -> TurnInfo:
+def _turn_info(db: Connection, row: Any) -> TurnInfo:
     turn_id, session_id, fingerprint, after, host, holds, root = row[:7]
     fate, status, process, by_daemon, was_parked, stored = row[7:]
     runner: Literal["here", "elsewhere", "gone"]
-    runner = "here" if process == presence.id else "elsewhere" if presence.is_alive(process) else "gone"
+    presence = db.presence
+    runner = "here" if process == presence.runner else "elsewhere" if presence.is_alive(process) else "gone"
     if status == "parked" and not (stored or by_daemon) and runner == "gone":
         status = "running"  # it was killed while it asked at its terminal
     result = msgspec.json.decode(stored, type=Result) if stored else None
@@ -221,7 +214,7 @@ def _turn_info(db: Connection, row: Any, presence: Presence) -> TurnInfo:
             result = msgspec.structs.replace(result, usage=ledger.total(db, _SUBTREE, fate) or Usage())
         else:
             status, result = "running" if runner == "gone" and not by_daemon else status, None
-    status = _progress(status, process, presence)
+    status = _progress(db, status, process)
     killed = status == "suspended" and not (by_daemon or was_parked)
     if result and fate != turn_id:
         result = msgspec.structs.replace(result, turn_id=turn_id, joined=fate)

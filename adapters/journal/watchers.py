@@ -7,11 +7,9 @@ from functools import partial
 import anyio
 
 from adapters.journal import queries
-from adapters.journal.database import Database
+from adapters.journal.engine import Database
 from ports.bell import Bell
 from ports.errors import StorageError
-
-_POLL_INTERVAL = 0.05  # SQLite cannot notify another process
 
 
 class Watchers:
@@ -43,6 +41,11 @@ class Watchers:
             self.remove(session_id, bell.ring)
 
     def notify(self, session_id: str, but: Callable[[], None] | None = None) -> None:
+        self._database.announce(session_id)
+        self.ring(session_id, but)
+
+    def ring(self, session_id: str, but: Callable[[], None] | None = None) -> None:
+        """In this process alone."""
         for callback in self._callbacks.get(session_id, ()):
             if callback != but:
                 callback()
@@ -56,20 +59,19 @@ class Watchers:
 
     async def poll(self) -> None:
         """Look for other processes' commits, for as long as anyone here is watching."""
-        seen = None
+        is_behind = False
         while True:
             if not self._callbacks:
                 await self._first_watcher.wait()
-            await anyio.sleep(_POLL_INTERVAL)
+            await anyio.sleep(self._database.poll_interval)
             with suppress(StorageError):  # whoever needs the journal meets the same error, and reports it
-                version = await self._database.foreign_version()
-                if version != seen:
+                if is_behind := await self._database.has_foreign_writes() or is_behind:
                     await self._notify_changed()
-                    seen = version
+                    is_behind = False
 
     async def _notify_changed(self) -> None:
         revisions = await self._database.read(partial(queries.revisions, session_ids=list(self._callbacks)))
         for session_id, revision in revisions:
             if session_id in self._callbacks and self._revisions.get(session_id) != revision:
                 self._revisions[session_id] = revision
-                self.notify(session_id)
+                self.ring(session_id)

@@ -8,6 +8,7 @@ from agentd.cli.request import count
 def register(commands: Commands) -> None:
     add = commands.add
     add("serve", control.serve, "run the daemon in the foreground", "")
+    add("worker", control.worker, "run a cluster's turns, in the foreground", "")
     add("status", listings.status, "describe the running daemon", "", TWO_OUTPUTS)
     add("schema", listings.schema, "print the socket protocol's JSON Schema", "> protocol.json")
 

@@ -1,4 +1,4 @@
-"""The commands that act on the service: serve, cancel, steer, mode and sessions delete."""
+"""The commands that act on the service: serve, worker, cancel, steer, mode and sessions delete."""
 
 from argparse import Namespace
 from typing import Literal
@@ -16,6 +16,15 @@ def serve(arguments: Namespace) -> int:
 
     with exits.in_this_process():
         daemon.serve()
+    return 0
+
+
+def worker(arguments: Namespace) -> int:
+    interpreter.tune(as_daemon=True)
+    from agentd.worker import work
+
+    with exits.in_this_process():
+        work()
     return 0
 
 

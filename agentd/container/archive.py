@@ -25,14 +25,14 @@ if TYPE_CHECKING:
 
 def inspect_journal(home: Path) -> JournalHealth:
     """Creates and migrates nothing. What cannot be read is reported, and not raised."""
-    from adapters.journal import offline
+    from adapters.journal.sqlite import offline
 
     return offline.inspect(home)
 
 
 def back_up(home: Path, target: Path, *, force: bool) -> int:
     """Returns the copy's size."""
-    from adapters.journal import offline
+    from adapters.journal.sqlite import offline
 
     return offline.back_up(home, target, force=force)
 
@@ -58,7 +58,7 @@ def import_sessions(home: Path, source: IO[bytes], name: str) -> Iterator[Import
     """Yields each session once it is stored. The first fault ends it, with the file's name and line."""
     from adapters.journal.export_format import Reader
     from adapters.journal.imports import Existing, Intake
-    from adapters.journal.opening import open_home
+    from adapters.journal.sqlite.opening import open_home
 
     reader = Reader(source)
     with ExitStack() as resources:

@@ -7,7 +7,6 @@ from pathlib import Path
 from msgspec import Struct
 
 from adapters.background.feature import Background
-from adapters.journal.sqlite import open_journal
 from adapters.lineage.descendants import open_lineage
 from adapters.lineage.nested import MaybeNested
 from adapters.mcp.servers import check_settings as check_mcp_settings
@@ -16,6 +15,7 @@ from adapters.sandbox.leftovers import reap_leftovers
 from adapters.spool import open_spool
 from agentd.container.a2a import Peers, check_peers, open_peers
 from agentd.container.background import open_background
+from agentd.container.journal import Member, Store
 from agentd.container.mcp import McpServers, open_mcp
 from agentd.container.notifications import check_notifications
 from agentd.container.schedules import check_schedules
@@ -36,6 +36,7 @@ from ports.spool import Spool
 class Lasting(Struct, frozen=True):
     home: Path
     journal: Journal
+    member: Member | None
     spool: Spool
     lineage: Lineage
     media: Media
@@ -89,11 +90,10 @@ def check_lasting(settings: Settings, environ: Mapping[str, str]) -> None:
 
 @asynccontextmanager
 async def open_lasting(
-    home: Path, settings: Settings, in_force: Callable[[], Settings], *, as_daemon: bool, adopt_orphans: bool
+    home: Path, store: Store, in_force: Callable[[], Settings], *, as_daemon: bool, adopt_orphans: bool
 ) -> AsyncIterator[Lasting]:
-    media = ChildMedia()
+    journal, media = store.journal, ChildMedia()
     async with (
-        open_journal(home, as_daemon=as_daemon, capacity=settings.limits.max_open_turns) as journal,
         open_telemetry(journal, as_daemon=as_daemon) as telemetry,
         open_spool(home / "output") as spool,
         open_lineage(adopt_orphans=adopt_orphans) as lineage,
@@ -109,6 +109,7 @@ async def open_lasting(
         yield Lasting(
             home,
             journal,
+            store.member,
             spool,
             lineage,
             media,

@@ -42,7 +42,7 @@ from ports.model import ModelChoice, ModelInfo
 from ports.records import decode_event
 
 # As with no config: each of them would reach beyond the replay.
-_UNSET = ("schedules", "heartbeat", "notifications", "vision", "journal")
+_UNSET = ("schedules", "heartbeat", "notifications", "vision", "journal", "cluster")
 _LINKED = ("trusted", "plugins")  # the operator's word on repositories, agents and bundles
 
 

@@ -35,6 +35,7 @@ from agentd.container.worktrees import worktrees_for
 from agentd.service.acceptance import check_defaults
 from agentd.service.attendance import Attendance
 from agentd.service.budget import DailyCaps
+from agentd.service.placement import OnThisHost
 from agentd.service.setup import Setup
 from agentd.settings import SandboxKind, Settings
 from agentd.systemd.credentials import environment
@@ -113,6 +114,8 @@ class Wiring:
         policy, layers = await to_thread.run_sync(
             policy_and_layers, settings, environ, home, plugins, sandbox
         )
+        if lasting.member and lasting.member.role == "worker":
+            policy = OnThisHost(policy, settings.cluster.host_name)
         skills, memory = Skills(plugins.skill_folders), FileMemory(home, settings.memory)
         tools = [*background.tools, *feature_tools(settings, lasting.media), *extensions.tools]
         sources = (

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, PositiveFloat, PositiveInt
 
 from agentd.gate_settings import AbsolutePath
 from agentd.http.addresses import split_authority, split_listen
-from ports.tables import Table
+from ports.tables import Table, Variable
 
 
 def _listenable(text: str) -> str:
@@ -22,25 +22,16 @@ def _host_name(text: str) -> str:
         raise ValueError("should be a host's name, like agents.example.org") from None
 
 
-def _variable(name: str) -> str:
-    if not (name.isascii() and name.isidentifier()):
-        raise ValueError("should be the name of a variable, never its value")
-    return name
-
-
-_Variable = Annotated[str, AfterValidator(_variable)]
-
-
 class HttpSettings(Table):
     listen: Annotated[str, AfterValidator(_listenable)] | None = None
-    token_env: _Variable = "AGENTD_HTTP_TOKEN"
+    token_env: Variable = "AGENTD_HTTP_TOKEN"
     auth: Literal["token", "none"] = "token"
     allowed_hosts: list[Annotated[str, AfterValidator(_host_name)]] = []
     allowed_origins: list[str] = []
     max_connections: PositiveInt = 1024
     io_timeout: PositiveFloat = 30
     ungranted_model: str | None = None
-    secrets: list[_Variable] = []
+    secrets: list[Variable] = []
     cwd: AbsolutePath | None = None
     workspace_root: AbsolutePath | None = None
     max_concurrent: PositiveInt = 16

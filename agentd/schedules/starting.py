@@ -33,7 +33,7 @@ async def start_turn(service: Service, schedule: Schedule, turn_id: str) -> None
     request, rights = replace(schedule.definition.request, turn_id=turn_id), schedule.definition.rights
     if rights:
         # No request can carry a turn's rights or a model's words. So this is stored here, and the start
-        # below is a repeat, which sets it going.
+        # below is a repeat, which sets it going, or else a cluster's sweep does.
         assert request.session_id is not None
         settings = await _as_of_now(service, rights, request.session_id)
         text = f"Your schedule {schedule.name} is due. You gave it this prompt:\n\n{request.prompt}"

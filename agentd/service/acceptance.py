@@ -7,7 +7,9 @@ from contextlib import nullcontext, suppress
 
 from msgspec.structs import replace
 
+from agentd.service.histories import agent_name, model_name
 from agentd.service.permissions import permitted_approver, permitted_mode, permitted_workspace
+from agentd.service.placement import pin_for
 from agentd.service.prompts import TEXT
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
@@ -22,16 +24,26 @@ _VARIABLE_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_]*")
 
 
 async def effective_settings(
-    request: TurnRequest, settings: Settings, ports: Ports, *, may_raise_limits: bool
+    request: TurnRequest,
+    settings: Settings,
+    ports: Ports,
+    *,
+    may_raise_limits: bool,
+    away: TurnSettings | None = None,
 ) -> tuple[TurnSettings, ModelInfo | None]:
-    """With the model that it starts on. A chore that calls no model may have none."""
+    """With the model that it starts on. A chore that calls no model may have none.
+
+    `away` is the last turn in a workspace that is on another host, and stands in for what is read there.
+    """
     if request.schema is not None:
         if request.chore:
             raise UsageError(f"the task {request.task} gives no answer, so it takes no schema")
         await ports.answers.check_schema(request.schema)
-    effective = await gate_settings(request, settings, ports, may_raise_limits=may_raise_limits)
+    effective = await gate_settings(request, settings, ports, may_raise_limits=may_raise_limits, away=away)
     place = effective.bounds.agent
-    name = request.model or (await ports.agents.model_of(place) if place else None)
+    name = request.model
+    if place and not name:
+        name = model_name(away) if away else await ports.agents.model_of(place)
     if request.chore in ("add", "strip_signatures"):
         with nullcontext() if request.model else suppress(UsageError):
             return effective, await ports.model.describe(name or settings.model or "", request.cwd)
@@ -82,25 +94,35 @@ async def place_of(name: str | None, cwd: str, settings: Settings, ports: Ports)
 
 
 async def gate_settings(
-    request: TurnRequest, settings: Settings, ports: Ports, *, may_raise_limits: bool = False
+    request: TurnRequest,
+    settings: Settings,
+    ports: Ports,
+    *,
+    may_raise_limits: bool = False,
+    away: TurnSettings | None = None,
 ) -> TurnSettings:
     """All but the models, so that it works with no key."""
-    place = await place_of(request.agent, request.cwd, settings, ports)
+    place = (
+        _place_in(away, request.agent)
+        if away
+        else await place_of(request.agent, request.cwd, settings, ports)
+    )
     for name, value in request.env.items():
         if not _VARIABLE_NAME.fullmatch(name) or "\0" in value:
             raise UsageError(f"env: {name!r} is not a variable's name, or its value holds a NUL")
     mode = permitted_mode(request.mode or settings.policy.mode, settings)
     if mode == "auto-with-judge" and request.approver not in (None, "judge"):
         raise UsageError(f"in mode auto-with-judge the approver is the judge; leave out {request.approver!r}")
+    cwd = await permitted_workspace(request.cwd, settings)
     effective = TurnSettings(
-        cwd=await permitted_workspace(request.cwd, settings),
+        cwd=away.cwd if away else cwd,
         models=(),
         mode=mode,
         approver=permitted_approver(request.approver or settings.policy.approver, settings, ports.approvers),
         limits=_limits(request.limits, settings.limits, may_raise_limits),
         retry=Retry(**settings.retry.model_dump()),
         search_path=request.env.get("PATH") or os.environ.get("PATH") or os.defpath,
-        bounds=replace(await ports.bounds.bounds_for(request.cwd), agent=place),
+        bounds=replace(away.bounds if away else await ports.bounds.bounds_for(request.cwd), agent=place),
         granted=tuple(sorted(request.env.keys() - {"PATH"})),
         use_tools=request.tools,
         schema=request.schema,
@@ -111,9 +133,19 @@ async def gate_settings(
         deadline=request.deadline,
         trace=_trace(request.traceparent, exported=settings.telemetry.exports),
         compact_at=settings.compaction.threshold if settings.compaction.automatic else None,
+        pinned_to=away.pinned_to if away else await pin_for(cwd, place, settings.cluster),
     )
-    await ports.policy.rules_for(effective.cwd, mode, effective.bounds)  # refuses an unfit cwd
+    if not away:
+        await ports.policy.rules_for(effective.cwd, mode, effective.bounds)  # refuses an unfit cwd
     return effective
+
+
+def _place_in(away: TurnSettings, agent: str | None) -> Place | None:
+    if agent not in (None, away.agent, agent_name(away)):
+        raise UsageError(
+            f"the session's workspace is on host {away.pinned_to}; change its agent at a front door there"
+        )
+    return away.bounds.agent if agent else None
 
 
 async def check_defaults(settings: Settings, ports: Ports) -> None:
@@ -127,7 +159,8 @@ async def check_defaults(settings: Settings, ports: Ports) -> None:
 async def check_mode(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
     """Raises UsageError if a turn that was accepted in another mode cannot go on in this one."""
     permitted_mode(turn.mode, settings)
-    await ports.policy.rules_for(turn.cwd, turn.mode, turn.bounds)
+    if turn.pinned_to in (None, settings.cluster.host_name):
+        await ports.policy.rules_for(turn.cwd, turn.mode, turn.bounds)
     for choice in turn.models:
         with suppress(UsageError):  # then it cannot be called in any mode
             info = await ports.model.describe(choice.name, turn.cwd)

@@ -1,7 +1,7 @@
 """Which sessions have a client attached to approve, or had one a moment ago."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Container, Iterator, KeysView
 from contextlib import contextmanager
 from itertools import takewhile
 
@@ -14,10 +14,18 @@ class Attendance:
         self._clients: Counter[str] = Counter()
         self._opened = clock.now()  # whoever was attached to the last daemon needs time to come back
         self._last_seen: dict[str, float] = {}  # oldest first
+        self.elsewhere: Container[str] = ()  # in a cluster: those with a client at another front door
+        self.on_change: Callable[[str], None] = lambda session_id: None
+
+    @property
+    def attended(self) -> KeysView[str]:
+        """In this process."""
+        return self._clients.keys()
 
     @contextmanager
     def attached(self, session_id: str) -> Iterator[None]:
         self._clients[session_id] += 1
+        self.on_change(session_id)
         try:
             yield
         finally:
@@ -26,7 +34,16 @@ class Attendance:
                 del self._clients[session_id]
             self.expect(session_id)
 
+    def wait_anew(self) -> None:
+        """News of clients may have been missed, so each gets its grace again."""
+        self._opened = self._clock.now()
+        self._last_seen.clear()
+
     def expect(self, session_id: str) -> None:
+        self.saw(session_id)
+        self.on_change(session_id)
+
+    def saw(self, session_id: str) -> None:
         self._last_seen.pop(session_id, None)
         self._last_seen[session_id] = self._clock.now()
         for stale in list(
@@ -35,7 +52,7 @@ class Attendance:
             del self._last_seen[stale]
 
     def is_attached(self, session_id: str) -> bool:
-        return session_id in self._clients
+        return session_id in self._clients or session_id in self.elsewhere
 
     def is_expected(self, session_id: str) -> bool:
         return self.is_attached(session_id) or self._is_recent(self._last_seen.get(session_id, self._opened))

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from agentd.service.acceptance import with_models
 from agentd.service.permissions import permitted_workspace
+from agentd.service.placement import pin_for
 from agentd.service.scheduler import RECHECK, Scheduler
 from ports.children import Caller, Task
 from ports.errors import Conflict, NotFound, Overloaded, UsageError
@@ -118,6 +119,8 @@ class LocalChildren:
         grants = await setup.ports.journal.grants(caller.turn_id) if settings.granted else {}
         if task.worktree:
             settings = await setup.worktrees.create(name, settings)
+        pin = settings.pinned_to or await pin_for(settings.cwd, settings.bounds.agent, setup.settings.cluster)
+        settings = replace(settings, pinned_to=pin)
         prompt = UserMessage((Text(task.prompt, quoted=True),))
         session_id = task.peer.standing_session if task.peer else f"subagent_{name}"
         return Submission(session_id, TurnAccepted(f"turn_{name}", prompt, settings), "", grants)

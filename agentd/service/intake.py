@@ -1,10 +1,13 @@
 """From a request or a steer to what the journal stores: which session, which host, which settings."""
 
+from functools import partial
+
 from msgspec.structs import replace
 
 from agentd.service.acceptance import check_can_join, effective_settings, place_of
 from agentd.service.attendance import Attendance
 from agentd.service.histories import checked_history, with_fork_defaults
+from agentd.service.placement import last_on_other_host
 from agentd.service.prompts import text_message, user_message
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
@@ -35,16 +38,21 @@ class Intake:
     async def accept(self, request: TurnRequest, attended: bool) -> Submission:
         fingerprint, request = request.fingerprint(), await with_fork_defaults(request, self._journal)
         setup, standalone = self._scheduler.setup, not self._scheduler.as_daemon
-        place = await place_of(request.agent, request.cwd, setup.settings, setup.ports)
+        away_for = partial(last_on_other_host, request, cluster=setup.settings.cluster, journal=self._journal)
+        away = await away_for(request.session_id)
+        place = None if away else await place_of(request.agent, request.cwd, setup.settings, setup.ports)
         known_id = request.session_id or (place.standing_session if place else None)
+        if request.session_id is None:
+            away = await away_for(known_id)
         if request.task != "answer" and (not known_id or request.delivery == "steer"):
             raise UsageError(
                 f"the task {request.task} needs a session_id or an agent's folder, and cannot steer"
             )
         chosen = replace(request, mode=request.mode or await self._mode_of(known_id))
         settings, model = await effective_settings(
-            chosen, setup.settings, setup.ports, may_raise_limits=standalone
+            chosen, setup.settings, setup.ports, may_raise_limits=standalone, away=away
         )
+        place = settings.bounds.agent
         vision, granted = setup.settings.vision.model, request.capabilities
         has_vision = vision is not None and (granted is None or vision in granted.models)
         prompt = await user_message(request, setup.ports.media, model, has_vision=has_vision)

@@ -37,6 +37,9 @@ class Memories:
             if len(self._folded) > _REMEMBERED_SESSIONS:
                 del self._folded[next(iter(self._folded))]
 
+    def has_unstored(self, session_id: str) -> bool:
+        return session_id in self._unstored
+
     def forget(self, session_id: str) -> None:
         self._folded.pop(session_id, None)
         self._unstored.pop(session_id, None)

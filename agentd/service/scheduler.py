@@ -1,8 +1,9 @@
 """Which sessions this process advances, and when. A session with nothing to do has no task."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
+from typing import TypeAlias
 
 import anyio
 import structlog
@@ -13,13 +14,15 @@ from agentd.service.memories import Memories
 from agentd.service.setup import Setup
 from agentd.service.waiting import Probation, Workspaces
 from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
-from ports.journal import TurnInfo
+from ports.journal import Lease, TurnInfo
 from ports.values import new_id
 from states.driver import advance
 from states.projection import Turn
 from states.session import Admission, Admit, Session
 
 log = structlog.get_logger()
+
+Claim: TypeAlias = Callable[[str], Awaitable[Lease | None]]
 
 RECHECK = 1.0  # seconds; a process's death changes nothing in the journal, so it must be looked for
 _LONGEST_PAUSE = 8
@@ -31,18 +34,18 @@ class Scheduler:
         self._journal, self._tasks = setup.ports.journal, tasks
         self._runner = new_id("runner")
         self._slots = anyio.CapacityLimiter(setup.settings.limits.max_concurrent_turns)
-        self._workspaces, self._probation = (
+        self.workspaces, self._probation = (
             Workspaces(self._journal, as_daemon=as_daemon),
             Probation(self._runner),
         )
-        self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
+        self.workspaces.enable(setup.settings.limits.exclusive_workspaces)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
         self._owned: dict[Session, anyio.Event] = {}
         self._memories = Memories(self._journal)
         self._held_up: set[str] = set()
         self._failures: dict[str, Exception] = {}
-        self._stopping = False
+        self.stopping = anyio.Event()
         self._journal.on_family_news(self.wake)
 
     def reconfigure(self, setup: Setup) -> None:
@@ -50,13 +53,13 @@ class Scheduler:
         self.setup = setup
         self._slots.total_tokens = setup.settings.limits.max_concurrent_turns
         self._memories.forget_encodings()
-        self._workspaces.enable(setup.settings.limits.exclusive_workspaces)
+        self.workspaces.enable(setup.settings.limits.exclusive_workspaces)
         for session in self._owned:
             session.ports, session.folded.memo_context = setup.ports, None  # the dialect may have changed
 
     async def suspend(self) -> None:
         """Start no more turns, and return once each running one has reached a safe point."""
-        self._stopping = True
+        self.stopping.set()
         for session in self._owned:
             session.stop_soon()
         while self._owned:
@@ -73,6 +76,17 @@ class Scheduler:
         if session_id not in self._serving:
             self._serving[session_id] = anyio.Event()
             self._tasks.start_soon(self._serve, session_id)
+
+    def remind(self, session_id: str) -> None:
+        """Nothing is new, but somebody waits for it."""
+        self.wake(session_id)
+
+    @property
+    def has_room(self) -> bool:
+        return self._slots.available_tokens > 0
+
+    def has_unstored(self, session_id: str) -> bool:
+        return self._memories.has_unstored(session_id)
 
     def raise_if_failed(self, session_id: str) -> None:
         """A daemon keeps trying when the journal fails. A standalone run must report it instead."""
@@ -104,10 +118,10 @@ class Scheduler:
             with anyio.move_on_after(RECHECK):  # another turn may come meanwhile
                 await serving.wait()
 
-    async def settle(self, session_id: str) -> bool:
+    async def settle(self, session_id: str, claim: Claim | None = None) -> bool:
         """Act on a session's mail without running a turn. False if it has an owner, who then does."""
         with anyio.CancelScope(shield=True):
-            return await self._advance(session_id, _leave)
+            return await self._advance(session_id, _leave, claim)
         return False
 
     async def wake_family(self, turn_id: str) -> None:
@@ -148,7 +162,9 @@ class Scheduler:
 
     async def _work_through(self, session_id: str) -> None:
         with self._journal.watch(session_id) as changes:
-            while not self._stopping and self._has_own(turns := await self._journal.open_turns(session_id)):
+            while not self.stopping.is_set() and self._has_own(
+                turns := await self._journal.open_turns(session_id)
+            ):
                 if turns[0].status in ("parked", "waiting"):
                     # So that the turns behind it are seen, and its children's news. A steer may wake it.
                     if await self._journal.has_mail(session_id) and await self.settle(session_id):
@@ -168,9 +184,9 @@ class Scheduler:
                 tend = partial(self._tend_family, turns[0])
                 if turns[0].runner == "elsewhere":
                     await changes.wait(RECHECK)
-                elif not (turns[0].killed or await self._workspaces.reserve(turns[0], changes, tend)):
+                elif not (turns[0].killed or await self.workspaces.reserve(turns[0], changes, tend)):
                     return
-                elif not await self._take_turn(turns[0]):
+                elif not await self.take_turn(turns[0]):
                     await changes.wait(RECHECK)
 
     async def _tend_family(self, turn: TurnInfo) -> None:
@@ -180,18 +196,19 @@ class Scheduler:
         if not self.as_daemon:  # the answer may have come through another process
             await self.wake_family(turn.turn_id)
 
-    async def _take_turn(self, turn: TurnInfo) -> bool:
+    async def take_turn(self, turn: TurnInfo, claim: Claim | None = None) -> bool:
         """One turn for one slot, so that a session with a long queue goes to the back of the line."""
         try:
             async with self._slots:
-                return self._stopping or await self._advance(turn.session_id, partial(self._admit, turn))
+                admit = partial(self._admit, turn)
+                return self.stopping.is_set() or await self._advance(turn.session_id, admit, claim)
         finally:
-            self._workspaces.may_be_free()
+            self.workspaces.may_be_free()
             await self._probation.leave(turn.session_id)
 
-    async def _advance(self, session_id: str, admit: Admit) -> bool:
+    async def _advance(self, session_id: str, admit: Admit, claim: Claim | None) -> bool:
         """False if the session has another owner."""
-        lease = await self._journal.claim(session_id)
+        lease = await (claim or self._journal.claim)(session_id)
         if lease is None:
             return False
         try:
@@ -220,7 +237,7 @@ class Scheduler:
             return "leave"
         turns = await self._journal.open_turns(expected.session_id)
         head = next((info for info in turns if info.turn_id == turn.id), None)
-        if self._stopping or head is None or head.runner == "elsewhere" or not self._has_own(turns):
+        if self.stopping.is_set() or head is None or head.runner == "elsewhere" or not self._has_own(turns):
             return "leave"
         if head.status in ("parked", "waiting") and turn.waiting:
             return "leave"

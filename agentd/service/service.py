@@ -159,7 +159,7 @@ class Service:
         # Any other standalone process is about to exit: `wait` resumes the turn.
         if self._scheduler.as_daemon or turn.runner == "here":
             with suppress(UsageError):  # the decision stands, and `wait` says why the turn does not go on
-                await self._see_to(turn)
+                await self._see_to(turn, has_news=True)
         return standing
 
     async def change_mode(self, session_id: str, name: str, by: str) -> SessionInfo:
@@ -250,7 +250,7 @@ class Service:
             self._scheduler.wake(submission.session_id)
         return earlier
 
-    async def _see_to(self, turn: TurnInfo) -> None:
+    async def _see_to(self, turn: TurnInfo, *, has_news: bool = False) -> None:
         """Make sure that somebody is going to run an unfinished turn."""
         if turn.result is not None:
             return
@@ -260,7 +260,8 @@ class Service:
             await self._scheduler.adopt(turn)
         elif turn.status in ("waiting", "queued") and not self._scheduler.as_daemon:
             await self._scheduler.wake_family(turn.turn_id)
-        self._scheduler.wake(turn.session_id)
+        tell = self._scheduler.wake if has_news or turn.runner == "gone" else self._scheduler.remind
+        tell(turn.session_id)
 
     def _recheck_interval(self, turn: TurnInfo) -> float:
         """The daemon's own running turns always ring, and there can be thousands of them."""

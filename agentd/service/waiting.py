@@ -61,6 +61,10 @@ class Workspaces:
             self.may_be_free()
         return True
 
+    async def try_reserve(self, turn: TurnInfo) -> bool:
+        """Without waiting, and so in no order."""
+        return await self._wanted_by(turn) is None or await self._journal.reserve_workspace(turn.turn_id)
+
     def may_be_free(self) -> None:
         for line in self._lines.values():
             next(iter(line.values())).ring()

@@ -6,7 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from adapters.a2a.records import Records
-from adapters.journal.sqlite import open_journal
+from adapters.journal.sqlite.opening import open_journal
 from ports.events import NoticePosted
 from tests.a2a.conftest import TOKEN, notices, peer, pending, results, send
 from tests.a2a.remote_agent import RemoteAgent

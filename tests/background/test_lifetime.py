@@ -4,7 +4,7 @@ import signal
 
 import pytest
 
-from adapters.journal.sqlite import open_journal
+from adapters.journal.sqlite.opening import open_journal
 from adapters.media.converter import ChildMedia
 from adapters.sandbox.choose import choose_sandbox
 from agentd.container.background import open_background

@@ -5,7 +5,7 @@ import pytest
 
 from adapters.background import hooks
 from adapters.background.job import Job
-from adapters.journal.sqlite import SqliteJournal
+from adapters.journal.store import SqlJournal
 from ports.errors import StorageError
 from tests.background.support import HELD, notes, read, results, starts
 from tests.support.embedded import FunctionHook
@@ -84,7 +84,7 @@ async def test_a_job_that_ends_during_the_answer_costs_one_more_step(rig, ends_a
 
 
 async def test_news_between_turns_waits_for_the_next_and_outlasts_a_full_disk(rig, monkeypatch):
-    attempts, post = [], SqliteJournal.post
+    attempts, post = [], SqlJournal.post
 
     async def full_at_first(*arguments):
         attempts.append("refused")
@@ -93,7 +93,7 @@ async def test_news_between_turns_waits_for_the_next_and_outlasts_a_full_disk(ri
         await post(*arguments)
         attempts.append("stored")
 
-    monkeypatch.setattr(SqliteJournal, "post", full_at_first)
+    monkeypatch.setattr(SqlJournal, "post", full_at_first)
     async with rig.open(starts(HELD), "Started.", config=NO_WAIT) as agent:
         await agent.run()
         (rig.cwd / "go").touch()

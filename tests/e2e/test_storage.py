@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from adapters.journal.schema import FORMAT_VERSION
+from adapters.journal.sqlite.schema import FORMAT_VERSION
 from agentd.client import RpcError
 from agentd.places import socket_address
 from tests.journal.support import restore, sql

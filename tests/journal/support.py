@@ -1,17 +1,22 @@
 import sqlite3
-from contextlib import closing
+from contextlib import asynccontextmanager, closing
 from pathlib import Path
 
+import pytest
 from msgspec.structs import replace
 
-from adapters.journal.sqlite import open_journal
+from adapters.journal.sqlite.opening import open_journal
+from ports.errors import StorageError, UsageError, root_cause
 from ports.events import TurnAccepted, TurnEnded, TurnStarted
 from ports.journal import Submission
 from ports.messages import Text, UserMessage
 from ports.model import ModelChoice
 from ports.records import Record
+from ports.storage import JournalSettings
 from ports.turns import Limits, Result, Retry, TurnSettings
 from ports.usage import Usage
+from tests.support import scripts
+from tests.support.servers import run_sql
 
 STORED = Path(__file__).with_name("stored")
 SETTINGS = TurnSettings("/work", (ModelChoice("p/m"),), "auto", "block", Limits(9, 3), Retry(1, 0, 0), "/bin")
@@ -19,10 +24,26 @@ SETTINGS = TurnSettings("/work", (ModelChoice("p/m"),), "auto", "block", Limits(
 
 def opened(home, as_daemon=False):
     """Each opening has its own locks and connections, as another process would."""
-    return open_journal(home, as_daemon=as_daemon, capacity=1000)
+    return (
+        _in_postgres(home, as_daemon)
+        if scripts.JOURNAL
+        else open_journal(home, as_daemon=as_daemon, capacity=1000)
+    )
+
+
+@asynccontextmanager
+async def _in_postgres(home, as_daemon):
+    from adapters.journal.postgres.address import Address
+    from adapters.journal.postgres.opening import open_postgres
+
+    address = Address(JournalSettings(**scripts.JOURNAL), {})
+    async with open_postgres(address, home, as_daemon=as_daemon, capacity=1000) as joined:
+        yield joined.journal
 
 
 def sql(home, statement):
+    if scripts.JOURNAL:
+        return run_sql(scripts.JOURNAL, statement)
     with closing(sqlite3.connect(home / "journal.db", isolation_level=None)) as db:
         return db.execute(statement).fetchall()
 
@@ -59,3 +80,15 @@ async def begin(journal, name, *events, prompt="Go.", at=0, **settings):
 
 def ended(name, text=""):
     return TurnEnded(name, result(name, name, text=text))
+
+
+def submission(turn_id="t", session_id="s", **more):
+    accepted = TurnAccepted(turn_id, UserMessage((Text("Go\u2028\x00 on."),)), SETTINGS)
+    return Submission(session_id, accepted, "fingerprint", **more)
+
+
+async def opening_error(process, **options):
+    with pytest.raises((StorageError, UsageError)) as caught:
+        async with process(**options):
+            pass
+    return str(root_cause(caught.value))

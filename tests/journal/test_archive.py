@@ -8,7 +8,7 @@ import tracemalloc
 import anyio
 import pytest
 
-from adapters.journal.schema import FORMAT_VERSION
+from adapters.journal.sqlite.schema import FORMAT_VERSION
 from agentd.container.archive import export_sessions, import_sessions
 from ports.errors import Conflict, NotFound, Overloaded, UsageError
 from ports.events import NoteAdded

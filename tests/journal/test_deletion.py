@@ -60,6 +60,7 @@ async def test_an_id_can_be_used_again_as_a_new_incarnation(tmp_path, monkeypatc
     assert len(incarnations) == 2
 
 
+@pytest.mark.sqlite
 async def test_no_fragment_of_deleted_text_stays_in_a_small_journal(tmp_path):
     rng, names = random.Random(1), [f"s{n}" for n in range(60)]  # a seed where zeroing alone leaves some
     doomed = rng.sample(names, 30)
@@ -79,8 +80,9 @@ async def test_no_fragment_of_deleted_text_stays_in_a_small_journal(tmp_path):
         assert (on_disk(tmp_path).count(b"SECRET"), b"public" in on_disk(tmp_path)) == (0, True)
 
 
+@pytest.mark.sqlite
 async def test_a_journal_too_large_to_rewrite_is_zeroed_and_shrinks(tmp_path, monkeypatch):
-    monkeypatch.setattr("adapters.journal.writer._SMALL", 0)
+    monkeypatch.setattr("adapters.journal.sqlite.writer._SMALL", 0)
     async with opened(tmp_path) as journal:
         await begin(journal, "a", *[NoteAdded("a", "t", "SECRET " * 1000)] * 300, ended("a", "SECRET"))
         await journal.post("a", NoticePosted("", "t", "SECRET"))
@@ -91,6 +93,7 @@ async def test_a_journal_too_large_to_rewrite_is_zeroed_and_shrinks(tmp_path, mo
     assert (b"SECRET" in left, b"public" in left, len(left) < 200_000) == (False, True, True)
 
 
+@pytest.mark.sqlite
 async def test_the_log_is_emptied_once_a_long_reader_has_finished(tmp_path, monkeypatch):
     monkeypatch.setattr("adapters.journal.eraser._RETRY_INTERVAL", 0.01)
     log = tmp_path / "journal.db-wal"
@@ -104,6 +107,7 @@ async def test_the_log_is_emptied_once_a_long_reader_has_finished(tmp_path, monk
         assert b"SECRET" not in on_disk(tmp_path)
 
 
+@pytest.mark.sqlite
 async def test_the_next_process_finishes_a_deletion_that_was_cut_short(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(Eraser, "erase", lambda self: eventually(lambda: True))

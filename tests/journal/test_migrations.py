@@ -9,9 +9,9 @@ from datetime import UTC, datetime
 import anyio
 import pytest
 
-from adapters.journal import migrations
-from adapters.journal.presence import Presence
-from adapters.journal.schema import FORMAT_VERSION
+from adapters.journal.sqlite import migrations
+from adapters.journal.sqlite.presence import FilePresence
+from adapters.journal.sqlite.schema import FORMAT_VERSION
 from agentd.container.archive import inspect_journal
 from ports.errors import StorageError
 from tests.journal.support import STORED, begin, opened, restore, sql
@@ -20,7 +20,7 @@ VERSIONS = range(1, FORMAT_VERSION + 1)
 
 DIES_BEFORE_COMMIT = """
 import os, pathlib, sqlite3, sys
-from adapters.journal import schema
+from adapters.journal.sqlite import schema
 path = pathlib.Path(sys.argv[1])
 db = sqlite3.connect(path, isolation_level=None)
 db.execute("PRAGMA cache_size = 1")
@@ -121,7 +121,7 @@ async def test_many_may_open_an_old_journal_at_once(tmp_path):
 async def test_nothing_is_migrated_under_an_older_process(tmp_path):
     restore(1, home := tmp_path / "old")
     before = (home / "journal.db").read_bytes()
-    with closing(Presence(home / "journal.lock")) as older:
+    with closing(FilePresence(home / "journal.lock")) as older:
         with older.opening():
             pass
         with pytest.raises(StorageError, match="an older agentd has it open"):

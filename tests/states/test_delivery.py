@@ -41,7 +41,7 @@ async def test_a_steer_during_the_last_reply_is_answered_in_the_same_turn(rig):
 
 
 async def test_a_steer_that_another_process_took_joins_even_before_its_write_is_noticed(rig, monkeypatch):
-    monkeypatch.setattr("adapters.journal.watchers._POLL_INTERVAL", 3600)
+    monkeypatch.setattr("adapters.journal.sqlite.database.SqliteDatabase.poll_interval", 3600)
     script = (HELD, {"expect": "More.", "text": "Second answer."})
     async with rig.open(*script, as_daemon=False) as agent, rig.open(as_daemon=False) as other:
         host = await agent.start()

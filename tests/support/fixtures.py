@@ -1,8 +1,13 @@
+import secrets
+
 import pytest
 
 from agentd.testing import ScriptedServer
+from tests.support import scripts
+from tests.support.cluster import Cluster
 from tests.support.embedded import Rig
 from tests.support.scripts import KEY
+from tests.support.servers import Postgres, Temporal
 from tests.support.site import Site
 
 
@@ -30,3 +35,41 @@ def site(model_server, tmp_path):
 @pytest.fixture(params=["daemon", "standalone"])
 def route(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def temporal():
+    with Temporal() as server:
+        yield server
+
+
+@pytest.fixture
+def schema_name():
+    return f"test_{secrets.token_hex(6)}"
+
+
+@pytest.fixture
+def cluster(model_server, tmp_path, postgres, temporal, schema_name):
+    cluster = Cluster(model_server, tmp_path.resolve(), postgres, temporal, schema_name)
+    yield cluster
+    cluster.close()
+
+
+@pytest.fixture(autouse=True)
+def chosen_journal(request, monkeypatch):
+    """With --postgres, the test's journal is there, whatever its home."""
+    if request.config.getoption("postgres"):
+        table = request.getfixturevalue("postgres").journal(request.getfixturevalue("schema_name"))
+        monkeypatch.setattr(scripts, "JOURNAL", table)
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--postgres", action="store_true", help="keep journals in a PostgreSQL of the tests' own"
+    )

@@ -8,6 +8,7 @@ MODELS = {
     "gemini": "google/gemini-3.5-flash",
 }
 KEY = "dummy-key-0123456789abcdef"
+JOURNAL = {}  # the config's table, which --postgres sets
 
 
 def call(name, /, **arguments):
@@ -42,6 +43,7 @@ def config_for(server, **overrides):
             for api in APIS
         },
         "sandbox": {"kind": "off"},
+        **({"journal": JOURNAL} if JOURNAL else {}),
         "daemon": {"stop_grace": 0},
         "retry": {"initial_delay": 0.001},
     }

@@ -15,7 +15,7 @@ from tests.support.embedded import Proxy
 _READS = set(
     "read turn open_turns has_mail settings_of grants session sessions daemon_sessions approvals approval "
     "lapsing counts spent inbox wait_for_mail family family_usage traced spending outcomes "
-    "last_outcome".split()
+    "last_outcome latest_settings".split()
 )
 
 

@@ -11,6 +11,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
+from adapters.journal.engine import Connection
 from ports.errors import StorageError
 
 FLOOR = 16 << 20  # with less than this free, new work is refused
@@ -29,14 +30,14 @@ def stored_bytes(home: Path) -> int:
     return _size(home / "journal.db") + _size(home / "journal.db-wal")
 
 
-def is_low(db: sqlite3.Connection, home: Path) -> bool:
+def is_low(db: Connection, home: Path) -> bool:
     if (free := free_bytes(home)) >= FLOOR:
         return False
     [(unused,)] = db.execute("SELECT freelist_count * page_size FROM pragma_freelist_count, pragma_page_size")
     return free < _STEP or free + int(unused) < FLOOR
 
 
-def require(db: sqlite3.Connection, home: Path) -> None:
+def require(db: Connection, home: Path) -> None:
     if is_low(db, home):
         raise StorageError(
             f"the disk is full: new work needs {FLOOR >> 20} MiB free in {home},"

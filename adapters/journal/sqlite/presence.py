@@ -12,15 +12,17 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from ports.errors import UsageError
+
 _FLOCK = struct.Struct("hhqqi4x")
 _OPENING_BYTE, _DAEMON_BYTE, _FIRST_ID = 0, 1, 2
 _TO_THE_END = 0
 
 
-class Presence:
+class FilePresence:
     def __init__(self, path: Path) -> None:
         self._fd = os.open(path, os.O_RDWR | os.O_CREAT, 0o600)
-        self.id = _FIRST_ID + secrets.randbits(62)
+        self.id = self.runner = _FIRST_ID + secrets.randbits(62)
 
     def is_alive(self, process: int) -> bool:
         return process == self.id or self._lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, process) != fcntl.F_UNLCK
@@ -50,6 +52,16 @@ class Presence:
 
     def _lock(self, command: int, kind: int, offset: int, length: int = 1) -> int:
         return _lock(self._fd, command, kind, offset, length)
+
+
+def enter_home(home: Path, *, as_daemon: bool) -> FilePresence:
+    """A home has one daemon at a time, wherever its journal is."""
+    home.mkdir(mode=0o700, parents=True, exist_ok=True)
+    presence = FilePresence(home / "journal.lock")
+    if as_daemon and not presence.become_daemon():
+        presence.close()
+        raise UsageError(f"another daemon is serving {home}; stop it, or set AGENTD_HOME elsewhere")
+    return presence
 
 
 def has_daemon(path: Path) -> bool:

@@ -5,8 +5,8 @@ import sqlite3
 from contextlib import suppress
 from pathlib import Path
 
-from adapters.journal.copies import copy_database
-from adapters.journal.room import FLOOR, free_bytes
+from adapters.journal.sqlite.copies import copy_database
+from adapters.journal.sqlite.room import FLOOR, free_bytes
 
 # Each leads to its version from the one before. A step that has been released never changes.
 STEPS = {

@@ -4,29 +4,23 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeVar, cast
 
 from msgspec import Struct
 
-from adapters.journal import room, schema
+from adapters.journal.engine import Urgency
+from adapters.journal.sqlite import room, schema
+from adapters.journal.sqlite.connection import BUSY_TIMEOUT, SqliteConnection
 from ports.errors import StorageError
 
 T = TypeVar("T")
 
-# Whether a change may use the reserve. It is asked only once the disk is full.
-Urgency: TypeAlias = Callable[[sqlite3.Connection], bool]
-
-BUSY_TIMEOUT = 30  # seconds to wait for another process's transaction
 _CHECKPOINT_TIMEOUT_MS = 100  # other writers wait for as long as a checkpoint does
 _SMALL = 32 << 20  # bytes; rewriting more would hold other writers up for too long
 
 
-def always(db: sqlite3.Connection) -> bool:
-    return True
-
-
 class Job(Struct):
-    run: Callable[[sqlite3.Connection], Any]
+    run: Callable[[SqliteConnection], Any]
     urgent: Urgency | None = None
     result: Any = None
     error: Exception | None = None
@@ -41,11 +35,11 @@ class Job(Struct):
 
 
 class Writer:
-    def __init__(self, db: sqlite3.Connection, path: Path) -> None:
+    def __init__(self, db: SqliteConnection, path: Path) -> None:
         self.db, self.path = db, path
         self._reserve = room.Reserve(path.parent)
 
-    def write(self, change: Callable[[sqlite3.Connection], T], urgent: Urgency | None = None) -> T:
+    def write(self, change: Callable[[SqliteConnection], T], urgent: Urgency | None = None) -> T:
         self.commit([job := Job(change, urgent)])
         return cast(T, job.outcome())
 

@@ -1,7 +1,4 @@
-"""The values of granted variables. A resumed turn needs them, but they must not outlive it.
-
-Each set is a private file beside the journal, since a deleted row would linger in the database.
-"""
+"""Granted values, as private files beside the journal, since a deleted row would linger in it."""
 
 import errno
 import os

@@ -8,7 +8,7 @@ tables are indexes over the two, kept in the same transactions. A change here ne
 import sqlite3
 from pathlib import Path
 
-from adapters.journal import migrations
+from adapters.journal.sqlite import migrations
 from ports.errors import StorageError
 
 APPLICATION_ID = int.from_bytes(b"agtd", "big")

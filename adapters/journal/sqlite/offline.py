@@ -8,16 +8,16 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from adapters.journal import presence, room, schema
-from adapters.journal.copies import copy_database
 from adapters.journal.outputs import new_file
-from adapters.journal.writer import BUSY_TIMEOUT
+from adapters.journal.sqlite import presence, room, schema
+from adapters.journal.sqlite.connection import SqliteConnection, connect
+from adapters.journal.sqlite.copies import copy_database
 from ports.archive import JournalHealth
 from ports.errors import StorageError, UsageError
 
 
 @contextmanager
-def reading(home: Path) -> Iterator[tuple[sqlite3.Connection, int]]:
+def reading(home: Path) -> Iterator[tuple[SqliteConnection, int]]:
     """A connection that cannot write, and the journal's format version."""
     path = home / "journal.db"
     missing = UsageError(f"there is no journal at {path}; check AGENTD_HOME")
@@ -75,9 +75,8 @@ def inspect(home: Path) -> JournalHealth:
         return replace(health, error=str(error))
 
 
-def _connect(path: Path) -> sqlite3.Connection:
+def _connect(path: Path) -> SqliteConnection:
     # Not mode=ro, which cannot remove the log's files when it closes.
-    uri = f"{path.absolute().as_uri()}?mode=rw"
-    db = sqlite3.connect(uri, uri=True, timeout=BUSY_TIMEOUT, isolation_level=None)
+    db = connect(f"{path.absolute().as_uri()}?mode=rw")
     db.execute("PRAGMA query_only = ON")
     return db

@@ -1,0 +1,1 @@
+"""The dispatcher port and its workers, on Temporal."""

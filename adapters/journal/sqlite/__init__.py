@@ -1,0 +1,1 @@
+"""The journal on SQLite: one file, and the locks and files beside it."""
