@@ -66,6 +66,19 @@ def always(db: Connection) -> bool:
     return True
 
 
+def at_one_moment(query: Callable[[Connection], T]) -> Callable[[Connection], T]:
+    """For a read of several statements that a deletion between them would confound."""
+
+    def run(db: Connection) -> T:
+        db.execute("BEGIN")
+        try:
+            return query(db)
+        finally:
+            db.rollback()
+
+    return run
+
+
 class Unconfirmed(Unreachable):
     """The connection broke during a commit, so the change may or may not be stored."""
 

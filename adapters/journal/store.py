@@ -8,10 +8,10 @@ import anyio
 from anyio import to_thread
 
 from adapters.journal import deletion, families, inbox, ledger, listing, ownership, queries, workspaces
-from adapters.journal.engine import Connection, Database, Grants, Unconfirmed, always
+from adapters.journal.engine import Connection, Database, Grants, Unconfirmed, always, at_one_moment
 from adapters.journal.eraser import Eraser
 from adapters.journal.lease import SqlLease
-from adapters.journal.shelf import SqlShelf
+from adapters.journal.shelf import SqlShelf, require
 from adapters.journal.watchers import Watchers
 from ports.bell import Bell
 from ports.events import ApprovalDecided, ModeChanged, NoticePosted
@@ -89,6 +89,7 @@ class SqlJournal:
                     check(db, submission)
                     deletion.vacate(db, submission.session_id)
                     inbox.submit(db, submission, self._as_daemon, name, self._capacity)
+                    require(db, submission.swaps)
             return existing
 
         with anyio.CancelScope(shield=True):
@@ -225,12 +226,12 @@ class SqlJournal:
         return await to_thread.run_sync(self._grants.load, name) if name else {}
 
     async def session(self, session_id: str) -> SessionInfo:
-        return await self._database.read(lambda db: listing.session(db, session_id))
+        return await self._database.read(at_one_moment(lambda db: listing.session(db, session_id)))
 
     async def sessions(
         self, before: str | None, limit: int, where: SessionFilter = _ALL
     ) -> list[SessionInfo]:
-        return await self._database.read(lambda db: listing.sessions(db, before, limit, where))
+        return await self._database.read(at_one_moment(lambda db: listing.sessions(db, before, limit, where)))
 
     async def daemon_sessions(self) -> list[str]:
         return await self._database.read(queries.daemon_sessions)

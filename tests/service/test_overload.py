@@ -21,7 +21,7 @@ def costing(dollars, **reply):
 
 
 def in_line(agent):
-    return sum(map(len, agent.service._scheduler._workspaces._lines.values()))
+    return sum(map(len, agent.service._scheduler.workspaces._lines.values()))
 
 
 def prompts(rig):
