@@ -75,7 +75,7 @@ class Sink(Protocol):
     async def write(self, chunk: bytes) -> None: ...
 
     async def close(self) -> Captured:
-        """Call this or `discard` in any case. A full disk or quota only makes the text say what was lost."""
+        """Call this or `discard` in any case. A full disk or an outage only makes the text say so."""
 
     async def discard(self) -> None:
         """Keep nothing. It works under a cancel, and does nothing after `close`."""
@@ -94,7 +94,8 @@ class Scratchpad(Protocol):
     async def expand_input(self, text: str) -> bytes:
         """The same, but a binary entry may be the whole of it."""
 
-    # The rest raise NotFound for an unknown id, and otherwise UsageError.
+    # The rest raise NotFound for an unknown id, StorageError if the journal holds the
+    # entries and fails, and otherwise UsageError.
 
     async def create(self, creator: str, data: bytes) -> Entry:
         """Macros in text are expanded. What is too large for one entry is refused, never cut."""

@@ -103,7 +103,7 @@ async def _invoke(session: Session, call: Call) -> ToolOutput:
         text = masks.text(text)
         tail = (tail + text[-_KEPT_OUTPUT:])[-_KEPT_OUTPUT:]
         if not call.read_only:
-            session.ports.spool.keep(request.id, tail)
+            session.ports.spool.keep(turn_id, request.id, tail)
         session.ports.feed.publish(session.id, Delta(session.id, turn_id, after, "output", text, request.id))
 
     try:

@@ -18,6 +18,11 @@ _COPY = re.compile(r"\.agentd-draft-[0-9a-f]{16}")
 _STALE_SECONDS = 600
 
 
+class WritableFolder(Folder, frozen=True):
+    def draft(self) -> "Draft":
+        return Draft(self)
+
+
 class Draft:
     def __init__(self, folder: Folder) -> None:
         self._settings, self._mode = folder.settings, 0o600 if folder.private else 0o666

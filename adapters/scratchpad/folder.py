@@ -14,8 +14,8 @@ from typing import BinaryIO
 
 from msgspec import Struct
 
-from adapters.scratchpad.entries import ID, OPENING_BYTES, Name, Tally, mime_type, parse_name
-from ports.errors import NotFound, UsageError
+from adapters.scratchpad.entries import OPENING_BYTES, Name, Tally, mime_type, parse_name
+from adapters.scratchpad.keeper import check_id, missing
 from ports.scratchpad import Entry, ScratchpadSettings
 
 CHUNK_BYTES = 1 << 18
@@ -62,6 +62,9 @@ class Folder(Struct, frozen=True):
                 file.close()
                 raise
 
+    def open_file(self, entry_id: str) -> tuple[Entry, BinaryIO]:
+        return self.open_entry(entry_id)
+
     def delete(self, entry_id: str) -> None:
         with self._holding(entry_id) as (directory, found):
             for stored in found:
@@ -77,13 +80,12 @@ class Folder(Struct, frozen=True):
 
     @contextmanager
     def _holding(self, entry_id: str) -> Iterator[tuple[int, list[Stored]]]:
-        if not ID.fullmatch(entry_id):
-            raise UsageError(f"{entry_id[:40]!r} is not a scratchpad id, which is four of a-z and 0-9")
+        check_id(entry_id)
         with suppress(FileNotFoundError), self._opened() as directory:
             if found := scan(directory, entry_id):
                 yield directory, found
                 return
-        raise NotFound(f"The scratchpad has no entry {entry_id!r}. The oldest are evicted when it is full")
+        raise missing(entry_id)
 
 
 def scan(directory: int, prefix: str = "") -> list[Stored]:

@@ -4,7 +4,7 @@ import re
 
 import msgspec
 
-from adapters.scratchpad.folder import Folder
+from adapters.scratchpad.keeper import Keeper
 from adapters.scratchpad.slices import read_piece
 from ports.errors import UsageError, suggestion
 
@@ -23,14 +23,14 @@ class _Macro(msgspec.Struct, frozen=True):
     json_escape: bool = False
 
 
-def expand(folder: Folder, text: bytes, most_bytes: int, *, as_input: bool = False) -> bytes:
+def expand(keeper: Keeper, text: bytes, most_bytes: int, *, as_input: bool = False) -> bytes:
     parts: list[bytes] = []
     position = size = 0
     for number, found in enumerate(_MACRO.finditer(text)):
         if number == _MOST_MACROS:
             raise UsageError(f"One text can have at most {_MOST_MACROS} macros")
         whole_input = as_input and not number and found[0] == text.strip()
-        content, is_binary = _content(folder, _parse(found[1]), most_bytes, whole_input)
+        content, is_binary = _content(keeper, _parse(found[1]), most_bytes, whole_input)
         if is_binary:
             return content
         parts += text[position : found.start()], content
@@ -55,8 +55,8 @@ def _parse(attributes: bytes) -> _Macro:
         raise UsageError(f"A {OPENER}> macro is not valid: {error}") from None
 
 
-def _content(folder: Folder, macro: _Macro, most_bytes: int, whole_input: bool) -> tuple[bytes, bool]:
-    piece = read_piece(folder, macro.id, most_bytes, macro.skip_lines, macro.num_lines)
+def _content(keeper: Keeper, macro: _Macro, most_bytes: int, whole_input: bool) -> tuple[bytes, bool]:
+    piece = read_piece(keeper, macro.id, most_bytes, macro.skip_lines, macro.num_lines)
     if piece.entry.is_binary and (macro.json_escape or not whole_input):
         raise UsageError(f"Entry {macro.id} is binary, so it can only be the whole of stdin, unescaped")
     if piece.more:

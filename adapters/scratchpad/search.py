@@ -7,7 +7,7 @@ import msgspec
 from anyio import to_thread
 
 from adapters.common.process import Launch, run_process
-from adapters.scratchpad.folder import Folder
+from adapters.scratchpad.keeper import Keeper
 from ports.errors import UsageError
 from ports.scratchpad import Match, Matches, Query
 from ports.values import Value
@@ -24,13 +24,13 @@ class _Answer(Value, frozen=True):
     problem: str | None = None
 
 
-async def search(folder: Folder, entry_id: str, query: Query) -> Matches:
+async def search(keeper: Keeper, entry_id: str, query: Query) -> Matches:
     if not query.text or "\n" in query.text:
         raise UsageError("The query must not be empty, and cannot span lines")
     if query.max_results < 1:
         raise UsageError("The number of results must be at least 1")
     query = msgspec.structs.replace(query, max_results=min(query.max_results, MOST_RESULTS))
-    entry, file = await to_thread.run_sync(folder.open_entry, entry_id)
+    entry, file = await to_thread.run_sync(keeper.open_file, entry_id)
     said = bytearray()
     with file:
         if entry.is_binary:

@@ -1,30 +1,33 @@
 """A stream on its way to an entry. One that is small never reaches a thread or the disk."""
 
 import anyio
+import structlog
 from anyio import to_thread
 
-from adapters.scratchpad.draft import Draft
 from adapters.scratchpad.entries import is_binary
 from adapters.scratchpad.excerpt import excerpt, handle
-from adapters.scratchpad.folder import CHUNK_BYTES, Folder
-from ports.errors import UsageError
+from adapters.scratchpad.folder import CHUNK_BYTES
+from adapters.scratchpad.keeper import Keeper, Writing, for_the_model
+from ports.errors import StorageError, UsageError
 from ports.scratchpad import Captured, Entry
 from ports.values import well_formed
+
+log = structlog.get_logger()
 
 _MOST_ENDING_BYTES = 1 << 20  # of a stream that is too long for an entry; they wait in memory
 _MARKER_BYTES = 64
 
 
-class FileSink:
-    def __init__(self, folder: Folder, creator: str, room: int) -> None:
-        self._folder, self._creator, self._room = folder, creator, max(room, 0)
-        most = folder.settings.max_entry_bytes
+class EntrySink:
+    def __init__(self, keeper: Keeper, creator: str, room: int) -> None:
+        self._keeper, self._creator, self._room = keeper, creator, max(room, 0)
+        most = keeper.settings.max_entry_bytes
         self._most_ending = min(_MOST_ENDING_BYTES, most // 4)
         self._most_beginning = most - self._most_ending - _MARKER_BYTES
         self._total = 0
         self._head, self._tail = bytearray(), bytearray()  # for the model
         self._unwritten, self._ending = bytearray(), bytearray()  # for the entry
-        self._draft: Draft | None = None
+        self._draft: Writing | None = None
         self._problem: str | None = None
 
     async def write(self, chunk: bytes) -> None:
@@ -67,7 +70,7 @@ class FileSink:
         data, self._unwritten = bytes(self._unwritten), bytearray()
         if self._problem is None:
             try:
-                self._draft = self._draft or Draft(self._folder)
+                self._draft = self._draft or self._keeper.draft()
                 self._draft.write(data)
             except (OSError, UsageError) as error:
                 self._give_up(error)
@@ -91,6 +94,10 @@ class FileSink:
             return self._draft.publish(self._creator) if self._draft else None
         except OSError as error:
             self._give_up(error)
+            return None
+        except StorageError as error:
+            log.warning("cannot store a scratchpad entry", error=str(error))
+            self._problem = for_the_model(error)
             return None
         finally:
             self._release()

@@ -1,19 +1,20 @@
 """Reading part of an entry, in bounded memory however long its lines are. It blocks."""
 
-from typing import BinaryIO
+from contextlib import closing
 
-from adapters.scratchpad.folder import CHUNK_BYTES, Folder
+from adapters.scratchpad.folder import CHUNK_BYTES
+from adapters.scratchpad.keeper import Content, Indexed, Keeper
 from ports.errors import UsageError
 from ports.scratchpad import Piece
 
 
 def read_piece(
-    folder: Folder, entry_id: str, most_bytes: int, skip_lines: int, num_lines: int, skip_bytes: int = 0
+    keeper: Keeper, entry_id: str, most_bytes: int, skip_lines: int, num_lines: int, skip_bytes: int = 0
 ) -> Piece:
     if min(most_bytes, skip_lines, num_lines, skip_bytes) < 0:
         raise UsageError("A number of lines or bytes cannot be negative")
-    entry, file = folder.open_entry(entry_id)
-    with file:
+    entry, file = keeper.open_entry(entry_id)
+    with closing(file):
         if entry.is_binary and (skip_lines or num_lines):
             raise UsageError(f"Entry {entry.id} is binary ({entry.mime_type}), and has no lines")
         start = _after_lines(file, 0, skip_lines)
@@ -23,7 +24,9 @@ def read_piece(
         return Piece(entry, file.read(min(most_bytes, end - start)), end - start > most_bytes)
 
 
-def _after_lines(file: BinaryIO, offset: int, count: int) -> int:
+def _after_lines(file: Content, offset: int, count: int) -> int:
+    if count and isinstance(file, Indexed):
+        offset, count = file.leap(offset, count)
     file.seek(offset)
     while count and (chunk := file.read(CHUNK_BYTES)):
         if (breaks := chunk.count(b"\n")) >= count:

@@ -24,6 +24,7 @@ from agentd.container.telemetry import Telemetry, check_telemetry, open_telemetr
 from agentd.container.vendors import Vendors, open_vendors
 from agentd.container.versions import FolderVersions, open_versions
 from agentd.settings import Settings
+from ports.blobs import Blobs
 from ports.journal import Journal
 from ports.lineage import Lineage
 from ports.media import Media
@@ -37,6 +38,7 @@ class Lasting(Struct, frozen=True):
     home: Path
     journal: Journal
     member: Member | None
+    blobs: Blobs | None
     spool: Spool
     lineage: Lineage
     media: Media
@@ -95,7 +97,7 @@ async def open_lasting(
     journal, media = store.journal, ChildMedia()
     async with (
         open_telemetry(journal, as_daemon=as_daemon) as telemetry,
-        open_spool(home / "output") as spool,
+        open_spool(home / "output", store.tails) as spool,
         open_lineage(adopt_orphans=adopt_orphans) as lineage,
         open_background(journal, media, lambda: in_force().background) as background,
         open_vendors(home) as vendors,
@@ -110,6 +112,7 @@ async def open_lasting(
             home,
             journal,
             store.member,
+            store.blobs,
             spool,
             lineage,
             media,

@@ -145,7 +145,7 @@ class Wiring:
             agents=agents,
             memory=memory,
             mirror=FileMirror(),
-            scratchpads=FileScratchpads(home, settings.scratchpad),
+            scratchpads=FileScratchpads(home, settings.scratchpad, lasting.blobs),
             media=lasting.media,
             toolbox=CombinedToolbox(tools, plugins.tools_for, *(source.tools_for for source in sources)),
             sandbox=sandbox,

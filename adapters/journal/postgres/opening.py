@@ -11,7 +11,7 @@ import psycopg
 from anyio import to_thread
 from msgspec import Struct
 
-from adapters.journal.postgres import grants, schema
+from adapters.journal.postgres import blobs, grants, schema
 from adapters.journal.postgres.address import Address
 from adapters.journal.postgres.connection import PostgresConnection
 from adapters.journal.postgres.database import CHANGED, PostgresDatabase
@@ -19,16 +19,21 @@ from adapters.journal.postgres.membership import PostgresMembership
 from adapters.journal.postgres.pool import Pool
 from adapters.journal.postgres.presence import Identity, new_identity
 from adapters.journal.postgres.relay import PostgresRelay
+from adapters.journal.postgres.tails import TailRows
 from adapters.journal.sqlite.presence import enter_home
 from adapters.journal.store import SqlJournal, serving
+from ports.blobs import Blobs
 from ports.cluster import Membership, Relay, Role
 from ports.errors import StorageError
+from ports.spool import Tails
 
 
 class Joined(Struct, frozen=True):
     journal: SqlJournal
     relay: Relay
     membership: Membership
+    blobs: Blobs
+    tails: Tails
 
 
 @asynccontextmanager
@@ -50,7 +55,8 @@ async def open_postgres(
                 database, grants.GrantRows(pool), as_daemon=as_daemon, capacity=capacity
             ) as journal:
                 relay.listen(CHANGED, lambda message: journal.watchers.ring(msgspec.json.decode(message)))
-                yield Joined(journal, relay, PostgresMembership(journal, database, identity.id))
+                membership = PostgresMembership(journal, database, identity.id)
+                yield Joined(journal, relay, membership, blobs.BlobRows(pool), TailRows(pool))
             tasks.cancel_scope.cancel()
 
 
@@ -60,9 +66,10 @@ def prepare(address: Address, identity: Identity) -> str:
         with closing(PostgresConnection(address, identity)) as db:
             schema.prepare(db, address, identity.space)
             grants.sweep(db)
+            blobs.sweep(db)
             [(channel,)] = db.execute("SELECT channel FROM agentd_format")
     except psycopg.Error as error:
-        raise StorageError(f"{address.failure('open', error)}; check journal.url") from error
+        raise StorageError(str(address.failure("open", error))) from error
     return str(channel)
 
 
