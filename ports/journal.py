@@ -19,12 +19,23 @@ from ports.values import JsonObject, Value
 Progress: TypeAlias = Literal["queued", "running", "waiting", "suspended"] | Status
 
 
+class Swap(Value, frozen=True):
+    """A change to the shelf, which holds only if the record is `old` now. None stands for no record."""
+
+    kind: str
+    key: str
+    old: bytes | None
+    new: bytes | None
+    most: int | None = None  # a new record is refused if its kind has that many
+
+
 class Submission(Value, frozen=True):
     session_id: str
     accepted: TurnAccepted
     fingerprint: str  # of the client's request, to tell a repeat from a conflict
     grants: Mapping[str, str] = {}  # kept apart from the events, and erased when the turn ends
     beside: str | None = None  # a turn whose runner and grants this one shares
+    swaps: tuple[Swap, ...] = ()  # stored with it. If one is refused, nothing is, and Conflict is raised
 
 
 class TurnInfo(Value, frozen=True):
@@ -100,6 +111,16 @@ class Shelf(Protocol):
 
     async def swap(self, kind: str, key: str, old: bytes | None, new: bytes | None) -> bool:
         """Store `new` only if the record is `old` now. None stands for no record."""
+
+    async def swap_all(self, swaps: Sequence[Swap]) -> bool:
+        """All or none."""
+
+    async def get(self, kind: str, key: str) -> bytes | None: ...
+
+    async def count(self, kind: str) -> int: ...
+
+    async def of_turns(self, kind: str, *, unfinished: bool) -> Mapping[str, bytes]:
+        """The records whose keys are the ids of unfinished turns, or else all the others."""
 
 
 class Approval(Value, frozen=True):

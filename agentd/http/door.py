@@ -8,6 +8,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager
 from pathlib import Path
 from socket import socket
 
+import structlog
 from anyio import to_thread
 
 from agentd import places
@@ -21,6 +22,8 @@ from agentd.service.service import Service
 from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.errors import UsageError
+
+log = structlog.get_logger()
 
 
 class Token:
@@ -78,8 +81,8 @@ class Door:
         ):
             yield
 
-    async def check_workspace(self, service: Service) -> None:
-        """Raises UsageError if executions have nowhere to work."""
+    async def check_workspace(self, service: Service) -> str | None:
+        """Returns the host that they are pinned to. Raises UsageError if executions have nowhere to work."""
         settings = service.settings
         key, cwd = "http.cwd", settings.http.cwd
         try:
@@ -87,13 +90,17 @@ class Door:
                 if cwd is None:
                     key, root = "http.workspace_root", settings.http.root(self._home)
                     cwd = held.enter_context(await to_thread.run_sync(_trial_directory, root))
-                await gate_settings(TurnRequest("", cwd), settings, service.ports)
+                return (await gate_settings(TurnRequest("", cwd), settings, service.ports)).pinned_to
         except (OSError, UsageError) as error:
             raise UsageError(f"executions cannot work in {key}: {error}") from None
 
     async def check_defaults(self, service: Service) -> None:
         """Raises UsageError if the config would make executions fail."""
-        await self.check_workspace(service)
+        if host := await self.check_workspace(service):
+            fix = "put http.workspace_root, or http.cwd, under cluster.shared_workspaces"
+            log.warning(
+                "only a worker on this host can run the executions that start here", host=host, fix=fix
+            )
         try:
             if model := service.settings.http.ungranted_model:
                 await service.ports.model.describe(model, "/")

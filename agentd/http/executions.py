@@ -36,6 +36,7 @@ class Executions(Protocol):
     async def make_room(self, limit: int) -> bool:
         """Evict the earliest that are finished, until fewer than that many are kept. False if it cannot."""
 
-    async def begin(self, start: Start, fingerprint: str) -> None: ...
+    async def begin(self, start: Start, fingerprint: str) -> bool:
+        """False if another host of the same executions has taken the id, or the room, meanwhile."""
 
     async def restore(self, execution_id: str, checkpoint: Checkpoint) -> None: ...

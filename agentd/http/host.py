@@ -20,6 +20,7 @@ from ports.values import JsonObject, well_formed
 log = structlog.get_logger()
 
 _MOST_ADAPTER_CALLS = 16
+_MOST_RACES = 16  # that one start may lose to other front doors
 
 
 class Host:
@@ -47,17 +48,26 @@ class Host:
     async def start(self, start: Start) -> str | None:
         """For a replay, returns the present status."""
         fingerprint = await to_thread.run_sync(start.fingerprint)
+        refusal = None
         async with self._admitting:
-            if known := await self._executions.find(start.execution_id):
-                if known.fingerprint != fingerprint:
-                    raise Refusal("EXECUTION_CONFLICT", "that id was started with another request")
-                return await status_of(known)
-            most, retained = self._options().max_concurrent, self._options().max_retained
-            if await self._executions.active() >= most:
-                raise Refusal("CAPACITY_EXHAUSTED", f"{most} executions are active; try again later")
-            if not await self._executions.make_room(max(most, retained)):
-                raise Refusal("RETENTION_EXHAUSTED", "no execution can be evicted yet; try again later")
-            await self._executions.begin(start, fingerprint)
+            for _ in range(_MOST_RACES):
+                if known := await self._executions.find(start.execution_id):
+                    if known.fingerprint != fingerprint:
+                        raise Refusal("EXECUTION_CONFLICT", "that id was started with another request")
+                    return await status_of(known)
+                if refusal:  # only now, since this very start may have taken the room at another host
+                    raise refusal
+                refusal = await self._make_room()
+                if not refusal and await self._executions.begin(start, fingerprint):
+                    return None
+        raise Refusal("CAPACITY_EXHAUSTED", "other starts kept taking the room; try again later")
+
+    async def _make_room(self) -> Refusal | None:
+        most, retained = self._options().max_concurrent, self._options().max_retained
+        if await self._executions.active() >= most:
+            return Refusal("CAPACITY_EXHAUSTED", f"{most} executions are active; try again later")
+        if not await self._executions.make_room(max(most, retained)):
+            return Refusal("RETENTION_EXHAUSTED", "no execution can be evicted yet; try again later")
         return None
 
     async def execution(self, execution_id: str) -> Execution:

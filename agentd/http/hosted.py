@@ -46,10 +46,11 @@ class Hosted:
             self._runs.pop(next((key for key, run in self._runs.items() if run.exited.is_set()), ""), None)
         return len(self._runs) < limit
 
-    async def begin(self, start: Start, fingerprint: str) -> None:
+    async def begin(self, start: Start, fingerprint: str) -> bool:
         run = _Run(self._runtime, self._options, start.execution_id, fingerprint)
         self._runs[start.execution_id] = run
         self._tasks.start_soon(run.supervise, start)
+        return True
 
     async def restore(self, execution_id: str, checkpoint: Checkpoint) -> None:
         await contained(self._runtime.restore(execution_id, checkpoint))

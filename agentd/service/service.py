@@ -5,6 +5,7 @@ from contextlib import nullcontext, suppress
 from typing import Literal
 
 import anyio
+from msgspec.structs import replace
 
 from agentd.service import insight
 from agentd.service.acceptance import (
@@ -30,7 +31,7 @@ from ports.bundle import Ports
 from ports.errors import Conflict, StorageError, UsageError, root_cause
 from ports.events import ApprovalDecided, PromptDelivered
 from ports.feed import Delta
-from ports.journal import Approval, SessionFilter, SessionInfo, Submission, TurnInfo
+from ports.journal import Approval, SessionFilter, SessionInfo, Submission, Swap, TurnInfo
 from ports.messages import Message
 from ports.modes import Mode
 from ports.records import Record
@@ -53,6 +54,7 @@ class Service:
         self.decisions, self.housekeeping = Decisions(scheduler, attendance), housekeeping
         self.agents = AgentDesk(scheduler)
         self.console: ConsoleDoor | None = None  # a daemon sets it
+        self.journal_place: str | None = None  # and this
         self.waiters = Waiters(scheduler.setup.ports.journal)
         self._intake = Intake(scheduler, attendance)
         self.lineage, self._journal = scheduler.setup.ports.lineage, scheduler.setup.ports.journal
@@ -78,6 +80,10 @@ class Service:
     def ports(self) -> Ports:
         return self._scheduler.setup.ports
 
+    @property
+    def running_here(self) -> int:
+        return self._scheduler.running
+
     async def resume_unfinished(self) -> int:
         """Go on with what earlier daemons left. Returns the number of sessions."""
         return await self._scheduler.resume_unfinished()
@@ -86,13 +92,15 @@ class Service:
         """Raises UsageError if a turn that chooses nothing for itself would be refused."""
         await check_defaults(self.settings, self.ports)
 
-    async def start(self, request: TurnRequest, *, attended: bool = False) -> Started:
+    async def start(
+        self, request: TurnRequest, *, attended: bool = False, swaps: Sequence[Swap] = ()
+    ) -> Started:
         """Accept a turn. It is on disk when this returns. If `attended`, subscribe with `attend` next."""
         # A repeat is looked for first: it must be answered even if its cwd or key is gone by now.
         earlier = await self._journal.turn(request.turn_id) if request.turn_id else None
         if earlier is None:
-            submission = await self._intake.accept(request, attended)
-            earlier = await self._submit(submission)
+            submission = replace(await self._intake.accept(request, attended), swaps=tuple(swaps))
+            earlier = await self.submit(submission)
             if earlier is None:
                 return Started(submission.session_id, submission.accepted.turn_id, replayed=False)
         same_session = request.session_id in (None, earlier.session_id)
@@ -111,7 +119,7 @@ class Service:
         With `mid_run`, it is refused if the model could only take it in after it has answered.
         """
         submission = await self._intake.steer(session_id, text, turn_id, mid_run=mid_run)
-        await self._submit(submission)
+        await self.submit(submission)
         return Started(session_id, submission.accepted.turn_id, replayed=False)
 
     async def wait(self, turn_id: str) -> Result:
@@ -244,7 +252,8 @@ class Service:
         """Return when this process has nothing left to run."""
         await self._scheduler.until_idle()
 
-    async def _submit(self, submission: Submission) -> TurnInfo | None:
+    async def submit(self, submission: Submission) -> TurnInfo | None:
+        """Store a turn whose settings are settled, and set it going. Returns an earlier one of that id."""
         earlier = await self._journal.submit(submission)
         if earlier is None:
             self._scheduler.wake(submission.session_id)

@@ -5,11 +5,11 @@ import io
 import anyio
 import pytest
 
-from adapters.journal.exports import exporting
-from agentd.container.archive import import_sessions
+from agentd.container.archive import export_sessions, import_sessions
 from agentd.http.turns.execution import TurnExecution
-from agentd.http.turns.files import Entry
+from agentd.http.turns.records import Entry
 from tests.children.support import children, fan_out, scripts, task, until_status
+from tests.journal.support import chosen_address
 from tests.support.embedded import Clock, FunctionTool, Gate
 from tests.support.scripts import call, calls, merged, write
 
@@ -94,8 +94,7 @@ async def test_a_daemon_closes_a_waiting_turn_that_is_killed_ahead_of_its_own(ri
 async def test_an_imported_family_is_listed_and_deleted_as_one(rig, tmp_path):
     config, exported = scripts(tmp_path, main=[fan_out(task()), "Done."], child=["Seen."]), io.BytesIO()
     usage = (await rig.run(config=config)).usage
-    with exporting(rig.home, None) as write_out:
-        write_out(exported.write)
+    export_sessions(rig.home, None, exported, postgres=chosen_address())
     rig.home = tmp_path / "elsewhere"
     assert len(list(import_sessions(rig.home, io.BytesIO(exported.getvalue()), "all"))) == 2
     async with rig.open(config=config) as agent:

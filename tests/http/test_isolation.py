@@ -6,8 +6,8 @@ import re
 import pytest
 
 from agentd.api import Settings
-from agentd.http.turns.files import Entry
 from agentd.http.turns.grants import turn_request
+from agentd.http.turns.records import Entry
 from agentd.http.wire import Grants, Start
 from tests.http.support import MODEL
 from tests.sandbox.support import working_sandbox

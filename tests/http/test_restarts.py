@@ -1,10 +1,7 @@
-import os
 import signal
 
 import pytest
 
-from agentd.api import Overloaded
-from agentd.http.turns.files import MOST_RESTORED, Files
 from tests.http.support import CHECKPOINT, configure, serve
 from tests.support.waiting import PATIENCE, until
 
@@ -48,17 +45,3 @@ def test_an_execution_goes_with_its_session(shared, daemon):
     assert daemon.get("/executions/deleted/result").error == (404, "EXECUTION_NOT_FOUND")
     until(lambda: not (shared.folder / "state-executions" / session).exists())
     assert daemon.run("deleted")["output"]["text"] == "Second."
-
-
-def test_restored_checkpoints_are_bounded_and_only_old_ones_are_dropped(tmp_path):
-    files = Files(tmp_path / "executions")
-    with files.held():
-        files.restore("a", b"[]")
-        for number in range(MOST_RESTORED - 1):
-            (last := tmp_path / "executions" / "restored" / f"{number}.json").touch()
-        files.restore("a", b"[]")
-        with pytest.raises(Overloaded):
-            files.restore("b", b"[]")
-        os.utime(last, (0, 0))
-        files.restore("b", b"[]")
-    assert (last.exists(), len(list(last.parent.iterdir()))) == (False, MOST_RESTORED)

@@ -4,7 +4,7 @@ from PIL import Image
 
 from agentd.api import UsageError
 from agentd.http.turns.execution import TurnExecution
-from agentd.http.turns.files import Entry
+from agentd.http.turns.records import Entry
 from tests.support.embedded import Clock, FunctionTool
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 

@@ -8,8 +8,8 @@ from anyio import to_thread
 
 from agentd.http import wire
 from agentd.http.turns.checkpoints import checkpoint_of
-from agentd.http.turns.files import Entry, Files
 from agentd.http.turns.payloads import event_of, summary_of
+from agentd.http.turns.records import Entry, Records
 from agentd.http.wire import Checkpoint, Event, Outcome, Progress
 from agentd.service.feed import Item
 from agentd.service.service import Service
@@ -26,9 +26,9 @@ def result_of(turn: TurnInfo) -> Result | None:
 
 
 class TurnExecution:
-    def __init__(self, entry: Entry, service: Service, files: Files) -> None:
+    def __init__(self, entry: Entry, service: Service, records: Records) -> None:
         self.entry, self.fingerprint = entry, entry.fingerprint
-        self._name, self._service, self._files = entry.name, service, files
+        self._name, self._service, self._records = entry.name, service, records
         self._journal = service.ports.journal
         self._end: tuple[int, float] | None = None
 
@@ -71,7 +71,7 @@ class TurnExecution:
     async def checkpoint(self) -> Checkpoint:
         history: Sequence[Message] = await self._service.history(self._name)
         # Until its turn starts, a session does not have the history that it brought.
-        known = history or await to_thread.run_sync(self._files.inherited, self.entry)
+        known = history or await self._records.inherited(self.entry)
         return await to_thread.run_sync(checkpoint_of, known)
 
     async def _has_started(self) -> bool:
@@ -106,8 +106,8 @@ class TurnExecution:
 class RefusedExecution:
     """One that could not become a turn. Its one event says why."""
 
-    def __init__(self, entry: Entry, files: Files) -> None:
-        self.entry, self.fingerprint, self._files = entry, entry.fingerprint, files
+    def __init__(self, entry: Entry, records: Records) -> None:
+        self.entry, self.fingerprint, self._records = entry, entry.fingerprint, records
         self._at = datetime.fromtimestamp(entry.created_at, UTC)
 
     async def state(self) -> Outcome:
@@ -124,4 +124,4 @@ class RefusedExecution:
         pass
 
     async def checkpoint(self) -> Checkpoint:
-        return await to_thread.run_sync(lambda: checkpoint_of(self._files.inherited(self.entry)))
+        return await to_thread.run_sync(checkpoint_of, await self._records.inherited(self.entry))

@@ -5,8 +5,8 @@ from typing import get_args
 
 from anyio import to_thread
 
-from agentd.http.turns.files import Entry
 from agentd.http.turns.inputs import attached
+from agentd.http.turns.records import Entry
 from agentd.http.wire import Grants, Start
 from agentd.service.requests import Attachment, TurnRequest
 from agentd.settings import Settings

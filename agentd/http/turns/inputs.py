@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from agentd.http.turns.files import write_input
+from agentd.http.turns.directories import write_input
 from agentd.service.prompts import TEXT
 from agentd.service.requests import Attachment
 from ports.capabilities import Capabilities

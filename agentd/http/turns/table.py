@@ -1,4 +1,4 @@
-"""The executions that a daemon keeps. Whether one exists, and how far it is, is the journal's to say."""
+"""The executions of a journal. No front door has anything of one to itself, so any can serve it."""
 
 import os
 from collections.abc import AsyncIterator
@@ -12,150 +12,169 @@ from anyio import to_thread
 from msgspec.structs import replace
 
 from agentd.http.turns.checkpoints import history_in
-from agentd.http.turns.execution import RefusedExecution, TurnExecution, result_of
-from agentd.http.turns.files import Entry, Files
+from agentd.http.turns.directories import Directories
+from agentd.http.turns.execution import RefusedExecution, TurnExecution
 from agentd.http.turns.grants import NotOffered, turn_request
+from agentd.http.turns.records import Entry, Records, decoded_history
 from agentd.http.wire import Checkpoint, Start
 from agentd.service.histories import checked_history
+from agentd.service.placement import pin_for
 from agentd.service.service import Service
 from ports.bell import Bell
 from ports.errors import Conflict, NotFound, StorageError, UsageError
+from ports.journal import Swap
 from ports.values import new_id
 
 log = structlog.get_logger()
 
-_TIDY_INTERVAL = 600  # seconds
+_LOOK_AROUND = 60  # seconds between looks for what other front doors have left
+_TIDY_INTERVAL = 600
 _RELEASE_WAIT = 1  # seconds for a turn that has just ended to let its session go
 
 
 @asynccontextmanager
 async def open_turn_executions(service: Service, home: Path) -> AsyncIterator["TurnExecutions"]:
     """Leaving the block ends no execution."""
-    files = Files(home / "executions")
-    with files.held():
-        table = TurnExecutions(service, home, files)
-        await table.recover()
-        async with anyio.create_task_group() as tasks:
-            tasks.start_soon(table.keep_deadlines)
-            tasks.start_soon(table.keep_tidy)
-            yield table
-            tasks.cancel_scope.cancel()
+    table = TurnExecutions(service, home)
+    async with anyio.create_task_group() as tasks:
+        tasks.start_soon(table.keep_deadlines)
+        tasks.start_soon(table.keep_sweeping)
+        tasks.start_soon(table.keep_tidy)
+        yield table
+        tasks.cancel_scope.cancel()
 
 
 class TurnExecutions:
     name = "agentd"
 
-    def __init__(self, service: Service, home: Path, files: Files) -> None:
-        self._service, self._home, self._files = service, home, files
+    def __init__(self, service: Service, home: Path) -> None:
+        self._service, self._home = service, home
         self._journal, self._clock = service.ports.journal, service.ports.clock
-        self._kept: dict[str, TurnExecution | RefusedExecution] = {}  # oldest first
-        self._unfinished: set[Entry] = set()
-        self._discarded: list[Entry] = []  # their files are still to be removed
-        self._begun, self._untidy, self._restoring = Bell(), Bell(), anyio.Lock()
-
-    async def recover(self) -> None:
-        for entry in await to_thread.run_sync(self._files.entries):
-            if entry.refused or await self._journal.turn(entry.name):
-                self._keep(entry)
-            else:
-                self._discard(entry)
-        await self.active()
+        self._records, self._directories = Records(self._journal.shelf), Directories(self._journal.shelf)
+        self._earliest: list[Entry] = []  # as last read, to spare each eviction a read of them all
+        self._begun, self._littered = Bell(), Bell()
 
     async def find(self, execution_id: str) -> TurnExecution | RefusedExecution | None:
-        found = self._kept.get(execution_id)
-        if found and not found.entry.refused and await self._journal.turn(found.entry.name) is None:
-            self._discard(found.entry)  # the operator, or the journal's retention, has deleted it
+        entry = await self._records.entry(execution_id)
+        if entry is None or not await self._stands(entry):
             return None
-        return found
+        if entry.refused:
+            return RefusedExecution(entry, self._records)
+        return TurnExecution(entry, self._service, self._records)
 
     async def active(self) -> int:
-        for entry in list(self._unfinished):
-            turn = await self._journal.turn(entry.name)
-            if turn is None or result_of(turn):
-                self._unfinished.discard(entry)
-        return len(self._unfinished)
+        return len(await self._records.deadlines())
 
     async def make_room(self, limit: int) -> bool:
-        for execution in list(self._kept.values()) if len(self._kept) >= limit else ():
-            entry = execution.entry
-            if entry not in self._unfinished and await self._evict(entry) and len(self._kept) < limit:
-                break
-        return len(self._kept) < limit
+        if await self._records.count() < limit or await self._evict_earliest(limit):
+            return True
+        self._earliest = await self._records.entries()
+        return await self._evict_earliest(limit)
 
-    async def begin(self, start: Start, fingerprint: str) -> None:
+    async def begin(self, start: Start, fingerprint: str) -> bool:
         settings, name, now = self._service.settings, new_id("execution"), self._clock.now()
-        own = None if settings.http.cwd else os.path.join(settings.http.root(self._home), name)
-        entry = Entry(start.execution_id, fingerprint, name, now, now + settings.http.timeout, own)
+        own = host = None
+        if not settings.http.cwd:
+            root = settings.http.root(self._home)
+            own = os.path.join(root, name)
+            host = await pin_for(await to_thread.run_sync(os.path.realpath, root), None, settings.cluster)
+        entry = Entry(start.execution_id, fingerprint, name, now, now + settings.http.timeout, own, host)
+        restored = await self._records.restored(start.execution_id)
         try:
-            restored = await to_thread.run_sync(self._files.restored, start.execution_id)
-            await to_thread.run_sync(self._files.add, entry)
-            try:
-                request = await turn_request(start, entry, restored, settings, self._service.ports)
-                await self._service.start(request)
-            except UsageError as error:
-                entry = await self._refuse(entry, error)
-        except Exception:
-            self._discard(entry)
+            await self._directories.make(entry)
+            await self._start_turn(start, entry, restored)
+        except Exception as error:
+            with suppress(StorageError):  # then it goes later
+                await self._directories.give_up(entry)
+            self._littered.ring()
+            if isinstance(error, Conflict):
+                return False
+            if isinstance(error, UsageError):
+                return await self._refuse(entry, restored, error)
             raise
-        self._keep(entry)
         log.info("execution started", execution_id=start.execution_id, session_id=name)
-        await to_thread.run_sync(self._files.inherit, entry)
+        self._begun.ring()
+        return True
 
     async def restore(self, execution_id: str, checkpoint: Checkpoint) -> None:
         history = await to_thread.run_sync(history_in, checkpoint)
         checked = msgspec.json.encode(await checked_history(history, self._service.ports.media))
-        async with self._restoring:
-            try:
-                await to_thread.run_sync(self._files.restore, execution_id, checked)
-            except StorageError as error:
-                log.error("cannot store a checkpoint", error=str(error))
-                raise UsageError("the checkpoint could not be stored; the daemon's log says why") from None
+        try:
+            await self._records.restore(execution_id, checked, self._clock.now())
+        except StorageError as error:
+            log.error("cannot store a checkpoint", error=str(error))
+            raise UsageError("the checkpoint could not be stored; the daemon's log says why") from None
 
     async def keep_deadlines(self) -> None:
+        """Every front door's, since the one that began an execution may be gone."""
         while True:
-            for entry in [entry for entry in self._unfinished if entry.deadline <= self._clock.now()]:
-                with suppress(StorageError):  # it is tried again
-                    with suppress(NotFound):
-                        await self._service.cancel(entry.name)
-                    await self.active()
-            soonest = min((entry.deadline - self._clock.now() for entry in self._unfinished), default=60)
-            await self._begun.wait(min(soonest, 60) if soonest > 0 else 1)
+            pause = 1.0
+            with suppress(StorageError):
+                deadlines, now = await self._records.deadlines(), self._clock.now()
+                for name in [name for name, deadline in deadlines.items() if deadline <= now]:
+                    with suppress(NotFound, StorageError):  # it is tried again
+                        await self._service.cancel(name)
+                soonest = min(deadlines.values(), default=now + _LOOK_AROUND) - self._clock.now()
+                pause = min(soonest if soonest > 0 else 1, self._look_around)
+            await self._begun.wait(pause)
+
+    async def keep_sweeping(self) -> None:
+        while True:
+            with suppress(StorageError):
+                await self._directories.sweep(self._service.settings.cluster.host_name, self._clock.now())
+            await self._littered.wait(self._look_around)
 
     async def keep_tidy(self) -> None:
         while True:
-            with anyio.move_on_after(_TIDY_INTERVAL):
-                while True:
-                    await self._remove_discarded()
-                    await self._untidy.wait()
             with suppress(StorageError):
-                for execution_id in list(self._kept):
-                    await self.find(execution_id)
+                for entry in await self._records.entries():
+                    await self._stands(entry)
+            await anyio.sleep(_TIDY_INTERVAL)
 
-    async def _remove_discarded(self) -> None:
-        while self._discarded:
-            try:
-                await to_thread.run_sync(self._files.remove, self._discarded.pop(), abandon_on_cancel=True)
-            except StorageError as error:  # its entry stays, so the next start of the daemon tries again
-                log.error("cannot remove an execution's files", error=str(error))
+    @property
+    def _look_around(self) -> float:
+        """Often enough to learn of an execution before its deadline."""
+        return min(_LOOK_AROUND, max(1, self._service.settings.http.timeout))
 
-    async def _refuse(self, entry: Entry, error: UsageError) -> Entry:
+    async def _start_turn(self, start: Start, entry: Entry, restored: bytes | None) -> None:
+        service = self._service
+        request = await turn_request(
+            start, entry, await decoded_history(restored), service.settings, service.ports
+        )
+        swaps = [*await self._adding(entry, restored), *self._directories.keeping(entry)]
+        await service.start(request, swaps=swaps)
+
+    async def _refuse(self, entry: Entry, restored: bytes | None, error: UsageError) -> bool:
         log.warning("an execution was refused", execution_id=entry.execution_id, reason=str(error))
         reason = str(error) if isinstance(error, NotOffered) else "the daemon cannot run it; its log says why"
-        await to_thread.run_sync(self._files.remove, entry)
         refused = replace(entry, own_directory=None, refused=reason)
-        await to_thread.run_sync(self._files.add, refused)
-        return refused
+        return await self._journal.shelf.swap_all(await self._adding(refused, restored))
 
-    async def _evict(self, entry: Entry) -> bool:
-        """False while an operator has another turn under way in its session."""
-        if entry.refused:
-            await to_thread.run_sync(self._files.remove, entry)
-        elif not await self._delete_session(entry.name):
-            return False
-        self._discard(entry)
-        return True
+    async def _adding(self, entry: Entry, restored: bytes | None) -> list[Swap]:
+        http = self._service.settings.http
+        most_kept = max(http.max_concurrent, http.max_retained)
+        return await self._records.adding(entry, restored, http.max_concurrent, most_kept)
+
+    async def _stands(self, entry: Entry) -> bool:
+        """False if the operator, or the journal's retention, has deleted its session."""
+        if entry.refused or await self._journal.turn(entry.name):
+            return True
+        with suppress(StorageError):  # it is tried again
+            await self._discard(entry)
+        return False
+
+    async def _evict_earliest(self, limit: int) -> bool:
+        unfinished = await self._records.deadlines()
+        for entry in list(self._earliest):
+            if entry.name not in unfinished and (entry.refused or await self._delete_session(entry.name)):
+                await self._discard(entry)
+                self._earliest.remove(entry)
+                if await self._records.count() < limit:
+                    return True
+        return await self._records.count() < limit
 
     async def _delete_session(self, name: str) -> bool:
+        """False while an operator has another turn under way in it."""
         give_up = anyio.current_time() + _RELEASE_WAIT
         while True:
             try:
@@ -167,16 +186,7 @@ class TurnExecutions:
                     return False
                 await anyio.sleep(0.01)
 
-    def _keep(self, entry: Entry) -> None:
-        if entry.refused:
-            self._kept[entry.execution_id] = RefusedExecution(entry, self._files)
-        else:
-            self._kept[entry.execution_id] = TurnExecution(entry, self._service, self._files)
-            self._unfinished.add(entry)
-            self._begun.ring()
-
-    def _discard(self, entry: Entry) -> None:
-        if (kept := self._kept.get(entry.execution_id)) and kept.entry == entry:
-            del self._kept[entry.execution_id]
-        self._discarded.append(entry)
-        self._untidy.ring()
+    async def _discard(self, entry: Entry) -> None:
+        if swaps := await self._records.removing(entry):
+            await self._journal.shelf.swap_all([*swaps, *self._directories.leaving(entry)])
+            self._littered.ring()
