@@ -16,7 +16,8 @@ from agentd import __version__, places
 from agentd.config import check_servable, load_settings
 from agentd.console.door import Console, open_console
 from agentd.container import open_service
-from agentd.lifecycle import SIGNALS, Lifecycle, prepare_process
+from agentd.container.servers import journal_place
+from agentd.lifecycle import SIGNALS, Lifecycle, prepare_process, wait_for_servers
 from agentd.rpc.listener import accept_forever, listening
 from agentd.service.service import Service
 from agentd.settings import Settings
@@ -32,6 +33,7 @@ log = structlog.get_logger()
 def serve() -> None:
     settings = _settings()
     prepare_process(settings)
+    wait_for_servers(settings, as_worker=False)
     activated = activated_socket()
     if activated and isinstance(path := activated.getsockname(), str):
         os.environ["AGENTD_SOCKET"] = path  # so that this is the one that is hidden from agents
@@ -80,6 +82,7 @@ class _Daemon(Lifecycle):
         self._door, self._console = door, console
 
     async def serve(self, listener: socket.socket) -> None:
+        self._service.journal_place = journal_place(self._service.settings)
         sandbox = await self.warn_of_gaps()
         resumed = await self._service.resume_unfinished()
         where = {"socket": places.socket_path(), **({"http": self._door.url} if self._door else {})}
@@ -98,8 +101,10 @@ class _Daemon(Lifecycle):
             log.warning("executions will fail", reason=str(error))
         return sandbox
 
-    async def take_config(self) -> None:
-        settings = await to_thread.run_sync(_settings)
+    def read_config(self) -> Settings:
+        return _settings()
+
+    async def take_config(self, settings: Settings) -> None:
         options = await to_thread.run_sync(self._door.options_for, settings) if self._door else None
         await self._service.housekeeping.reload(settings)
         if self._door and options:

@@ -2,20 +2,27 @@
 
 import socket
 from collections.abc import Awaitable, Callable
-from typing import Annotated, Literal, Protocol, TypeAlias
+from typing import Annotated, Literal, Protocol, Self, TypeAlias
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ports.journal import Lease
-from ports.tables import Table, Variable
+from ports.tables import Table, Variable, shaped
 from ports.values import Value
 
 Role: TypeAlias = Literal["door", "worker"]
 # An open assignment may be passed on to the session's last worker, as an offer that it may decline.
 Terms: TypeAlias = Literal["open", "offer", "final"]
 
-_Name: TypeAlias = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_.-]{0,99}$")]
-_Path: TypeAlias = Annotated[str, Field(pattern=r"^/[^\x00]*$")]
+_Name: TypeAlias = Annotated[
+    str, shaped(r"[A-Za-z0-9][\w.-]{0,99}", "a letter or digit, and then up to 99 of those or of _ . -")
+]
+_Path: TypeAlias = Annotated[str, shaped(r"/[^\x00\n]*", "a path that starts with /")]
+_HOST = r"([\w.-]+|\[[0-9A-Fa-f:.]+\])"
+_PORT = r"([1-9]\d{0,3}|[1-5]\d{4}|6[0-4]\d{3}|65[0-4]\d\d|655[0-2]\d|6553[0-5])"
+_Address: TypeAlias = Annotated[
+    str, shaped(f"{_HOST}:{_PORT}", "HOST:PORT with no scheme, like temporal.example.org:7233")
+]
 
 
 class TlsSettings(Table):
@@ -23,12 +30,24 @@ class TlsSettings(Table):
     ca_file: _Path | None = None
     cert_file: _Path | None = None
     key_file: _Path | None = None
-    server_name: str | None = None
+    server_name: Annotated[str, shaped(_HOST, "a host's name, with no scheme or port")] | None = None
+
+    @property
+    def has_options(self) -> bool:
+        return any((self.ca_file, self.cert_file, self.key_file, self.server_name))
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if self.enabled is False and self.has_options:
+            raise ValueError("enabled is false, so its other keys would be ignored; remove one")
+        if bool(self.cert_file) != bool(self.key_file):
+            raise ValueError("cert_file and key_file go together; set both, or neither")
+        return self
 
 
 class ClusterSettings(Table):
-    temporal: Annotated[str | None, Field(pattern=r"^[^\s/@]+:\d{1,5}$")] = None  # None: no cluster
-    namespace: Annotated[str, Field(min_length=1)] = "default"
+    temporal: _Address | None = None  # None: no cluster
+    namespace: Annotated[str, shaped(r"\S+", "a name, with no spaces")] = "default"
     task_queue: _Name = "agentd"
     api_key_env: Variable | None = None
     tls: TlsSettings = TlsSettings()
@@ -39,6 +58,21 @@ class ClusterSettings(Table):
     @property
     def host_name(self) -> str:
         return self.host or socket.gethostname()
+
+    @property
+    def member_host(self) -> str | None:
+        """None outside a cluster."""
+        return self.host_name if self.temporal else None
+
+    @property
+    def description(self) -> str | None:
+        names = f"namespace {self.namespace}, queue {self.task_queue}, host {self.host_name}"
+        return self.temporal and f"Temporal at {self.temporal}, {names}"
+
+    @property
+    def uses_tls(self) -> bool:
+        by_default = self.tls.has_options or self.api_key_env is not None
+        return by_default if self.tls.enabled is None else self.tls.enabled
 
 
 class Assignment(Value, frozen=True):

@@ -1,35 +1,81 @@
 """Connecting to Temporal."""
 
 import logging
-from collections.abc import Mapping
+import re
+import ssl
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from datetime import timedelta
 from functools import cache
 from pathlib import Path
 
+import anyio
+import structlog
 from anyio import to_thread
 from temporalio import runtime
+from temporalio.api.workflowservice.v1 import DescribeNamespaceRequest
 from temporalio.client import Client, TLSConfig
+from temporalio.service import RPCError
 
 from ports.cluster import ClusterSettings, TlsSettings
 from ports.errors import AgentdError, UsageError
+from ports.tables import shown_variable
+
+log = structlog.get_logger()
+
+PATIENCE = timedelta(seconds=5)
+
+_CLIENTS_CERTIFICATE = "set cluster.tls.cert_file and key_file to a certificate that it accepts"
+_START_IT = "start it, or correct cluster.temporal"
+# The SDK reports most failures to connect as a dump of its core's types. The first match counts.
+_CAUSES = (
+    (
+        "UnknownIssuer|BadSignature",
+        "its certificate is not from a trusted authority",
+        "set cluster.tls.ca_file to the certificate of the one that signed it",
+    ),
+    ("NotValidForName", "its certificate is for another name", "set cluster.tls.server_name to that name"),
+    (r"InvalidCertificate\((Expired|NotValidYet)", "its certificate is out of date", "renew it"),
+    ("InvalidContentType", "it does not speak TLS", "turn that on there, or cluster.tls off here"),
+    (r"AlertReceived\(\w*(Certificate|UnknownCA)", "it refused this client", _CLIENTS_CERTIFICATE),
+    ("ConnectionRefused", "nothing listens there", _START_IT),
+    ("dns error", "its name does not resolve", "correct cluster.temporal"),
+    (r"Namespace \S+ is not found", "it has no such namespace", "create it, or correct cluster.namespace"),
+    (
+        "(?i)Unauthenticated|Permission_?Denied|unauthorized",
+        "it refused the credentials",
+        "set cluster.api_key_env to a variable with a key for that namespace",
+    ),
+    ("(?i)timeout|timed ?out|deadline|unreachable", "it does not answer", _START_IT),
+)
+_HUNG_UP = re.compile("transport error|connection closed|operation was canceled|h2 protocol error")
 
 
 class TemporalError(AgentdError):
     def __init__(self, settings: ClusterSettings, cause: BaseException) -> None:
-        said = " ".join(str(cause).split())[:500]
-        super().__init__(
-            f"cannot use Temporal at {settings.temporal} (namespace {settings.namespace}): {said}"
-        )
+        place = f"{settings.temporal} (namespace {settings.namespace})"
+        super().__init__(f"cannot use Temporal at {place}: {_explain(settings, cause)}")
+
+
+def _explain(settings: ClusterSettings, cause: BaseException) -> str:
+    status = f"{cause.status.name}: " if isinstance(cause, RPCError) else ""
+    said = " ".join(f"{status}{str(cause) or type(cause).__name__}".split())
+    for pattern, problem, fix in _CAUSES:
+        if re.search(pattern, said):
+            return f"{problem}; {fix}"
+    if _HUNG_UP.search(said):  # which is all that a client learns of most refusals
+        if settings.uses_tls:
+            return f"it hung up; if it is running and wants mutual TLS, {_CLIENTS_CERTIFICATE}"
+        return "it hung up; if it is running and wants TLS, set cluster.tls.enabled"
+    return re.sub(r"(?i)bearer \S+", "[key withheld]", said)[:500]
 
 
 async def connect(settings: ClusterSettings, environ: Mapping[str, str], *, lazy: bool = False) -> Client:
     """Raises UsageError, or TemporalError. A lazy client connects when it is first used."""
     assert settings.temporal is not None
-    key = environ.get(settings.api_key_env, "").strip() if settings.api_key_env else None
-    if key == "":
-        raise UsageError(f"cluster.api_key_env names {settings.api_key_env}, which is not set")
-    tls = await to_thread.run_sync(_tls, settings.tls, key is not None)
-    try:
-        return await Client.connect(
+    key, tls = await to_thread.run_sync(credentials, settings, environ)
+    with _explained(settings):
+        client = await Client.connect(
             settings.temporal,
             namespace=settings.namespace,
             api_key=key,
@@ -37,27 +83,69 @@ async def connect(settings: ClusterSettings, environ: Mapping[str, str], *, lazy
             lazy=lazy,
             runtime=_runtime(),
         )
-    except (RuntimeError, ValueError) as error:
+    if not lazy:
+        await _find_namespace(client, settings)
+    return client
+
+
+async def warn_if_unusable(client: Client, settings: ClusterSettings) -> None:
+    """So that a front door's mistake shows before its first turn."""
+    try:
+        await _find_namespace(client, settings)
+    except TemporalError as error:
+        log.warning("turns will wait for Temporal", reason=str(error))
+
+
+async def _find_namespace(client: Client, settings: ClusterSettings) -> None:
+    request = DescribeNamespaceRequest(namespace=settings.namespace)
+    with _explained(settings):
+        await client.workflow_service.describe_namespace(request)
+
+
+@contextmanager
+def _explained(settings: ClusterSettings) -> Iterator[None]:
+    try:
+        with anyio.fail_after(PATIENCE.total_seconds()):  # a call's own timeout leaves out connecting
+            yield
+    except (RPCError, RuntimeError, ValueError, TimeoutError) as error:
         raise TemporalError(settings, error) from error
 
 
-def _tls(settings: TlsSettings, has_key: bool) -> TLSConfig | bool:
-    has_options = any((settings.ca_file, settings.cert_file, settings.key_file, settings.server_name))
-    if settings.enabled is False and has_options:
-        raise UsageError("cluster.tls.enabled is false, so its other keys would be ignored; remove one")
-    if bool(settings.cert_file) != bool(settings.key_file):
-        raise UsageError("cluster.tls.cert_file and cluster.tls.key_file go together; set both, or neither")
-    if not has_options:
-        return has_key if settings.enabled is None else settings.enabled
-    return TLSConfig(
-        server_root_ca_cert=_read("ca_file", settings.ca_file),
-        domain=settings.server_name,
-        client_cert=_read("cert_file", settings.cert_file),
-        client_private_key=_read("key_file", settings.key_file),
-    )
+def credentials(settings: ClusterSettings, environ: Mapping[str, str]) -> tuple[str | None, TLSConfig | bool]:
+    """The API key, and the TLS. Blocks. Raises UsageError."""
+    key = None
+    if name := settings.api_key_env:
+        if not (key := environ.get(name, "").strip()):
+            raise UsageError(
+                f"cluster.api_key_env names {shown_variable(name)}, which is not set; "
+                "export it, or load it as a systemd credential"
+            )
+        if not (key.isascii() and key.isprintable()):  # the SDK would silently send none
+            raise UsageError(f"{name} holds a line break or another odd character; set it to the key alone")
+    return key, _tls(settings.tls) if settings.uses_tls else False
 
 
-def _read(key: str, path: str | None) -> bytes | None:
+def _tls(settings: TlsSettings) -> TLSConfig:
+    """The files are tried here, since the SDK takes a bad one for the server's fault."""
+    authority, certificate, key = (_read(settings, name) for name in ("ca_file", "cert_file", "key_file"))
+    trial = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    try:
+        if settings.ca_file:
+            trial.load_verify_locations(settings.ca_file)
+    except OSError:
+        raise UsageError(f"cluster.tls.ca_file: {settings.ca_file} should hold PEM certificates") from None
+    try:
+        if settings.cert_file:
+            trial.load_cert_chain(settings.cert_file, settings.key_file, password="")
+    except OSError:
+        raise UsageError(
+            "cluster.tls.cert_file and key_file should be a PEM certificate and its own key, unencrypted"
+        ) from None
+    return TLSConfig(authority, settings.server_name, certificate, key)
+
+
+def _read(settings: TlsSettings, key: str) -> bytes | None:
+    path = getattr(settings, key)
     try:
         return Path(path).read_bytes() if path else None
     except OSError as error:

@@ -31,6 +31,7 @@ def usual_keys(provider: str, endpoint: str | None) -> tuple[str, ...]:
 class DaemonKeys:
     environ: Mapping[str, str]
     by_base_url: Mapping[str, str]
+    others: tuple[str, ...] = ()  # values, such as the journal's password
 
     def sent_to(self, provider: str, endpoint: str | None) -> tuple[str, ...]:
         """The variables that go there anyway, so that an untrusted folder gains nothing by naming them."""
@@ -42,5 +43,5 @@ class DaemonKeys:
         return [*self.by_base_url.values(), *_VENDOR_KEYS]
 
     def model_keys(self) -> list[str]:
-        """The values of the keys that the operator's own models may use."""
-        return [key for name in self.key_names() if (key := self.environ.get(name))]
+        """The values of the keys that the operator's own models may use, and the others."""
+        return [*(key for name in self.key_names() if (key := self.environ.get(name))), *self.others]

@@ -23,10 +23,11 @@ class FolderAgents:
         home: Path,
         environ: Mapping[str, str],
         operator_keys: Mapping[str, str],
+        other_keys: Sequence[str] = (),
     ) -> None:
         """`operator_keys` names, for a base URL, the variable that the operator's config sends there."""
         self._operator_folders, self._home = operator_folders, home
-        self._keys = DaemonKeys(environ, operator_keys)
+        self._keys = DaemonKeys(environ, operator_keys, tuple(other_keys))
 
     @cached_property
     def _reader(self) -> "FolderReader":

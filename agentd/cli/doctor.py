@@ -11,7 +11,11 @@ _LONGEST_WAIT = 86400
 
 def register(commands: Commands) -> None:
     sub = commands.add(
-        "doctor", doctor, "check the config, keys, models, sandbox, socket and journal", "", TWO_OUTPUTS
+        "doctor",
+        doctor,
+        "check the config, keys, models, sandbox, socket, journal and cluster",
+        "",
+        TWO_OUTPUTS,
     )
     sub.add_argument(
         "--offline", action="store_true", help="skip the request to each model, which costs a few tokens"

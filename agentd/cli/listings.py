@@ -23,6 +23,8 @@ def status(arguments: Namespace) -> int:
         [
             ("daemon", f"agentd {daemon['version']}, protocol {daemon['protocol']}, pid {daemon['pid']}"),
             ("config", daemon["config"] or "none"),
+            *([("journal", place)] if (place := daemon.get("journal")) else []),
+            *([("cluster", f"a front door to {door}")] if (door := daemon.get("front_door")) else []),
             ("model", daemon["model"] or "none"),
             ("sandbox", sandbox["problem"] or sandbox["kind"]),
             *(("", f"- {gap}") for gap in filter(None, (sandbox["problem_in_auto"], *sandbox["gaps"]))),

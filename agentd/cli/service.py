@@ -13,6 +13,7 @@ from agentd.cli.commands import Commands
 from agentd.cli.exits import FAILED, Exit
 from agentd.client import NoDaemon, _wire
 
+_MOST_WORKERS = 256
 _MANAGER_PATIENCE = 120  # seconds; stopping the daemon waits for its grace
 
 
@@ -21,6 +22,8 @@ def register(commands: Commands) -> None:
     sub = add("install", install, "write the systemd units, enable them and start the socket", "--user")
     _flags(sub, "overwrite")
     sub.add_argument("--print", action="store_true", help="print the files, and change nothing")
+    sub.add_argument("--workers", type=int, metavar="N", help="also run this many of a cluster's workers")
+    sub.add_argument("--no-door", action="store_true", help="with --workers: no daemon and no socket")
     summary = "stop the service and remove its units, but not the journal, the config or the keys"
     _flags(add("uninstall", uninstall, summary, "--user"), "remove")
 
@@ -36,7 +39,7 @@ def install(arguments: Namespace) -> int:
 
     user, systemctl = arguments.user, _systemctl(arguments)
     with _explained(arguments):
-        files = units.files(units.own_command(), user=user)
+        files = _chosen(units.files(units.own_command(), user=user), arguments)
         if not user and (obstacle := reach.obstacle(reach.installation())):
             terminal.progress(
                 f"agentd: warning: the service will not start, because {obstacle}. "
@@ -48,7 +51,7 @@ def install(arguments: Namespace) -> int:
         _refuse_edited(arguments, files)
         live = _manager_answers(arguments)
         running = live and _succeeds([*systemctl, "is-active", units.SOCKET])
-        if live and not running:
+        if live and not running and not arguments.no_door:
             _refuse_other_daemon(places.socket_path() if user else places.SYSTEM_SOCKET)
         changed = [path for path, text in files.items() if stamps.write(_under_root(arguments, path), text)]
     for path in files:
@@ -58,12 +61,51 @@ def install(arguments: Namespace) -> int:
         if user
         else [["systemd-sysusers", units.SYSUSERS], ["systemd-tmpfiles", "--create", units.TMPFILES]]
     )
-    steps += [[*systemctl, "daemon-reload"], [*systemctl, "enable", units.SERVICE, units.SOCKET]]
-    _carry_out([*steps, [*systemctl, "start", units.SOCKET]], live=live)
-    if running and changed:
-        terminal.show(f"To apply the change: {shlex.join([*systemctl, 'restart', units.SOCKET])}")
-    terminal.show(_advice(units.user_keys() if user else units.SYSTEM_KEYS, systemctl, user=user))
+    steps.append([*systemctl, "daemon-reload"])
+    if not arguments.no_door:
+        steps += [[*systemctl, "enable", units.SERVICE, units.SOCKET], [*systemctl, "start", units.SOCKET]]
+    enabled = _enabled_workers(arguments)
+    _carry_out([*steps, *_scaling(arguments, enabled)], live=live)
+    stale = [units.SOCKET] * running + [units.ANY_WORKER] * bool(live and enabled)
+    if stale and changed:
+        terminal.show(f"To apply the change: {shlex.join([*systemctl, 'restart', *stale])}")
+    terminal.show(_advice(units.user_keys() if user else units.SYSTEM_KEYS, arguments))
     return 0
+
+
+def _chosen(files: dict[str, str], arguments: Namespace) -> dict[str, str]:
+    """A worker's unit that is there already is kept up to date."""
+    from agentd.systemd import units
+
+    if not 0 <= (arguments.workers or 0) <= _MOST_WORKERS:
+        raise Exit(f"--workers should be from 0 to {_MOST_WORKERS}; one for each core is plenty")
+    if arguments.no_door and not arguments.workers:
+        raise Exit("--no-door leaves nothing to run; add --workers N")
+
+    def is_wanted(path: str) -> bool:
+        if path.endswith(units.WORKER):
+            return bool(arguments.workers) or os.path.lexists(_under_root(arguments, path))
+        return not (arguments.no_door and path.endswith((units.SERVICE, units.SOCKET)))
+
+    return {path: text for path, text in files.items() if is_wanted(path)}
+
+
+def _enabled_workers(arguments: Namespace) -> list[str]:
+    from agentd.systemd import units
+
+    return units.enabled_workers(_under_root(arguments, units.paths(user=arguments.user)[0]).parent)
+
+
+def _scaling(arguments: Namespace, enabled: Sequence[str]) -> Iterator[list[str]]:
+    from agentd.systemd import units
+
+    if arguments.workers is None:
+        return
+    systemctl, wanted = _systemctl(arguments), units.workers(arguments.workers)
+    if surplus := [name for name in enabled if name not in wanted]:
+        yield [*systemctl, "disable", "--now", *surplus]
+    if wanted:  # without waiting, since their keys may be yet to come
+        yield from ([*systemctl, "enable", *wanted], [*systemctl, "start", "--no-block", *wanted])
 
 
 def uninstall(arguments: Namespace) -> int:
@@ -78,29 +120,38 @@ def uninstall(arguments: Namespace) -> int:
             return 0
         _refuse_edited(arguments, paths)
         names = [file.name for file in present if file.name in (units.SERVICE, units.SOCKET)]
+        names += _enabled_workers(arguments)
+        workers = [units.ANY_WORKER] * any(file.name == units.WORKER for file in present)
         if (live := _manager_answers(arguments)) and names:
             _carry_out([[*systemctl, "disable", "--now", *names]], live=True)
+        if live and workers:  # those that were only started
+            _carry_out([[*systemctl, "stop", *workers]], live=True)
         for file in present:
-            for link in file.parent.glob(f"*.wants/{file.name}"):  # with no manager to disable them
+            for link in file.parent.glob(f"*.wants/{file.name.replace('@', '@*')}"):  # with no manager
                 link.unlink()
             file.unlink(missing_ok=True)
             terminal.show(f"Removed {file}")
-    stop = [] if live else [[*systemctl, "stop", units.SOCKET, units.SERVICE]]
+    stop = [] if live else [[*systemctl, "stop", units.SOCKET, units.SERVICE, *workers]]
     _carry_out([*stop, [*systemctl, "daemon-reload"]], live=live)
     return 0
 
 
-def _advice(keys: str, systemctl: Sequence[str], *, user: bool) -> str:
+def _advice(keys: str, arguments: Namespace) -> str:
+    from agentd.systemd.units import workers
+
+    names = ["agentd"] * (not arguments.no_door) + workers(arguments.workers or 0)
     key = shlex.quote(os.path.join(keys, "ANTHROPIC_API_KEY"))
     lines = [
         "",
         "The service does not see your shell's keys. Put each in a file named after its variable:",
         f"  (umask 077; mkdir -p {shlex.quote(keys)}; printenv ANTHROPIC_API_KEY > {key})",
-        f"  {shlex.join(systemctl)} restart agentd",
+        f"  {shlex.join([*_systemctl(arguments), 'restart', *names])}",
     ]
-    if user:
+    if arguments.workers:
+        lines.append("PGPASSWORD and TEMPORAL_API_KEY go there too. `agentd doctor` checks both servers.")
+    if arguments.user:
         lines += ["To keep it running while you are logged out:", "  loginctl enable-linger"]
-    else:
+    elif not arguments.no_door:
         lines += [
             "Agents can write under /srv/agentd. Each client needs the group and the socket's path:",
             "  usermod -aG agentd USER",

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from agentd import places
+from agentd.container.servers import secret_values
 from agentd.settings import Settings
 
 if TYPE_CHECKING:
@@ -50,4 +51,6 @@ def folder_agents(settings: Settings, home: Path, environ: Mapping[str, str]) ->
     from adapters.models.router import ModelRouter
 
     operator_keys = ModelRouter(settings.providers, {}, environ, {}).key_variables()
-    return FolderAgents(operator_folders(settings), home, environ, operator_keys)
+    return FolderAgents(
+        operator_folders(settings), home, environ, operator_keys, secret_values(settings, environ)
+    )

@@ -7,7 +7,7 @@ import anyio
 from anyio import to_thread
 from anyio.abc import TaskGroup
 
-from adapters.cluster.client import connect
+from adapters.cluster.client import connect, warn_if_unusable
 from adapters.cluster.dispatcher import open_dispatcher
 from adapters.cluster.pollers import polling
 from agentd.container.journal import Member
@@ -33,6 +33,8 @@ async def cluster_scheduler(setup: Setup, tasks: TaskGroup, member: Member) -> A
                 polling(client, cluster, membership.name, slots, work, scheduler.stopping.wait)
             )
         async with runs:
+            if member.role == "door":
+                runs.start_soon(warn_if_unusable, client, cluster)
             yield scheduler
             scheduler.stopping.set()
             runs.cancel_scope.cancel()

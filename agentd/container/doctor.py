@@ -13,6 +13,9 @@ from agentd.container.vendors import open_vendors, vendor_names
 from agentd.settings import SandboxKind, Settings
 from ports.accounts import CliCheckup
 from ports.agents import AgentSummary
+from ports.checkups import DatabaseCheckup, QueueCheckup
+from ports.cluster import ClusterSettings
+from ports.errors import require_extra
 from ports.model import Model
 from ports.sandbox import SandboxStatus
 
@@ -69,6 +72,23 @@ def used_clis(settings: Settings) -> set[str]:
 async def operator_agents(settings: Settings, environ: Mapping[str, str], home: Path) -> list[AgentSummary]:
     """Raises UsageError."""
     return await folder_agents(settings, home, environ).listing("/")  # where no workspace's can shadow one
+
+
+def check_database(settings: Settings, environ: Mapping[str, str]) -> DatabaseCheckup:
+    """Blocks. Raises UsageError or StorageError."""
+    require_extra("psycopg", "postgres", "journal.url")
+    from adapters.journal.postgres.address import Address
+    from adapters.journal.postgres.checkup import check_up
+
+    return check_up(Address(settings.journal, environ))
+
+
+async def check_queues(cluster: ClusterSettings, environ: Mapping[str, str]) -> QueueCheckup:
+    """Raises AgentdError."""
+    require_extra("temporalio", "cluster", "cluster.temporal")
+    from adapters.cluster.checkup import check_up
+
+    return await check_up(cluster, environ)
 
 
 def _scratch_home() -> tempfile.TemporaryDirectory[str]:

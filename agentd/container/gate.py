@@ -11,6 +11,7 @@ from agentd.container.accounts import private_paths
 from agentd.container.agents import operator_folders
 from agentd.container.extensions import Extensions
 from agentd.container.plugins import Plugins, load_plugins
+from agentd.container.servers import check_servers, refuse_grant, secret_files
 from agentd.http.settings import default_root
 from agentd.service.attendance import Attendance
 from agentd.service.layers import LayeredBounds
@@ -33,18 +34,28 @@ def policy_and_layers(
     from adapters.trust.repositories import LocalRepositories
     from agentd.container.equipment import built_in_tool_names
 
+    check_servers(settings)
     added = (tool.spec.name for tool in plugins.extensions.tools)
     tools = [*built_in_tool_names(settings), *added, *plugins.tool_names]
     private = [home, Path(places.socket_path()), *map(Path, places.config_candidates())]
-    private += [*plugins.private, *private_paths(settings, environ)]
+    private += [*plugins.private, *private_paths(settings, environ), *secret_files(settings, environ)]
     executions = [*map(Path, {default_root(home), settings.http.root(home)})]
     policy = RulePolicy(tools, sandbox, Path.home(), private, operator_folders(settings), executions)
 
     def check(bounds: Bounds) -> None:
         policy.check(bounds)
         check_reminders(bounds)
+        layer = bounds.layers[-1]
+        where = f"{layer.directory}/.agentd/config.toml: " if layer.directory else ""
+        refuse_grant(settings, f"{where}sandbox.env", bounds.profile.env)
+        for hook in layer.hooks:
+            refuse_grant(settings, f"{where}the sandbox.env of hook {hook.name!r}", hook.sandbox.env)
 
     wrapped: Policy = policy
+    if settings.cluster.temporal:
+        from agentd.http.apart import KeptApart
+
+        wrapped = KeptApart(policy, executions, settings.cluster.host_name)
     for wrap in plugins.extensions.policies:
         wrapped = wrap(wrapped)
     return PermittedOnly(wrapped, settings), LayeredBounds(

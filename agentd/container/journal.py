@@ -16,7 +16,7 @@ from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.blobs import Blobs
 from ports.cluster import Membership, Relay, Role
-from ports.errors import StorageError, UsageError, require_extra
+from ports.errors import StorageError, UsageError
 from ports.journal import Journal
 from ports.spool import Tails
 

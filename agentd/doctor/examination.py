@@ -11,10 +11,12 @@ import anyio
 
 from agentd import places
 from agentd.doctor.agents import check_agents
+from agentd.doctor.cluster import check_cluster
 from agentd.doctor.config import check_config, check_repository, read_config
 from agentd.doctor.finding import Check, Finding
 from agentd.doctor.journal import check_journal
 from agentd.doctor.models import check_models, unchecked
+from agentd.doctor.postgres import check_postgres
 from agentd.doctor.sandbox import check_sandbox
 from agentd.doctor.socket import Daemon, check_socket
 from agentd.doctor.vendors import check_vendors
@@ -43,7 +45,10 @@ def examine(*, offline: bool, timeout: float) -> list[Finding]:
     with _contained("sandbox", findings):
         findings += anyio.run(check_sandbox, settings if isinstance(settings, Settings) else None, daemon)
     with _contained("journal", findings):
-        findings += check_journal(home, daemon)
+        if isinstance(settings, Settings) and settings.journal.url:
+            findings += anyio.run(check_postgres, settings, daemon)
+        else:
+            findings += check_journal(home, daemon)
     return sorted(findings, key=lambda finding: get_args(Check).index(finding.check))
 
 
@@ -65,6 +70,9 @@ def _local(
         others += about_clis
     with _contained("agents", others):
         others += anyio.run(check_agents, settings, daemon, home)
+    if settings.cluster.temporal:
+        with _contained("cluster", others):
+            others += anyio.run(check_cluster, settings.cluster, daemon)
     with _contained("model", models):
         models += anyio.run(
             partial(check_models, settings, daemon, unfit, cwd=cwd, offline=offline, timeout=timeout)

@@ -2,7 +2,9 @@
 
 from typing import Literal, NamedTuple, TypeAlias
 
-Check: TypeAlias = Literal["config", "keys", "model", "vendors", "agents", "sandbox", "socket", "journal"]
+Check: TypeAlias = Literal[
+    "config", "keys", "model", "vendors", "agents", "sandbox", "socket", "journal", "cluster"
+]
 Status: TypeAlias = Literal["ok", "warn", "fail", "skipped"]
 
 
@@ -11,6 +13,12 @@ class Finding(NamedTuple):
     status: Status
     detail: str
     fix: str | None = None  # for each warning and failure
+
+    @classmethod
+    def of_error(cls, check: Check, error: object) -> "Finding":
+        """Its text is a cause and then, after a semicolon, a fix."""
+        cause, _, fix = str(error).partition("; ")
+        return cls(check, "fail", cause, f"{fix[0].upper()}{fix[1:]}." if fix else "Correct that.")
 
     def excused(self, why: str) -> "Finding":
         """For a fault of this shell's that a daemon's turns may not have."""

@@ -69,7 +69,15 @@ class Methods(
         counts, sandbox = await self._service.status()
         model, config = self._service.settings.model, await to_thread.run_sync(config_file)
         return wire.DaemonStatus(
-            __version__, wire.PROTOCOL_VERSION, os.getpid(), config, model, sandbox, **counts
+            __version__,
+            wire.PROTOCOL_VERSION,
+            os.getpid(),
+            config,
+            model,
+            sandbox,
+            journal=self._service.journal_place,
+            front_door=self._service.settings.cluster.description,
+            **counts,
         )
 
     async def turn_start(self, params: wire.StartParams) -> Started | Streaming:
@@ -158,7 +166,8 @@ class Methods(
 
     async def trust_revoke(self, params: wire.TrustParams) -> wire.Revoked:
         self._peer.require_operator()
-        return wire.Revoked(params.directory, await self._service.revoke(params.directory))
+        host = self._service.settings.cluster.member_host
+        return wire.Revoked(params.directory, await self._service.revoke(params.directory), host)
 
     async def inject(self, line: JsonObject) -> JsonObject:
         """A bare `{"prompt", "session_id"}` line, answered as wrappers of agent CLIs expect."""

@@ -63,6 +63,8 @@ class DaemonStatus(Value, frozen=True):
     waiting: int
     suspended: int
     parked: int
+    journal: str | None = None  # where it is
+    front_door: str | None = None  # in a cluster, whose workers run the turns: its Temporal and its queue
 
 
 class StartParams(TurnRequest, frozen=True):
@@ -193,6 +195,7 @@ class TrustParams(Request, frozen=True):
 class Revoked(Value, frozen=True):
     directory: str
     was_trusted: bool
+    host: str | None = None  # in a cluster: the only one on which this holds
 
 
 class StreamFailure(Value, frozen=True):

@@ -82,6 +82,10 @@ class Scheduler:
         self.wake(session_id)
 
     @property
+    def running(self) -> int:
+        return self._slots.borrowed_tokens
+
+    @property
     def has_room(self) -> bool:
         return self._slots.available_tokens > 0
 

@@ -11,6 +11,7 @@ from agentd import places
 from agentd.systemd.quoting import command_line, literal, word
 
 SERVICE, SOCKET = "agentd.service", "agentd.socket"
+WORKER, ANY_WORKER = "agentd-worker@.service", "agentd-worker@*.service"
 SYSUSERS, TMPFILES = "/etc/sysusers.d/agentd.conf", "/etc/tmpfiles.d/agentd.conf"
 SYSTEM_KEYS = "/etc/agentd/keys"
 
@@ -18,6 +19,7 @@ _TEMPLATES = Path(__file__).with_name("templates")  # in a checkout, a link to c
 _SYSTEM_TEMPLATES = {
     f"/etc/systemd/system/{SERVICE}": SERVICE,
     f"/etc/systemd/system/{SOCKET}": SOCKET,
+    f"/etc/systemd/system/{WORKER}": WORKER,
     SYSUSERS: "sysusers.conf",
     TMPFILES: "tmpfiles.conf",
 }
@@ -29,19 +31,32 @@ def own_command() -> list[str]:
 
 
 def paths(*, user: bool) -> list[str]:
-    folder = os.path.join(places.config_home(), "systemd", "user")
-    return [os.path.join(folder, name) for name in (SERVICE, SOCKET)] if user else [*_SYSTEM_TEMPLATES]
+    folder, names = os.path.join(places.config_home(), "systemd", "user"), (SERVICE, SOCKET, WORKER)
+    return [os.path.join(folder, name) for name in names] if user else [*_SYSTEM_TEMPLATES]
 
 
 def files(command: Sequence[str], *, user: bool) -> dict[str, str]:
     """Each path's text. Raises ValueError."""
-    start = {"ExecStart=": command_line([*command, "serve"])}
+
+    def start(path: str) -> dict[str, str]:
+        return {"ExecStart=": command_line([*command, "worker" if path.endswith(WORKER) else "serve"])}
+
     if not user:
-        return {path: _filled(f"system/{name}", start) for path, name in _SYSTEM_TEMPLATES.items()}
-    settings = start | _users_places()
-    texts = {path: _filled(f"user/{os.path.basename(path)}", settings) for path in paths(user=True)}
+        return {path: _filled(f"system/{name}", start(path)) for path, name in _SYSTEM_TEMPLATES.items()}
+    texts = {
+        path: _filled(f"user/{os.path.basename(path)}", start(path) | _users_places())
+        for path in paths(user=True)
+    }
     keys = literal(user_keys())
     return {path: text.replace(":%h/.local/state/agentd/keys/", f":{keys}/") for path, text in texts.items()}
+
+
+def workers(count: int) -> list[str]:
+    return [WORKER.replace("@", f"@{number}") for number in range(1, count + 1)]
+
+
+def enabled_workers(folder: Path) -> list[str]:
+    return sorted({link.name for link in folder.glob(f"*.wants/{ANY_WORKER}")})
 
 
 def user_keys() -> str:

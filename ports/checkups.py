@@ -1,0 +1,22 @@
+"""What `agentd doctor` learns of the servers."""
+
+from ports.values import Value
+
+
+class DatabaseCheckup(Value, frozen=True):
+    server: str  # its version
+    format_version: int  # 0 until the first use
+    newest_format: int
+    unfit: str | None  # why agentd would refuse it, and the fix
+    may_write: bool
+    unsafe: tuple[str, ...]  # the settings that are off, and that durability needs
+    free_connections: int
+    hears: bool  # LISTEN works
+    needs_secret: bool  # a password or a certificate let this client in
+
+
+class QueueCheckup(Value, frozen=True):
+    """How many workers have polled lately."""
+
+    shared: int
+    this_host: int
