@@ -23,3 +23,21 @@ class Imported(Value, frozen=True):
     events: int
     already_here: bool  # so nothing was stored
     closed_turns: tuple[str, ...] = ()  # unfinished in the export, and ended as cancelled
+
+
+class CopiedTable(Value, frozen=True):
+    rows: int
+    digest: str  # of all of them, in any order
+
+
+class Migrated(Value, frozen=True):
+    source: str
+    target: str
+    tables: dict[str, CopiedTable]  # each was read back, and was the same
+    scratchpad_entries: int  # so was each of these
+    unfinished: int  # turns
+    pinned_turns: tuple[str, ...]  # unfinished, and to go on only on this host
+    ungranted_turns: tuple[str, ...]  # unfinished, and their granted values were not found, so they will fail
+    nuls_replaced: int  # values, such as titles, that have U+FFFD in place of a NUL
+    fenced: bool  # the source can no longer be served. A backup is not
+    already_done: bool = False  # so all of this tells of an earlier run

@@ -2,15 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
 
 import msgspec
 
 from adapters.journal import export_format as lines
 from adapters.journal import queries
 from adapters.journal.engine import Connection
-from adapters.journal.sqlite import offline, room, schema
 from ports.errors import NotFound, StorageError
 from ports.events import TurnAccepted
 from ports.records import Record
@@ -18,17 +15,11 @@ from ports.records import Record
 _PAGE = 500
 
 
-@contextmanager
-def exporting(
-    home: Path, session_ids: Sequence[str] | None
-) -> Iterator[Callable[[Callable[[bytes], object]], int]]:
-    """Checks the request. Yields a function that writes it out and returns the number of sessions."""
-    room.Reserve(home).make_way()
-    with offline.reading(home) as (db, version):
-        schema.refuse_newer(version, home / "journal.db")
-        for session_id in session_ids or ():
-            queries.require_session(db, session_id)
-        yield lambda write: _export(db, session_ids, write)
+def exporter(db: Connection, session_ids: Sequence[str] | None) -> Callable[[Callable[[bytes], object]], int]:
+    """Checks the request. Returns a function that writes it out and returns the number of sessions."""
+    for session_id in session_ids or ():
+        queries.require_session(db, session_id)
+    return lambda write: _export(db, session_ids, write)
 
 
 def _export(db: Connection, session_ids: Sequence[str] | None, write: Callable[[bytes], object]) -> int:
@@ -70,10 +61,15 @@ def _session(db: Connection, start: lines.SessionStart, last_seq: int) -> Iterat
         yield from (_line(db, record) for record in page)
         seq = page[-1].seq
     if has_mail:
-        query = "SELECT type, version, CAST(data AS BLOB) FROM inbox WHERE session = ? ORDER BY n"
-        for mail in db.execute(query, (session_id,)):
-            seq += 1
-            yield _line(db, Record(seq, time.time(), *mail), waiting=True)
+        query = (
+            "SELECT n, type, version, CAST(data AS BLOB) FROM inbox WHERE session = ? AND n > ? ORDER BY n"
+        )
+        after = 0
+        while mail := db.page(query, (session_id, after)):
+            for _, *stored in mail:
+                seq += 1
+                yield _line(db, Record(seq, time.time(), *stored), waiting=True)
+            after = mail[-1][0]
     query = "SELECT 1 FROM sessions WHERE id = ? AND created_at = ?"
     if not db.execute(query, (session_id, start.created_at)).fetchall():
         raise _deleted(session_id)

@@ -8,24 +8,38 @@ import secrets
 import time
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Protocol, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import astuple
 
 from adapters.journal import deletion, ledger, queries
-from adapters.journal.engine import Connection, always
+from adapters.journal.engine import Connection, Urgency, always
 from adapters.journal.export_format import SessionStart
 from adapters.journal.mail import as_text
-from adapters.journal.sqlite import room
-from adapters.journal.sqlite.database import give_pages_back
-from adapters.journal.sqlite.opening import Opened
 from ports import events
 from ports.errors import Conflict, StorageError
 from ports.records import Record
 from ports.usage import Usage
 
+T = TypeVar("T")
+
 _BATCH_BYTES = 1 << 20
 _PAUSE = 0.005  # between batches; SQLite's lock has no queue, so other processes need a gap
+
+
+class Destination(Protocol):
+    """A journal that this process has joined, so that others see it alive."""
+
+    @property
+    def reader(self) -> Connection: ...
+
+    def write(self, change: Callable[[Connection], T], urgent: Urgency | None = None) -> T: ...
+
+    def require_room(self, db: Connection) -> None: ...
+
+    def scrub(self) -> None:
+        """Get deleted rows off the disk."""
 
 
 class _Turn(Struct):
@@ -42,7 +56,7 @@ class _Turn(Struct):
 
 
 class Intake:
-    def __init__(self, journal: Callable[[], Opened], start: SessionStart) -> None:
+    def __init__(self, journal: Callable[[], Destination], start: SessionStart) -> None:
         """`journal` is first called when there is something to store."""
         self._journal, self._start = journal, start
         self._turns: dict[str, _Turn] = {}
@@ -73,12 +87,12 @@ class Intake:
         self._batch.append(record)
         self._size, self._last_seq = self._size + len(record.data), record.seq
         if self._size >= _BATCH_BYTES:
-            self._journal().writer.write(self._store_batch)
+            self._journal().write(self._store_batch)
             self._batch, self._size, self._in_limbo = [], 0, True
             time.sleep(_PAUSE)
 
     def finish(self) -> None:
-        self._journal().writer.write(self._store_session)
+        self._journal().write(self._store_session)
         self._in_limbo = False
 
     def close(self) -> None:
@@ -86,21 +100,20 @@ class Intake:
         if self._in_limbo:
             journal, query = self._journal(), "UPDATE limbo SET importer = NULL WHERE session = ?"
             with suppress(StorageError):  # the next process to open the journal does it
-                journal.writer.write(lambda db: db.execute(query, (self._start.session_id,)), always)
-                while journal.writer.write(deletion.erase_some, always):
+                journal.write(lambda db: db.execute(query, (self._start.session_id,)), always)
+                while journal.write(deletion.erase_some, always):
                     pass
-                while journal.writer.write(give_pages_back, always):
-                    pass
-                journal.writer.empty_log()
+                journal.scrub()
 
     def _store_batch(self, db: Connection) -> None:
-        journal, session_id = self._journal(), self._start.session_id
-        room.require(db, journal.writer.path.parent)
+        session_id = self._start.session_id
+        self._journal().require_room(db)
+        db.lock("session", session_id)
         if not self._in_limbo:
             if db.execute("SELECT 1 FROM sessions WHERE id = ?", (session_id,)).fetchall():
                 raise Conflict(f"session {session_id!r} was made here during the import; try again")
             deletion.vacate(db, session_id)
-            db.execute("INSERT INTO limbo VALUES (?, ?)", (session_id, journal.presence.id))
+            db.execute("INSERT INTO limbo VALUES (?, ?)", (session_id, db.presence.id))
         db.executemany(
             "INSERT INTO events VALUES (?, ?, ?, ?, ?, CAST(? AS TEXT))",
             [(session_id, r.seq, r.at, r.type, r.version, r.data) for r in self._batch],
@@ -108,7 +121,7 @@ class Intake:
 
     def _store_session(self, db: Connection) -> None:
         self._store_batch(db)
-        start, runner = self._start, self._journal().presence.id
+        start, runner = self._start, db.presence.id
         db.execute("DELETE FROM limbo WHERE session = ?", (start.session_id,))
         db.execute(  # written now, or a retention period might delete it at once
             "INSERT INTO sessions (id, created_at, title, cwd, updated_at, last_seq, incarnation, parent)"
@@ -119,12 +132,12 @@ class Intake:
             for (other,) in db.execute("SELECT session FROM turns WHERE id = ?", (turn_id,)).fetchall():
                 raise Conflict(
                     f"turn {turn_id!r} of session {start.session_id!r} exists here in session {other!r};"
-                    " delete that one, or import into another AGENTD_HOME"
+                    " delete that one, or import into another journal"
                 )
             db.execute(
                 "INSERT INTO turns (id, session, runner, by_daemon, open, fingerprint, after_seq, settings,"
                 " steers, trace, parent, root, joined, status, result)"
-                " VALUES (?, ?, ?, 0, 0, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                " VALUES (?, ?, ?, FALSE, FALSE, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 (turn_id, start.session_id, runner, *astuple(turn)),
             )
         for turn_id, usage in self._usage.items():

@@ -16,6 +16,7 @@ _LIVE = (
     "journal.db-shm",
     "journal.db-journal",
     "journal.lock",
+    "journal.moved",
     "journal.reserve",
 )
 

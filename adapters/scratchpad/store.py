@@ -48,6 +48,12 @@ class FileScratchpads:
         """Its blobs have gone with it."""
         await to_thread.run_sync(lambda: shutil.rmtree(self._of_session(session_id), ignore_errors=True))
 
+    def copy_to(self, blobs: Blobs, session_id: str) -> int:
+        """Its files' entries. Returns their number. Blocks."""
+        from adapters.scratchpad.moving import copy_entries
+
+        return copy_entries(self._folder(session_id), self._shared(blobs, session_id))
+
     def _folder(self, session_id: str) -> WritableFolder:
         return WritableFolder(partial(self._of_session, session_id), self._settings, private=True)
 

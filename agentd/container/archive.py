@@ -1,10 +1,12 @@
-"""Work on the journal from a process of its own, whether or not a daemon serves it. Everything blocks."""
+"""Work on the journal from a process of its own, whether or not a daemon serves it. Everything blocks.
+
+`postgres` is the address that the config gives. With none, the journal is the home's SQLite file.
+"""
 
 import os
-import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing
-from functools import cache
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -13,14 +15,26 @@ from msgspec.structs import replace
 
 from agentd.service.requests import Id
 from ports import events
-from ports.archive import Imported, JournalHealth
+from ports.archive import Imported, JournalHealth, Migrated
 from ports.errors import AgentdError, Conflict, StorageError, UsageError
 from ports.records import decode_event
 from states.history import History
 
 if TYPE_CHECKING:
+    from adapters.journal.engine import Connection
     from adapters.journal.export_format import EventLine, SessionStart
-    from adapters.journal.imports import Existing, Intake
+    from adapters.journal.imports import Destination, Existing, Intake
+    from adapters.journal.postgres.address import Address
+    from agentd.settings import Settings
+
+
+def configured_postgres() -> "Address | None":
+    """A config that cannot be read is an error, since the SQLite file may be stale."""
+    from agentd.config import load_settings
+    from agentd.container.journal import postgres_address
+
+    settings = load_settings()
+    return postgres_address(settings) if settings.journal.url else None
 
 
 def inspect_journal(home: Path) -> JournalHealth:
@@ -30,21 +44,72 @@ def inspect_journal(home: Path) -> JournalHealth:
     return offline.inspect(home)
 
 
-def back_up(home: Path, target: Path, *, force: bool) -> int:
+def back_up(home: Path, target: Path, *, force: bool, postgres: "Address | None" = None) -> int:
     """Returns the copy's size."""
     from adapters.journal.sqlite import offline
 
+    if postgres:
+        from adapters.journal.postgres.offline import dump_command
+
+        raise UsageError(
+            f"the journal is in PostgreSQL ({postgres}); back it up with:\n  {dump_command(postgres, target)}"
+        )
     return offline.back_up(home, target, force=force)
 
 
+def migrate(
+    home: Path, settings: "Settings", source: Path | None, progress: Callable[[str], None]
+) -> Migrated:
+    """From that file, or the home's journal."""
+    from agentd.container.journal import postgres_address
+    from agentd.service.placement import host_for
+
+    if settings.journal.url is None or (postgres := postgres_address(settings)) is None:
+        raise UsageError("set journal.url to the PostgreSQL database that the journal is to move to")
+    from adapters.journal.moving import Move, Origin
+    from adapters.scratchpad.store import FileScratchpads
+    from adapters.spool import TailFiles
+
+    path = (home := home.absolute()) / "journal.db"
+    if source and (real := os.path.realpath(source)) != os.path.realpath(path):
+        path = Path(real)
+        if path.name == "journal.db" and path.with_name("journal.lock").exists():  # another home's own
+            home = path.parent
+    host = lru_cache(1024)(lambda cwd, agent: host_for(cwd, agent, settings.cluster))
+    origin = Origin(
+        path,
+        home,
+        lambda turn: host(turn.cwd, turn.bounds.agent),
+        TailFiles(home / "output").load,
+        FileScratchpads(home, settings.scratchpad).copy_to,
+    )
+    return Move(origin, postgres).run(progress)
+
+
+def reading(home: Path, postgres: "Address | None") -> AbstractContextManager["Connection"]:
+    if postgres:
+        from adapters.journal.postgres import offline
+
+        return offline.reading(postgres)
+    from adapters.journal.sqlite.offline import reading_events
+
+    return reading_events(home)
+
+
 def export_sessions(
-    home: Path, session_ids: Sequence[str] | None, target: Path | IO[bytes], *, force: bool = False
+    home: Path,
+    session_ids: Sequence[str] | None,
+    target: Path | IO[bytes],
+    *,
+    force: bool = False,
+    postgres: "Address | None" = None,
 ) -> int:
     """Those sessions, or all. Returns their number."""
-    from adapters.journal.exports import exporting
+    from adapters.journal.exports import exporter
     from adapters.journal.outputs import new_file
 
-    with exporting(home, session_ids) as export:
+    with reading(home, postgres) as db:
+        export = exporter(db, session_ids)
         if not isinstance(target, Path):
             return export(target.write)
         with new_file(target, home, force=force) as partial, partial.open("wb") as file:
@@ -54,19 +119,20 @@ def export_sessions(
         return count
 
 
-def import_sessions(home: Path, source: IO[bytes], name: str) -> Iterator[Imported]:
+def import_sessions(
+    home: Path, source: IO[bytes], name: str, postgres: "Address | None" = None
+) -> Iterator[Imported]:
     """Yields each session once it is stored. The first fault ends it, with the file's name and line."""
     from adapters.journal.export_format import Reader
     from adapters.journal.imports import Existing, Intake
-    from adapters.journal.sqlite.opening import open_home
 
     reader = Reader(source)
     with ExitStack() as resources:
-        journal = cache(lambda: open_home(resources, home, as_daemon=False))
+        journal = cache(lambda: resources.enter_context(_destination(home, postgres)))
         try:
             for start in reader.sessions():
                 _check_id(start.session_id)
-                has_journal = os.path.exists(home / "journal.db")
+                has_journal = postgres or os.path.exists(home / "journal.db")
                 if has_journal and (existing := Existing.find(journal().reader, start.session_id)):
                     yield _compare(start, reader.events(), existing)
                 else:
@@ -74,10 +140,20 @@ def import_sessions(home: Path, source: IO[bytes], name: str) -> Iterator[Import
                         yield _take_in(start, reader.events(), intake)
         except StorageError:
             raise
-        except sqlite3.Error as error:
-            raise StorageError(f"cannot read the journal in {home}: {error}") from error
         except AgentdError as error:
             raise type(error)(f"{name}, line {max(reader.line, 1)}: {error}") from None
+
+
+def _destination(home: Path, postgres: "Address | None") -> AbstractContextManager["Destination"]:
+    if postgres:
+        from adapters.journal.postgres import offline
+        from agentd.container.journal import check_nothing_left
+
+        check_nothing_left(home, postgres, as_daemon=False)
+        return offline.destination(postgres)
+    from adapters.journal.sqlite.destination import destination
+
+    return destination(home)
 
 
 def _take_in(start: "SessionStart", lines: Iterator["EventLine"], intake: "Intake") -> Imported:
@@ -101,7 +177,7 @@ def _compare(start: "SessionStart", lines: Iterator["EventLine"], existing: "Exi
         if not same:
             raise Conflict(
                 f"session {start.session_id!r} exists here with another history;"
-                " delete it first, or import into another AGENTD_HOME"
+                " delete it first, or import into another journal"
             )
     history.end_unfinished()
     return Imported(start.session_id, history.state.seq, already_here=True)

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 import msgspec
 from anyio import to_thread
@@ -15,13 +15,14 @@ from msgspec import structs
 from adapters.background.hooks import BeforeEnding, BeforeStep
 from adapters.hooks.command import CommandHook
 from adapters.journal.export_format import Reader
-from adapters.journal.exports import exporting
+from adapters.journal.exports import exporter
 from adapters.models.known_providers import BUILT_IN
 from adapters.models.router import ModelRouter
 from adapters.replay.sealed import NoMemory, SessionScratchpads
 from adapters.sandbox.choose import choose_sandbox
 from agentd.container import Extensions, open_service
 from agentd.container.agents import folder_agents
+from agentd.container.archive import reading
 from agentd.container.gate import policy_and_layers
 from agentd.container.plugins import load_plugins
 from agentd.replay.cast import staged
@@ -41,12 +42,15 @@ from ports.hooks import Hook, Hooks, Moment
 from ports.model import ModelChoice, ModelInfo
 from ports.records import decode_event
 
+if TYPE_CHECKING:
+    from adapters.journal.postgres.address import Address
+
 # As with no config: each of them would reach beyond the replay.
 _UNSET = ("schedules", "heartbeat", "notifications", "vision", "journal", "cluster")
 _LINKED = ("trusted", "plugins")  # the operator's word on repositories, agents and bundles
 
 
-def with_subagents(home: Path, session_ids: Sequence[str]) -> list[str]:
+def with_subagents(home: Path, session_ids: Sequence[str], postgres: "Address | None" = None) -> list[str]:
     """Each session before those that it started, less any that was deleted. Blocks."""
     found = list(session_ids)
 
@@ -57,13 +61,14 @@ def with_subagents(home: Path, session_ids: Sequence[str]) -> list[str]:
                 found.append(stored["data"]["child_session"])
 
     gone = set()
-    for place, session_id in enumerate(found):  # which grows meanwhile
-        if session_id not in found[:place]:
-            try:
-                with exporting(home, [session_id]) as export:
-                    export(note)
-            except NotFound:
-                gone.add(session_id)
+    with reading(home, postgres) as db:
+        for place, session_id in enumerate(found):  # which grows meanwhile
+            if session_id not in found[:place]:
+                try:
+                    exporter(db, [session_id])(note)
+                except NotFound:
+                    db.rollback()
+                    gone.add(session_id)
     return [one for one in dict.fromkeys(found) if one in session_ids or one not in gone]
 
 

@@ -17,10 +17,14 @@ from ports.turns import TurnSettings
 
 
 async def pin_for(cwd: str, agent: Place | None, cluster: ClusterSettings) -> str | None:
-    """This host, unless every worker has those directories."""
+    return await to_thread.run_sync(host_for, cwd, agent, cluster) if cluster.temporal else None
+
+
+def host_for(cwd: str, agent: Place | None, cluster: ClusterSettings) -> str | None:
+    """This host, unless every worker has those directories. Blocks."""
     if cluster.temporal is None:
         return None
-    roots = await to_thread.run_sync(lambda: [*map(os.path.realpath, cluster.shared_workspaces)])
+    roots = [*map(os.path.realpath, cluster.shared_workspaces)]
     folders = (cwd, agent.state) if agent else (cwd,)
     is_shared = all(any(os.path.commonpath((one, root)) == root for root in roots) for one in folders)
     return None if is_shared else cluster.host_name

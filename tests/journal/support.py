@@ -33,12 +33,19 @@ def opened(home, as_daemon=False):
 
 @asynccontextmanager
 async def _in_postgres(home, as_daemon):
-    from adapters.journal.postgres.address import Address
     from adapters.journal.postgres.opening import open_postgres
 
-    address = Address(JournalSettings(**scripts.JOURNAL), {})
-    async with open_postgres(address, home, as_daemon=as_daemon, capacity=1000) as joined:
+    async with open_postgres(chosen_address(), home, as_daemon=as_daemon, capacity=1000) as joined:
         yield joined.journal
+
+
+def chosen_address():
+    """None without --postgres."""
+    if not scripts.JOURNAL:
+        return None
+    from adapters.journal.postgres.address import Address
+
+    return Address(JournalSettings(**scripts.JOURNAL), {})
 
 
 def sql(home, statement):

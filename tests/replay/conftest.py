@@ -8,6 +8,7 @@ from agentd.api import Settings
 from agentd.container import archive
 from agentd.container.replay import read_turns, replay, replay_policy, with_subagents
 from agentd.replay.terms import Terms
+from tests.journal.support import chosen_address
 from tests.support.scripts import config_for
 
 
@@ -24,8 +25,8 @@ class Tape:
 
     def export(self, *sessions, subagents=False):
         sessions, file = sessions or ["s"], io.BytesIO()
-        chosen = with_subagents(self.rig.home, sessions) if subagents else sessions
-        archive.export_sessions(self.rig.home, chosen, file)
+        chosen = with_subagents(self.rig.home, sessions, chosen_address()) if subagents else sessions
+        archive.export_sessions(self.rig.home, chosen, file, postgres=chosen_address())
         return file.getvalue()
 
     async def replay(self, config=None, export=None, ignore=(), **terms):

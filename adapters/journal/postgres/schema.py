@@ -3,6 +3,8 @@
 A change here is a new step. A step that has been released never changes.
 """
 
+from psycopg.errors import InsufficientPrivilege
+
 from adapters.journal.postgres.address import Address
 from adapters.journal.postgres.connection import PostgresConnection
 from adapters.journal.postgres.presence import IN_USE, OPENING
@@ -242,8 +244,18 @@ def prepare(db: PostgresConnection, address: Address, space: int) -> None:
             )
         # IF NOT EXISTS would still need the right to create schemas.
         if not db.execute("SELECT 1 FROM pg_namespace WHERE nspname = ?", (address.schema,)).fetchall():
-            db.execute(f'CREATE SCHEMA "{address.schema}"')
+            _create_schema(db, address)
         for step in range(version + 1, newest + 1):
             db.raw.execute(STEPS[step].encode())
         db.execute("UPDATE agentd_format SET version = ?", (newest,))
     db.raw.commit()
+
+
+def _create_schema(db: PostgresConnection, address: Address) -> None:
+    try:
+        db.execute(f'CREATE SCHEMA "{address.schema}"')
+    except InsufficientPrivilege:
+        raise StorageError(
+            f"this role may not create the journal's schema ({address}); have the database's owner run"
+            f' CREATE SCHEMA {address.schema} AUTHORIZATION "{db.raw.info.user}"'
+        ) from None

@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.journal.outputs import new_file
-from adapters.journal.sqlite import presence, room, schema
+from adapters.journal.sqlite import forwarding, presence, room, schema
 from adapters.journal.sqlite.connection import SqliteConnection, connect
 from adapters.journal.sqlite.copies import copy_database
 from ports.archive import JournalHealth
@@ -19,21 +19,53 @@ from ports.errors import StorageError, UsageError
 @contextmanager
 def reading(home: Path) -> Iterator[tuple[SqliteConnection, int]]:
     """A connection that cannot write, and the journal's format version."""
-    path = home / "journal.db"
-    missing = UsageError(f"there is no journal at {path}; check AGENTD_HOME")
-    try:
-        path.stat()
-    except (FileNotFoundError, NotADirectoryError):
-        raise missing from None
-    except OSError as error:
-        raise room.failure("read", path, error) from error
+    require_file(home / "journal.db")
+    forwarding.refuse_moved(home)
+    with reading_file(home / "journal.db") as opened:
+        yield opened
+
+
+@contextmanager
+def reading_file(path: Path) -> Iterator[tuple[SqliteConnection, int]]:
+    require_file(path)
     try:
         with closing(_connect(path)) as db:
             if not (version := schema.version_of(db, path)):
-                raise missing
+                raise _missing(path)
             yield db, version
     except sqlite3.Error as error:
         raise room.failure("read", path, error) from error
+
+
+@contextmanager
+def reading_events(home: Path) -> Iterator[SqliteConnection]:
+    """Of any format version up to today's."""
+    room.Reserve(home).make_way()
+    with reading(home) as (db, version):
+        schema.refuse_newer(version, home / "journal.db")
+        yield db
+
+
+def require_file(path: Path) -> None:
+    try:
+        path.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        raise _missing(path) from None
+    except OSError as error:
+        raise room.failure("read", path, error) from error
+
+
+def left_behind(home: Path) -> tuple[int, int]:
+    """The sessions, and the unfinished turns, of a journal that has not moved."""
+    if not os.path.exists(home / "journal.db") or ((note := forwarding.read(home)) and note.confirmed):
+        return 0, 0
+    query = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM turns WHERE open)"
+    try:
+        with reading_file(home / "journal.db") as (db, _):
+            [(sessions, unfinished)] = db.execute(query)
+    except UsageError:  # it is empty
+        return 0, 0
+    return sessions, unfinished
 
 
 def back_up(home: Path, target: Path, *, force: bool) -> int:
@@ -73,6 +105,11 @@ def inspect(home: Path) -> JournalHealth:
         return health
     except (StorageError, OSError) as error:
         return replace(health, error=str(error))
+
+
+def _missing(path: Path) -> UsageError:
+    place = "AGENTD_HOME" if path.name == "journal.db" else "the path"
+    return UsageError(f"there is no journal at {path}; check {place}")
 
 
 def _connect(path: Path) -> SqliteConnection:

@@ -11,7 +11,7 @@ from anyio import to_thread
 from msgspec import Struct
 
 from adapters.journal import queries
-from adapters.journal.sqlite import room, schema
+from adapters.journal.sqlite import forwarding, room, schema
 from adapters.journal.sqlite.connection import SqliteConnection, connect
 from adapters.journal.sqlite.database import SqliteDatabase
 from adapters.journal.sqlite.grants import GrantFiles
@@ -49,6 +49,7 @@ def open_home(resources: ExitStack, home: Path, as_daemon: bool) -> Opened:
         room.Reserve(home).make_way()
         presence = resources.enter_context(closing(enter_home(home, as_daemon=as_daemon)))
         with presence.opening() as alone:
+            forwarding.refuse_moved(home)
             # O_EXCL also matters because closing an existing database would drop this process's locks on it.
             with suppress(FileExistsError):
                 os.close(os.open(path, os.O_CREAT | os.O_EXCL, 0o600))
