@@ -17,11 +17,12 @@ def scope(request):
     return request.param
 
 
-@pytest.fixture
-def service(scope, tmp_path):
+@pytest.fixture(params=["agentd.service", "agentd-worker@.service"])
+def service(request, scope, tmp_path):
     require("systemd-analyze")
-    assert main(["service", "install", "--root", str(tmp_path), *["--user"] * (scope == "user")]) == 0
-    [service] = tmp_path.rglob("agentd.service")
+    flags = ["--workers", "1", "--root", str(tmp_path), *["--user"] * (scope == "user")]
+    assert main(["service", "install", *flags]) == 0
+    [service] = tmp_path.rglob(request.param)
     return service
 
 
@@ -32,7 +33,7 @@ def analyze(scope, folder, *arguments):
 
 
 def test_the_units_verify(scope, service, tmp_path):
-    arguments = ("verify", "--recursive-errors=no", service, service.with_suffix(".socket"))
+    arguments = ("verify", "--recursive-errors=no", service, service.with_name("agentd.socket"))
     verified = analyze(scope, tmp_path, *arguments)
     assert (verified.returncode, "agentd" in verified.stderr) == (0, False), verified.stderr
     service.write_text(service.read_text().replace("KillMode", "KillMood"))

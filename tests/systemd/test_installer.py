@@ -118,3 +118,38 @@ def test_it_warns_of_an_installation_that_the_system_unit_cannot_reach(service, 
     assert "closed to other users" in reach.obstacle(["/etc/passwd"])
     monkeypatch.setattr(reach, "installation", lambda: ["/home/ana/.local/pipx"])
     assert ("ProtectHome=" in service("install")[1]) == ("system" in request.node.callspec.id)
+
+
+def test_workers_are_added_reduced_and_removed(service, tmp_path):
+    service("install")
+    assert list(tmp_path.rglob("agentd-worker*")) == []
+    code, said = service("install", "--workers", "2")
+    assert (code, "enable agentd-worker@1.service agentd-worker@2.service\n" in said) == (0, True)
+    [unit] = tmp_path.rglob("agentd-worker@.service")
+    (wants := unit.with_name("default.target.wants")).mkdir()
+    for name in units.workers(2):
+        (wants / name).symlink_to(unit)
+    assert "disable --now agentd-worker@2.service\n" in service("install", "--workers", "1")[1]
+    said = service("install")[1]
+    assert (f"Unchanged: {unit}" in said, "disable" in said) == (True, False)
+    assert service("uninstall")[0] == 0
+    assert list(tmp_path.rglob("agentd-worker*")) == []
+
+
+def test_a_host_can_have_only_workers(service, tmp_path):
+    for flags in (["--no-door"], ["--workers", "-1"]):
+        assert (service("install", *flags)[0], contents(tmp_path)) == (2, {})
+    code, said = service("install", "--workers", "1", "--no-door")
+    assert (code, "agentd.socket" in said) == (0, False)
+    assert [path.name for path in tmp_path.rglob("agentd*.s*")] == ["agentd-worker@.service"]
+
+
+def test_a_worker_has_the_daemons_hardening_and_places(service, tmp_path):
+    service("install", "--workers", "1")
+    daemon, worker = (
+        {line for line in next(tmp_path.rglob(name)).read_text().splitlines() if not line.startswith("#")}
+        for name in (units.SERVICE, units.WORKER)
+    )
+    own = ("Description=", "After=", "ExecStart=", "SyslogIdentifier=", "agentd.socket", "_TOKEN", "_GROUP")
+    assert [line for line in daemon ^ worker if not any(part in line for part in own)] == []
+    assert f"ExecStart={Path(sys.executable).with_name('agentd')} worker" in worker
