@@ -2,8 +2,8 @@
 
 from contextlib import closing
 
-from adapters.scratchpad.folder import CHUNK_BYTES
 from adapters.scratchpad.keeper import Content, Indexed, Keeper
+from ports.blobs import CHUNK_BYTES
 from ports.errors import UsageError
 from ports.scratchpad import Piece
 
@@ -28,7 +28,7 @@ def _after_lines(file: Content, offset: int, count: int) -> int:
     if count and isinstance(file, Indexed):
         offset, count = file.leap(offset, count)
     file.seek(offset)
-    while count and (chunk := file.read(CHUNK_BYTES)):
+    while count and (chunk := file.read(CHUNK_BYTES - offset % CHUNK_BYTES)):  # one of a blob's at a time
         if (breaks := chunk.count(b"\n")) >= count:
             return offset + len(chunk) - len(chunk.split(b"\n", count)[-1])
         offset, count = offset + len(chunk), count - breaks

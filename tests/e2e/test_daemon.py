@@ -5,7 +5,9 @@ import signal
 
 import pytest
 
+from tests.support import scripts
 from tests.support.scripts import MODELS, bash, call, calls, write
+from tests.support.servers import run_sql
 from tests.support.site import finished
 from tests.support.waiting import until, written
 
@@ -54,6 +56,12 @@ def test_sigterm_does_not_wait_out_a_retry(site):
     assert daemon.wait(60) == 0
 
 
+def spooled(site):
+    if scripts.JOURNAL:
+        return run_sql(scripts.JOURNAL, "SELECT call FROM tails")
+    return list(site.home.glob("output/*"))
+
+
 @pytest.mark.parametrize("end", ["grace", "second signal", "kill"])
 def test_an_interrupted_call_is_reported_with_its_output_so_far(site, end):
     site.configure(daemon={"stop_grace": 0.1 if end == "grace" else 600})
@@ -61,7 +69,7 @@ def test_an_interrupted_call_is_reported_with_its_output_so_far(site, end):
     expected = ["outcome unknown", "migrated 3 of 9"]
     site.server.add(bash("echo migrated 3 of 9; exec sleep 600"), {"expect": expected, "text": "Done."})
     start(site)
-    until(lambda: [path for path in site.home.glob("output/*") if not path.suffix])
+    until(lambda: [one for one in spooled(site) if not str(one).endswith(".new")])
     daemon.send_signal(signal.SIGKILL if end == "kill" else signal.SIGTERM)
     if end == "second signal":
         logged(site, "suspending turns")
@@ -70,7 +78,7 @@ def test_an_interrupted_call_is_reported_with_its_output_so_far(site, end):
     site.serve()
     assert site.client.wait("t")["text"] == "Done."
     assert ("turn.suspended" in types(site)) == (end != "kill")
-    until(lambda: not list(site.home.glob("output/*")))
+    until(lambda: not spooled(site))
 
 
 def test_a_turn_that_keeps_crashing_the_daemon_is_failed_and_its_neighbour_is_not(site):
