@@ -16,7 +16,7 @@ from ports.cluster import Terms, Verdict
 
 WORKFLOW, SIGNAL, ACTIVITY = "agentd.session", "wake", "agentd.advance"
 
-_ROUNDS = 40  # for one run. No worker caches a workflow, so each task replays all of them
+_ROUNDS = 10  # for one run. No worker caches a workflow, so each task replays all of them
 _OFFER_LAPSES = timedelta(seconds=2)
 _HOST_RECHECK = timedelta(minutes=1)  # the turn that was for that host may have been cancelled
 _UNLIMITED = timedelta(days=3650)

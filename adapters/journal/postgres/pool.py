@@ -46,7 +46,7 @@ class Pool:
             try:
                 db.raw.commit()
             except psycopg.Error as error:
-                if is_outage(error):
+                if is_outage(error) and not isinstance(error, errors.IdleInTransactionSessionTimeout):
                     raise Unconfirmed(f"{self.address.failure('confirm a write to', error)}") from error
                 raise
             return result

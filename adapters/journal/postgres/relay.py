@@ -27,6 +27,7 @@ _INTERVAL = 0.02  # seconds between batches
 _RETRY = 0.2
 _MOST_WAITING = 4 << 20  # bytes
 _PIECE = 1900  # characters, of up to four bytes; a payload must be under 8,000
+_NOTIFY = "SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece"
 
 
 class PostgresRelay:
@@ -88,10 +89,9 @@ class PostgresRelay:
                             await self._send_waiting(db)
                             await anyio.sleep(_INTERVAL)
                             await self._due.wait()
-                    except anyio.get_cancelled_exc_class():
-                        with anyio.move_on_after(1, shield=True), suppress(psycopg.Error):
+                    finally:
+                        with suppress(psycopg.Error):
                             await self._send_waiting(db)
-                        raise
             except psycopg.Error:
                 self._take_waiting()
                 self._report_loss()
@@ -126,9 +126,8 @@ class PostgresRelay:
             text = msgspec.json.encode(batch).decode()
             pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
             framed = [f"{self._identity.id} {len(pieces) - n} {piece}" for n, piece in enumerate(pieces, 1)]
-            await db.execute(
-                "SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece", (self._channel, framed)
-            )
+            with anyio.CancelScope(shield=True):
+                await db.execute(_NOTIFY, (self._channel, framed))
 
     def _hear(self, payload: str) -> None:
         sender, left, piece = payload.split(" ", 2)
