@@ -1,6 +1,7 @@
 """A new session that goes on from another's conversation, as that was at one event."""
 
 from contextlib import suppress
+from pathlib import PurePath
 
 from msgspec.structs import replace
 
@@ -91,7 +92,9 @@ async def _settings(service: Service, then: TurnSettings, model: str | None, cwd
     # A reader does not queue for the workspace, which the original may hold.
     mode = "readonly" if permitted is None or "readonly" in permitted else None
     request = TurnRequest("", cwd, agent=agent_name(then), mode=mode, task="strip_signatures")
-    settings = await gate_settings(request, service.settings, service.ports)
+    is_away = then.pinned_to not in (None, service.settings.cluster.host_name)
+    stays = service.settings.cluster.temporal and is_away and PurePath(cwd) == PurePath(then.cwd)
+    settings = await gate_settings(request, service.settings, service.ports, away=then if stays else None)
     return replace(settings, models=await _own_model(service, settings, model, model_name(then)))
 
 
