@@ -26,19 +26,34 @@ class State(Value, frozen=True):
     after: int  # every outcome up to this one is delivered, unwanted or owed
     owed: tuple[Owed, ...] = ()
     by_daemon: bool = False  # a daemon's config has named it
+    doors: tuple[str, ...] = ()  # in a cluster, the hosts whose config names it
 
 
 class Backlog:
     def __init__(self, shelf: Shelf, name: str) -> None:
         self._shelf, self._name = shelf, name
 
-    async def open(self, after: int, *, by_daemon: bool) -> None:
+    async def open(self, after: int, *, by_daemon: bool, door: str | None = None) -> None:
         """Start after that outcome, unless the target has a place already."""
         while True:
             stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
             state = _decoded(stored) or State(after)
-            wanted = msgspec.json.encode(replace(state, by_daemon=state.by_daemon or by_daemon))
+            doors = tuple(sorted({*state.doors, door})) if door else state.doors
+            wanted = msgspec.json.encode(replace(state, by_daemon=state.by_daemon or by_daemon, doors=doors))
             if wanted == stored or await self._shelf.swap(SHELF_KIND, self._name, stored, wanted):
+                return
+
+    async def leave(self, door: str | None) -> None:
+        while True:
+            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            state = _decoded(stored)
+            if state is None or not state.by_daemon or (door and door not in state.doors):
+                return
+            others = tuple(one for one in state.doors if door and one != door)
+            rest = msgspec.json.encode(replace(state, doors=others)) if others else None
+            if await self._shelf.swap(SHELF_KIND, self._name, stored, rest):
+                if rest is None:
+                    log.info("notification target removed", target=self._name, undelivered=len(state.owed))
                 return
 
     async def state(self) -> State | None:
@@ -69,12 +84,10 @@ class Backlog:
                 return True
 
 
-async def forget_others(shelf: Shelf, names: Collection[str]) -> None:
-    """A target that a daemon's config no longer names is new if it comes back."""
-    for name, stored in (await shelf.items(SHELF_KIND)).items():
-        if name not in names and (state := _decoded(stored)) and state.by_daemon:
-            await shelf.swap(SHELF_KIND, name, stored, None)
-            log.info("notification target removed", target=name, undelivered=len(state.owed))
+async def forget_others(shelf: Shelf, names: Collection[str], door: str | None) -> None:
+    """A target that no daemon's config names any more is new if it comes back."""
+    for name in (await shelf.items(SHELF_KIND)).keys() - set(names):
+        await Backlog(shelf, name).leave(door)
 
 
 def _decoded(stored: bytes | None) -> State | None:

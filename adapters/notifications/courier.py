@@ -27,16 +27,16 @@ _WORTH_WAITING = 2.5  # seconds until a retry, for a process that is about to ex
 
 class Courier:
     def __init__(
-        self, target: Target, journal: Journal, clock: Clock, after: int, *, as_daemon: bool
+        self, target: Target, journal: Journal, clock: Clock, after: int, *, as_daemon: bool, door: str | None
     ) -> None:
         """`after` is where to start if the target is new."""
         self.target, self.scope = target, anyio.CancelScope()
         self._journal, self._clock, self._seen, self._as_daemon = journal, clock, after, as_daemon
-        self._backlog = Backlog(journal.shelf, target.table.name)
+        self._backlog, self._door = Backlog(journal.shelf, target.table.name), door
         self._bell, self._finishing, self._with_retries = Bell(), False, False
 
     async def enrol(self) -> None:
-        await self._backlog.open(self._seen, by_daemon=self._as_daemon)
+        await self._backlog.open(self._seen, by_daemon=self._as_daemon, door=self._door)
 
     def finish(self, seconds: float, *, with_retries: bool) -> None:
         """Have `run` deliver what it can in that time, and return."""

@@ -25,8 +25,8 @@ class Dispatch:
         self._journal, self._clock, self._tasks, self._as_daemon = journal, clock, tasks, as_daemon
         self._couriers: dict[str, Courier] = {}
 
-    async def configure(self, targets: Sequence[Target], after: int) -> None:
-        """A new target starts after that outcome."""
+    async def configure(self, targets: Sequence[Target], after: int, door: str | None) -> None:
+        """A new target starts after that outcome. `door` is this host's name, in a cluster."""
         named = {target.table.name: target for target in targets}
         for name in self._couriers.keys() - named.keys():
             self._couriers.pop(name).scope.cancel()
@@ -34,14 +34,14 @@ class Dispatch:
             if name in self._couriers:
                 self._couriers[name].target = target
                 continue
-            courier = Courier(target, self._journal, self._clock, after, as_daemon=self._as_daemon)
+            courier = Courier(target, self._journal, self._clock, after, as_daemon=self._as_daemon, door=door)
             self._couriers[name] = courier
             with suppress(StorageError):  # it tries again, and says what is wrong
                 await courier.enrol()
             self._tasks.start_soon(courier.run)
         if self._as_daemon:
             with suppress(StorageError):
-                await forget_others(self._journal.shelf, named)
+                await forget_others(self._journal.shelf, named, door)
 
     def finish(self, *, briefly: bool) -> None:
         for courier in self._couriers.values():

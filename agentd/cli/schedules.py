@@ -61,7 +61,8 @@ def add(arguments: Namespace) -> int:
     with open_link() as link:
         added = link.call("schedule/add", **params, check_model=link.to_daemon, assume=assumed_settings())
         _warn_if_alone(link)
-    return terminal.confirm(arguments.output, added, f"added {added['name']}; {_next(added)}")
+    where = f", at the front door on host {added['hosts'][0]} only" if added["hosts"] else ""
+    return terminal.confirm(arguments.output, added, f"added {added['name']}; {_next(added)}{where}")
 
 
 def listing(arguments: Namespace) -> int:
@@ -105,8 +106,12 @@ def run(arguments: Namespace) -> int:
     with open_link(needs_daemon="`schedule run`") as link:
         fired = link.call("schedule/run", name=arguments.name)
     turn_id = (fired["last_turn"] or {}).get("turn_id")
-    is_queued = fired["state"] == "queued"
-    text = f"queued behind {turn_id}" if is_queued else f"started; `agentd wait {turn_id}` follows the turn"
+    if fired["state"] != "queued":
+        text = f"started; `agentd wait {turn_id}` follows the turn"
+    elif fired["hosts"]:
+        text = f"queued for the front door on host {' or '.join(fired['hosts'])}"
+    else:
+        text = f"queued behind {turn_id}"
     return terminal.confirm(arguments.output, fired, text)
 
 

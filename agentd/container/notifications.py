@@ -57,6 +57,7 @@ class _Keeper:
         service, journal = self._service, self._service.ports.journal
         settings, mark = service.settings, await journal.last_outcome()
         targets = await _resolved(settings)
+        door = settings.cluster.member_host if self._as_daemon else None
         if self._as_daemon and (missing := [target.missing for target in targets if target.missing]):
             raise UsageError("\n".join(missing))
         async with AsyncExitStack() as stack:
@@ -70,7 +71,7 @@ class _Keeper:
                     opening = open_dispatch(journal, service.ports.clock, as_daemon=self._as_daemon)
                     dispatch = await stack.enter_async_context(opening)
                 if dispatch:
-                    await dispatch.configure(targets, mark)
+                    await dispatch.configure(targets, mark, door)
 
             await configure(targets)
             task_status.started()

@@ -46,6 +46,18 @@ def merged(stored: Sequence[Stored], configured: Mapping[str, Definition], now: 
     return found
 
 
+def in_cluster(stored: Sequence[Stored], configured: Mapping[str, Definition], now: float) -> list[Stored]:
+    """The same where other doors have a say, so that what is stored stands."""
+    keys = {one.schedule.key for one in stored}
+    new = [one for one in merged((), configured, now) if one.schedule.key not in keys]
+    known = [
+        one
+        for one in stored
+        if one.schedule.source != "config" or one.schedule.doors or one.schedule.name in configured
+    ]
+    return sorted([*known, *new], key=lambda one: one.schedule.source == "config")
+
+
 def _first_seen(name: str, definition: Definition, now: float) -> Schedule:
     schedule = new_schedule(name, "config", definition, now)
     if schedule.next_at is None and (due := schedule.after(0)):

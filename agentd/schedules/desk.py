@@ -7,7 +7,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from agentd.schedules import rules, timing
-from agentd.schedules.configured import definitions, merged
+from agentd.schedules.configured import definitions, in_cluster, merged
 from agentd.schedules.firing import Firer, Outdated
 from agentd.schedules.records import Definition, Schedule, check_name, check_prompt, new_schedule
 from agentd.schedules.starting import check_request
@@ -46,8 +46,8 @@ class Desk:
             raise UsageError(f"{definition.when.at} has passed; give a later time, or check the time zone")
         if check_model:
             await check_request(service, request)
-        else:
-            await gate_settings(request, service.settings, service.ports)
+        gated = await gate_settings(request, service.settings, service.ports)
+        schedule = replace(schedule, host=gated.pinned_to)
         existing = await self._all()
         if any(one.schedule.name == name for one in existing):
             raise Conflict(f"there is already a schedule {name!r}; remove it first, or use another name")
@@ -62,7 +62,8 @@ class Desk:
         """A turn that it has started goes on."""
         while True:
             stored = await self._find(name)
-            if stored.schedule.source == "config":
+            # In a cluster, it may be left over from a host that has gone. Any other puts it back.
+            if stored.schedule.source == "config" and name in self._configured():
                 raise Conflict(f"{name!r} is in the config; take it out there and reload, or pause it")
             if await self._store.drop(stored):
                 return await self._store.announce()
@@ -94,7 +95,7 @@ class Desk:
         finally:
             await self._store.announce()
         schedule = claimed.schedule
-        if firing.turn_id != schedule.last_turn and schedule.pending != firing and schedule.last:
+        if schedule.last and schedule.pending != firing and not await self._journal.turn(firing.turn_id):
             raise UsageError(f"{name!r} did not start: {schedule.last.reason}")
         return await info_of(schedule, self._journal)
 
@@ -107,8 +108,11 @@ class Desk:
         return await info_of(saved.schedule, self._journal)
 
     async def _all(self) -> list[Stored]:
-        now = self._clock.now()
-        return merged(await self._store.all(), definitions(self._service.settings, now), now)
+        merge = in_cluster if self._service.settings.cluster.temporal else merged
+        return merge(await self._store.all(), self._configured(), self._clock.now())
+
+    def _configured(self) -> dict[str, Definition]:
+        return definitions(self._service.settings, self._clock.now())
 
     async def _find(self, name: str) -> Stored:
         """To change it."""

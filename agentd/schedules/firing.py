@@ -7,7 +7,7 @@ turn and submits it only if there is none.
 import structlog
 from msgspec.structs import replace
 
-from agentd.schedules import rules
+from agentd.schedules import doors, rules
 from agentd.schedules.records import Firing, Schedule, Verdict
 from agentd.schedules.starting import start_turn
 from agentd.schedules.store import Store, Stored
@@ -24,10 +24,13 @@ class Outdated(Exception):
 class Firer:
     def __init__(self, service: Service) -> None:
         self._service, self._journal = service, service.ports.journal
-        self._store = Store(self._journal.shelf)
+        self._store, self._door = Store(self._journal.shelf), service.settings.cluster.member_host
+        self.refused: dict[str, Firing] = {}  # by this door, and by the schedule's key
 
     async def advance(self, stored: Stored, now: float) -> Stored:
         """Do all that is due. Raises Outdated."""
+        if self.can_step_in(schedule := stored.schedule, now):
+            stored = await self.save(stored, replace(schedule, pending=schedule.declined, declined=None))
         stored = await self.deliver(stored)
         if rules.was_set_back(schedule := stored.schedule, now):
             log.warning("the clock was set back, so a schedule counts from now", schedule=schedule.name)
@@ -36,6 +39,11 @@ class Firer:
             return stored
         decided = rules.decided(schedule, now, await self.busy_with(schedule))
         return await self.deliver(await self.save(stored, decided))
+
+    def can_step_in(self, schedule: Schedule, now: float) -> bool:
+        """Each door tries a firing once, since another may have the directory or the key that one lacks."""
+        is_untried = self.refused.get(schedule.key) != schedule.declined
+        return is_untried and doors.is_open_to_others(schedule, now) and not rules.is_due(schedule, now)
 
     async def deliver(self, stored: Stored) -> Stored:
         """Start the pending firing's turn, unless it must wait."""
@@ -47,9 +55,12 @@ class Firer:
         if schedule.paused and not firing.by_hand:
             last = Verdict(firing.due, "skipped", "it was paused")
             return await self.save(stored, replace(schedule, pending=None, last=last))
-        if await self.busy_with(schedule):
+        if not doors.is_for(schedule, self._door) or await self.busy_with(schedule):
             return stored
-        return await self.save(stored, await self._submitted(schedule, firing))
+        saved = await self.save(stored, await self._submitted(schedule, firing))
+        if saved.schedule.declined:
+            await self._store.announce()
+        return saved
 
     async def busy_with(self, schedule: Schedule) -> str | None:
         """Its last turn, if the next must not start beside it. A parked turn has not ended."""
@@ -78,10 +89,22 @@ class Firer:
             raise
         except AgentdError as error:
             if await self._journal.turn(firing.turn_id) is None:
-                again = firing if isinstance(error, Overloaded) and not firing.by_hand else None
-                return replace(schedule, pending=again, last=Verdict(firing.due, "refused", str(error)))
+                return self._refused(schedule, firing, error)
         return _started(schedule, firing)
+
+    def _refused(self, schedule: Schedule, firing: Firing, error: AgentdError) -> Schedule:
+        reason = f"at the front door on host {self._door}: {error}" if self._door else str(error)
+        refused = replace(schedule, pending=None, last=Verdict(firing.due, "refused", reason))
+        if firing.by_hand:
+            return refused
+        if isinstance(error, Overloaded):
+            return replace(refused, pending=firing)
+        if self._door is None:
+            return refused
+        self.refused[schedule.key] = firing
+        return replace(refused, declined=firing)
 
 
 def _started(schedule: Schedule, firing: Firing) -> Schedule:
-    return replace(schedule, pending=None, last=Verdict(firing.due, "started"), last_turn=firing.turn_id)
+    last = Verdict(firing.due, "started")
+    return replace(schedule, pending=None, declined=None, last=last, last_turn=firing.turn_id)

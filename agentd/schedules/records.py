@@ -53,6 +53,11 @@ class Schedule(Value, frozen=True, omit_defaults=True):
     pending: Firing | None = None
     last: Verdict | None = None
     last_turn: str | None = None
+    # The rest is for a cluster.
+    host: str | None = None  # of a client's schedule, if only that host has its directory
+    doors: dict[str, str] = {}  # the hosts whose config has it, each with a digest of its table
+    defined_by: str | None = None  # which of those
+    declined: Firing | None = None  # the latest, if a door has refused it
 
     @property
     def key(self) -> str:

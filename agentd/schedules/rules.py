@@ -26,7 +26,7 @@ def decided(schedule: Schedule, now: float, busy_with: str | None) -> Schedule:
     assert schedule.next_at is not None
     on_time = _latest_on_time(schedule, now)
     due, definition = on_time or schedule.next_at, schedule.definition
-    moved = replace(schedule, reckoned_at=now, next_at=schedule.after(now))
+    moved = replace(schedule, reckoned_at=now, next_at=schedule.after(now), declined=None)
     if on_time is None and definition.missed == "skip":
         return replace(moved, last=Verdict(due, "missed", "no daemon was running then, or the clock jumped"))
     if schedule.pending:
@@ -48,7 +48,7 @@ def redefined(schedule: Schedule, definition: Definition, now: float) -> Schedul
 
 def resumed(schedule: Schedule, now: float) -> Schedule:
     """What fell due during the pause is not made up for."""
-    running = replace(schedule, paused=False)
+    running = replace(schedule, paused=False, declined=None) if schedule.paused else schedule
     if not schedule.paused or schedule.next_at is None or schedule.next_at > now:
         return running
     last = Verdict(schedule.next_at, "skipped", "it was paused")

@@ -32,14 +32,14 @@ async def check_request(service: Service, request: TurnRequest) -> None:
 async def start_turn(service: Service, schedule: Schedule, turn_id: str) -> None:
     request, rights = replace(schedule.definition.request, turn_id=turn_id), schedule.definition.rights
     if rights:
-        # No request can carry a turn's rights or a model's words. So this is stored here, and the start
-        # below is a repeat, which sets it going, or else a cluster's sweep does.
+        # No request can carry a turn's rights or a model's words.
         assert request.session_id is not None
         settings = await _as_of_now(service, rights, request.session_id)
         text = f"Your schedule {schedule.name} is due. You gave it this prompt:\n\n{request.prompt}"
         accepted = TurnAccepted(turn_id, UserMessage((Text(text, quoted=True),)), settings)
-        await service.ports.journal.submit(Submission(request.session_id, accepted, request.fingerprint()))
-    await service.start(request)
+        await service.submit(Submission(request.session_id, accepted, request.fingerprint()))
+    else:
+        await service.start(request)
 
 
 async def _as_of_now(service: Service, rights: TurnSettings, session_id: str) -> TurnSettings:
@@ -62,7 +62,8 @@ async def _as_of_now(service: Service, rights: TurnSettings, session_id: str) ->
         trace=Trace(secrets.token_hex(16), exported=True) if settings.telemetry.exports else None,
     )
     await check_can_resume(narrowed, settings, ports)
-    await ports.policy.rules_for(narrowed.cwd, narrowed.mode, narrowed.bounds)  # refuses an unfit cwd
+    if narrowed.pinned_to in (None, settings.cluster.host_name):  # or else its worker does
+        await ports.policy.rules_for(narrowed.cwd, narrowed.mode, narrowed.bounds)  # refuses an unfit cwd
     return (await with_models(narrowed, rights.models, settings, ports))[0]
 
 

@@ -5,8 +5,8 @@ from contextlib import suppress
 import anyio
 import structlog
 
-from agentd.schedules import rules
-from agentd.schedules.configured import definitions, merged
+from agentd.schedules import doors, rules
+from agentd.schedules.configured import definitions, in_cluster, merged
 from agentd.schedules.firing import Firer, Outdated
 from agentd.schedules.records import Definition, Schedule
 from agentd.schedules.starting import check_request
@@ -26,6 +26,7 @@ class Timer:
     def __init__(self, service: Service) -> None:
         self._service, self._clock = service, service.ports.clock
         self._store, self._firer = Store(service.ports.journal.shelf), Firer(service)
+        self._door = service.settings.cluster.member_host
         self._settings: Settings | None = None
         self._configured: dict[str, Definition] = {}
         self._schedules: list[Stored] = []
@@ -50,7 +51,8 @@ class Timer:
                     self._schedules[place] = await self._advance(stored, now)
 
     def _needs_attention(self, schedule: Schedule, now: float) -> bool:
-        if not (schedule.pending or rules.is_due(schedule, now) or rules.was_set_back(schedule, now)):
+        is_owed = schedule.pending or rules.is_due(schedule, now) or self._firer.can_step_in(schedule, now)
+        if not ((is_owed or rules.was_set_back(schedule, now)) and doors.is_for(schedule, self._door)):
             return False
         failed_at = self._failed_at.get(schedule.key)
         return failed_at is None or abs(now - failed_at) >= _RETRY
@@ -77,29 +79,52 @@ class Timer:
         is_recent = self._read_at is not None and abs(now - self._read_at) < _REREAD
         if is_recent and settings is self._settings and edition == self._edition:
             return
-        self._read_at, stored = None, await self._store.all()
-        if settings is not self._settings:
-            await self._follow(settings, stored, now)
+        self._read_at = None
+        if just_read := settings is not self._settings:
+            await self._follow(settings, now)
+        stored = await self._store.all()
         before = {one.schedule.key: one for one in stored}
         self._schedules = [
-            await self._firer.save(before.get(one.schedule.key, one), one.schedule)
-            for one in merged(stored, self._configured, now)
+            await self._firer.save(before.get(one.key, Stored(one, None)), one)
+            for one in self._under_config(stored, now, just_read=just_read)
         ]
-        self._edition, self._read_at = edition, now
+        if self._door and any(one != before.get(one.schedule.key) for one in self._schedules):
+            await self._store.announce()
+        self._settings, self._edition, self._read_at = settings, edition, now
         self._failed_at = {key: at for key, at in self._failed_at.items() if key in before}
+        self._firer.refused = {key: one for key, one in self._firer.refused.items() if key in before}
 
-    async def _follow(self, settings: Settings, stored: list[Stored], now: float) -> None:
+    def _under_config(self, stored: list[Stored], now: float, *, just_read: bool) -> list[Schedule]:
+        door, configured = self._door, self._configured
+        if door is None:
+            return [one.schedule for one in merged(stored, configured, now)]
+        return [
+            doors.declared(one, door, configured[one.name], now, just_read=just_read)
+            if one.source == "config" and one.name in configured
+            else one
+            for one, _ in in_cluster(stored, configured, now)
+        ]
+
+    async def _follow(self, settings: Settings, now: float) -> None:
         self._configured = definitions(settings, now)
-        for one in stored:
-            is_gone = one.schedule.source == "config" and one.schedule.name not in self._configured
-            if is_gone and not await self._store.drop(one):
-                raise Outdated
+        for one in await self._store.all():
+            if one.schedule.source == "config" and one.schedule.name not in self._configured:
+                await self._give_up(one)
         for name, definition in self._configured.items():
             try:
                 await check_request(self._service, definition.request)
             except UsageError as error:  # better now than at three in the morning
                 log.warning("a schedule's turns will be refused", schedule=name, reason=str(error))
-        self._settings = settings
+
+    async def _give_up(self, stored: Stored) -> None:
+        if not doors.is_for(stored.schedule, self._door):
+            return
+        if self._door and (rest := doors.withdrawn(stored.schedule, self._door)).doors:
+            await self._firer.save(stored, rest)
+        elif not await self._store.drop(stored):
+            raise Outdated
+        if self._door:
+            await self._store.announce()
 
 
 def _report(event: str, error: Exception, **fields: str) -> None:

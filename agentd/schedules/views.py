@@ -38,6 +38,7 @@ class ScheduleInfo(Value, frozen=True):
     next_at: datetime | None  # like `due_at`, in the schedule's time zone
     last: LastFiring | None
     last_turn: LastTurn | None  # that it started, unless its session has been deleted
+    hosts: tuple[str, ...] = ()  # in a cluster, if only the front doors of these fire it
 
 
 async def info_of(schedule: Schedule, journal: Journal) -> ScheduleInfo:
@@ -57,6 +58,7 @@ async def info_of(schedule: Schedule, journal: Journal) -> ScheduleInfo:
         None if next_at is None or schedule.paused else timing.local(next_at, when),
         LastFiring(timing.local(last.due, when), last.outcome, last.reason) if last else None,
         LastTurn(turn.turn_id, turn.session_id, turn.status) if turn else None,
+        (schedule.host,) if schedule.host else tuple(sorted(schedule.doors)),
     )
 
 
