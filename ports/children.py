@@ -59,3 +59,9 @@ class Worktrees(Protocol):
 
     async def conclude(self, settings: TurnSettings) -> str:
         """For a turn that has ended, or will never start: where its work is. Empty if it had no worktree."""
+
+    def whereabouts(self, settings: TurnSettings) -> str:
+        """What can be said instead, of one that is on another host."""
+
+    async def conclude_ended(self) -> None:
+        """Those on this host whose turns have ended, since their parents may be closed on another."""

@@ -9,6 +9,8 @@ from ports.policy import Rules
 from ports.tables import Table
 from ports.values import Value
 
+KEPT_ON = "the snapshot is on host "  # in a cluster, how the report of the hook that takes one begins
+
 
 class SnapshotSettings(Table):
     enabled: bool = False

@@ -49,7 +49,10 @@ class Reach:
     async def task(self, peer: Peer, task_id: str, session_id: str) -> Handover:
         task = await to_thread.run_sync(self.records.find, session_id, task_id)
         if task is None or (task.agent, task.url) != (peer.name, peer.settings.url):
-            raise ToolError(f"This session has handed no task {task_id[:80]!r} to {peer.name}.")
+            raise ToolError(
+                f"This session has handed no task {task_id[:80]!r} to {peer.name}. If it did so on another "
+                "host, the task is followed there, and you will be told how it ends."
+            )
         return task
 
 

@@ -38,6 +38,7 @@ class Job:
         self.told = False  # the model needs no notice
         self.settled = False  # it has ended, and the model has the outcome or a notice on its way
         self.held = True  # its session is in mid-step, and the model may be about to read the outcome
+        self.seen = 0  # the seq up to which its session's events have been applied to it
         self._attendants = 0
         self._killed_as: str | None = None
         self._scope = anyio.CancelScope()

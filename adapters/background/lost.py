@@ -13,6 +13,10 @@ _CACHED_LEDGERS = 1024
 # By either, the earlier process's notices have left the inbox. A turn that was waiting for its jobs
 # resumes at the second.
 _POINTS = ("pre_stream", "post_session")
+_ADVICE = (
+    "Jobs end with the agentd process that started them, or when the session moves to another worker. "
+    "Check the effects before repeating one."
+)
 
 
 class LostJobs:
@@ -37,8 +41,7 @@ class LostJobs:
         ]
         if not lines:
             return None
-        advice = "Jobs end with the agentd process that started them. Check the effects before repeating one."
-        return "\n".join([*lines, advice])
+        return "\n".join([*lines, _ADVICE])
 
     def forget(self, session_id: str) -> None:
         self._ledgers.pop(session_id, None)
@@ -53,6 +56,6 @@ class LostJobs:
         return {job: entry for job, entry in ledger.open.items() if not self._register.get(session_id, job)}
 
     async def _may_run_elsewhere(self, turn_id: str) -> bool:
-        """As a daemon's job does, while a standalone turn has its session."""
+        """As a daemon's job does, while a standalone turn has its session. Another worker's is killed."""
         turn = await self._journal.turn(turn_id)
         return turn is not None and turn.runner == "elsewhere"

@@ -30,6 +30,11 @@ class Register:
         jobs = self._sessions.get(session_id)
         return jobs.values() if jobs else ()
 
+    def unsettled(self) -> dict[str, list[Job]]:
+        """By session."""
+        found = {one: [job for job in self.of(one) if not job.settled] for one in self._sessions}
+        return {session_id: jobs for session_id, jobs in found.items() if jobs}
+
     def get(self, session_id: str, job_id: str) -> Job | None:
         return self._sessions.get(session_id, {}).get(job_id)
 

@@ -19,10 +19,13 @@ from ports.scene import Scene
 from ports.tools import Tool
 from ports.values import well_formed
 
+_ONE_HOST = "This project's memory is on host {} only, and turns on others lack it; memory.remote shares it."
+
 
 class FileMemory:
-    def __init__(self, home: Path, settings: MemorySettings) -> None:
-        self._home, self._settings = home, settings
+    def __init__(self, home: Path, settings: MemorySettings, host: str | None = None) -> None:
+        """`host` is this one's name, in a cluster."""
+        self._home, self._settings, self._host = home, settings, host
         remote = settings.remote
         self._git = GitSync(home, remote, settings.branch, settings.sync_timeout) if remote else None
 
@@ -77,6 +80,9 @@ class FileMemory:
 
         file = await self._file(scene)
         await file.change(change)
+        if self._host and not (self._git or scene.agent or scene.settings.pinned_to):
+            _warn(scene, warning := _ONE_HOST.format(self._host))
+            return warning
         return await self._sync(scene, file)
 
     async def _sync(self, scene: Scene, file: MemoryFile) -> str | None:

@@ -12,6 +12,7 @@ from adapters.snapshots.store import Store
 from ports.errors import StorageError
 from ports.hooks import Hook, HookOutcome, HookReport, Moment
 from ports.journal import Journal
+from ports.snapshots import KEPT_ON
 from ports.values import well_formed
 
 log = structlog.get_logger()
@@ -25,6 +26,7 @@ class Taker:
     journal: Journal
     store: Store
     unasking: Collection[str]  # the CLIs that may act without a call to the gate
+    host: str | None = None  # in a cluster
     name: str = "snapshot"
     # By turn: whether its snapshot is settled. Until then, only turns that were watched from their start.
     _turns: dict[str, bool] = field(default_factory=dict)
@@ -47,9 +49,12 @@ class Taker:
         if not (is_unseen or await writers.can_write(moment.action, moment.rules)):
             return None
         began, (turn_id, session_id), rules = anyio.current_time(), _owner(moment), moment.rules
-        is_late = turn_id not in self._turns and await writers.has_written(
-            self.journal, turn_id, rules, self.unasking
-        )
+        # In a cluster, it or a child may have written on another worker since this one saw it start.
+        is_watched = turn_id in self._turns and self.host is None
+        is_late = not is_watched and await writers.has_written(self.journal, turn_id, rules, self.unasking)
+        if is_late and self.host:  # the host where it first wrote has the snapshot, or has warned
+            self._remember(turn_id, settled=True)
+            return None
         try:
             problem = await self.store.take(
                 turn_id, session_id, rules.workspace, _TOO_LATE if is_late else None
@@ -60,7 +65,8 @@ class Taker:
                 await self.store.take(turn_id, session_id, rules.workspace, problem)
         self._remember(turn_id, settled=True)
         if problem is None:
-            return None
+            noted = HookReport(0, anyio.current_time() - began, f"{KEPT_ON}{self.host}")
+            return HookOutcome(report=noted) if self.host else None
         log.warning("no snapshot was taken", turn_id=turn_id, reason=problem)
         warning = f"this turn's files cannot be rewound: {problem}"
         return HookOutcome(report=HookReport(None, anyio.current_time() - began, "", warning))

@@ -15,6 +15,7 @@ class Bookmark(Value, frozen=True, omit_defaults=True):
     seen: int = 0  # how many of our messages that session is known to hold
     digest: str = ""  # of those
     sent: int = 0  # how many it has been given. Those beyond `seen` may be lost
+    unsent: int = 0  # with no session: where the results are that an earlier one was never given
     queued: tuple[str, ...] = ()  # steers among those seen, which it has not taken up
     system: str = ""  # a digest of the last system prompt that it was told
     counted: Usage = Usage()  # by a CLI that accumulates

@@ -1,5 +1,6 @@
 """The CLIs that are running, at most one for each session."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,6 +9,7 @@ from anyio.abc import TaskGroup
 
 from adapters.vendors import home
 from ports import events
+from ports.journal import Journal
 from ports.records import Record
 
 if TYPE_CHECKING:
@@ -36,6 +38,15 @@ class LiveRuns:
     async def forget(self, session_id: str) -> None:
         await self.end(session_id)
         await to_thread.run_sync(lambda: home.remove(home.session_folder(self._home, session_id)))
+
+    async def tend(self, journal: Journal, has_moved: Callable[[str], Awaitable[bool]]) -> None:
+        """For a worker: a CLI that waits for a call's result gets none once the turn is out of its hands."""
+        for session_id, dialogue in list(self._dialogues.items()):
+            if dialogue.turn_id is not None:
+                turn = await journal.turn(dialogue.turn_id)
+                is_over = turn is None or turn.has_ended or (turn.status == "parked" and turn.result)
+                if is_over or await has_moved(session_id):
+                    await self._end(session_id, dialogue)
 
     def observe(self, session_id: str, record: Record) -> None:
         """To be called for every stored event."""

@@ -17,7 +17,7 @@ from adapters.vendors.identity import Identity, load_identity
 from adapters.vendors.installation import find_installation
 from adapters.vendors.launch import Backend, Launch
 from adapters.vendors.live import LiveRuns
-from adapters.vendors.retelling import retell
+from adapters.vendors.retelling import afresh, retell
 from adapters.vendors.run import Run
 from ports.activity import Activity
 from ports.errors import UsageError
@@ -118,7 +118,7 @@ class VendorModel:
             mark, notice = failed.mark, f"the account {launch.account.name} is spent, so the next takes over"
         elif launch.resume and not failed.has_session and cli.lost_session(str(error)):
             mark, notice = (
-                Bookmark(),
+                afresh(request.messages, failed.mark),
                 f"{cli.name} has lost its session, so the history is retold in a new one",
             )
         else:
@@ -130,7 +130,7 @@ class VendorModel:
         backend, cli = self._backend, self._backend.cli
         await self._live.end(key)
         folders, identity, has_state = await to_thread.run_sync(self._look, key, request)
-        mark = mark if has_state else Bookmark()  # as in a session that was imported
+        mark = mark if has_state else afresh(request.messages, mark)  # it was imported, or on another host
         system = self._system(request, identity)
         prompt = retell(request.messages, mark, cli.name)
         if mark.seen and not cli.rereads_system and mark.system != digest_of(system):

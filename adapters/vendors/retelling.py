@@ -38,6 +38,11 @@ def retell(messages: Sequence[Message], mark: Bookmark, provider: str) -> Prompt
     return Prompt("\n\n".join([*lead, said or "Go on."]), (*shown, *news.images))
 
 
+def afresh(messages: Sequence[Message], mark: Bookmark) -> Bookmark:
+    """For a new session, where the marked one is not to be had. A call that was allowed can still be made."""
+    return Bookmark(unsent=_unsent_results(messages, mark) or 0)
+
+
 def users_words(messages: Sequence[Message]) -> Prompt:
     users = [message for message in messages if isinstance(message, UserMessage)]
     images = tuple(part for message in users for part in message.parts if isinstance(part, Image))
@@ -60,8 +65,8 @@ def _unsent_results(messages: Sequence[Message], mark: Bookmark) -> int | None:
     index = len(messages) - 1
     while index and isinstance(message := messages[index], UserMessage) and message.hidden:
         index -= 1
-    follows_mark = bool(mark.session) and index == mark.seen + 1 and mark.sent <= index
-    return index if follows_mark and isinstance(messages[index], ToolResults) else None
+    follows_mark = index == mark.seen + 1 if mark.session else 0 < index == mark.unsent
+    return index if follows_mark and mark.sent <= index and isinstance(messages[index], ToolResults) else None
 
 
 def _is_permission(call: ToolCall, result: ToolResult) -> bool:

@@ -37,6 +37,7 @@ class Recorder:
         self._warned: set[tuple[str, str]] = set()
         self._work, self._progress = anyio.Event(), anyio.Event()
         self._taken = self._done = 0
+        self.host: str | None = None  # in a cluster
 
     def observe(self, record: Record) -> None:
         if record.type == events.TurnAccepted.type:
@@ -115,6 +116,7 @@ class Recorder:
             if (
                 place
                 and place.state == place.folder
+                and (self.host is None or settings.pinned_to in (None, self.host))
                 and await to_thread.run_sync(has_repository, place.folder)
             ):
                 known = place, Transcript(turn_id, settings, self._render)

@@ -36,8 +36,10 @@ class GitVersions:
         self._settings = AgentGitSettings()
         self._recorder = Recorder(journal, render, self._record)
 
-    def use(self, settings: AgentGitSettings, operations: Callable[[], "Operations"]) -> None:
-        self._settings, self._operations = settings, cache(operations)
+    def use(
+        self, settings: AgentGitSettings, operations: Callable[[], "Operations"], host: str | None
+    ) -> None:
+        self._settings, self._operations, self._recorder.host = settings, cache(operations), host
 
     @asynccontextmanager
     async def recording(self) -> AsyncIterator[None]:

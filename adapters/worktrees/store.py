@@ -32,10 +32,11 @@ _SWEEP_EVERY = 3600  # seconds. Also the least age of an orphan: a new worktree 
 
 class GitWorktrees:
     def __init__(
-        self, root: Path, sandbox: Sandbox, policy: Policy, is_in_use: Callable[[str], Awaitable[bool]]
+        self, root: Path, sandbox: Sandbox, policy: Policy, has_ended: Callable[[str], Awaitable[bool | None]]
     ) -> None:
-        """`root` must be hidden from agents. `is_in_use` is given a worktree's name."""
-        self._root, self._git, self._policy, self._is_in_use = root, SandboxedGit(sandbox), policy, is_in_use
+        """`root` must be hidden from agents. `has_ended` takes a worktree's name; None if it has no turn."""
+        self._root, self._git, self._policy, self._has_ended = root, SandboxedGit(sandbox), policy, has_ended
+        self._dealt_with: set[Site] = set()
         self._swept_at = -math.inf
 
     async def create(self, name: str, settings: TurnSettings) -> TurnSettings:
@@ -67,6 +68,24 @@ class GitWorktrees:
             if not (record and record.outcome):
                 return wording.unconcluded(site, error)
         return wording.concluded(site, record) if record else ""
+
+    def whereabouts(self, settings: TurnSettings) -> str:
+        origin = settings.bounds.origin
+        return wording.elsewhere(origin.worktree, str(settings.pinned_to)) if origin else ""
+
+    async def conclude_ended(self) -> None:
+        """Each is tried once. After that it is left to the sweep."""
+        sites = set(await to_thread.run_sync(sites_in, self._root))
+        self._dealt_with &= sites
+        for site in sites - self._dealt_with:
+            record = await to_thread.run_sync(site.read)
+            if record and (record.left is not None or await self._has_ended(site.name)):
+                self._dealt_with.add(site)
+                try:
+                    await self._concluded(site)
+                except (StorageError, OSError) as error:
+                    log.warning("cannot conclude a worktree", path=str(site.tree), error=str(error))
+        await self._sweep_if_due()
 
     async def _record_for(self, settings: TurnSettings) -> Record:
         cwd = settings.cwd
@@ -126,7 +145,7 @@ class GitWorktrees:
                 record = await to_thread.run_sync(site.read)
                 if record is None or now < record.at + _SWEEP_EVERY:
                     continue
-                if record.left is None and not await self._is_in_use(site.name):
+                if record.left is None and await self._has_ended(site.name) is not False:
                     await self._concluded(site)
                     log.info("concluded an abandoned worktree", name=site.name, repository=record.git)
                 elif record.left is not None and now > record.at + wording.KEPT_DAYS * 86400:

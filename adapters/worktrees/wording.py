@@ -1,5 +1,7 @@
 """What a parent is told of its child's worktree."""
 
+import os
+
 from adapters.worktrees.records import Record, Site
 
 KEPT_DAYS = 7
@@ -23,6 +25,13 @@ def concluded(site: Site, record: Record) -> str:
             f"for {KEPT_DAYS} days in {site.tree}, which you cannot read."
         )
     return "\n".join(lines)
+
+
+def elsewhere(tree: str, host: str) -> str:
+    return (
+        f"Its worktree is {tree} on host {host}. If it changed anything, a worker there puts that on the "
+        f"branch agentd/{os.path.basename(tree)}, which may not have happened yet."
+    )
 
 
 def unconcluded(site: Site, reason: object) -> str:

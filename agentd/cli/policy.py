@@ -92,6 +92,8 @@ def trust(arguments: Namespace) -> int:
         if answer["mcp_servers"] is not None:
             lines += (f"Trusted until {directory}/.mcp.json changes:", answer["mcp_servers"])
         text = "\n".join(lines)
+    if host := answer["host"]:
+        text += f"\nThis holds on host {host} only. Repeat it on every other host that has this directory."
     return terminal.confirm(arguments.output, answer, text)
 
 

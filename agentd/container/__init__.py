@@ -91,6 +91,10 @@ async def open_service(
                 )
                 if as_daemon:
                     tasks.start_soon(scheduler.keep_resuming)
+                if as_worker:
+                    from agentd.container.tending import keep_tending
+
+                    tasks.start_soon(keep_tending, lasting, lambda: scheduler.setup)
                 if not as_worker:  # there can be hundreds, and the front doors see to these
                     tasks.start_soon(service.decisions.keep_sweeping)
                     if as_daemon:

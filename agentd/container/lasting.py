@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+import msgspec
 from msgspec import Struct
 
 from adapters.background.feature import Background
@@ -32,6 +33,8 @@ from ports.model import Model
 from ports.records import Record
 from ports.sandbox import Sandbox
 from ports.spool import Spool
+
+DELETED = "session-deleted"  # a topic of the relay
 
 
 class Lasting(Struct, frozen=True):
@@ -77,6 +80,11 @@ class Lasting(Struct, frozen=True):
             observer.observe(session_id, record)
 
     async def forget(self, session_id: str) -> None:
+        if self.member:  # for the workers of other hosts
+            self.member.relay.send(DELETED, msgspec.json.encode(session_id))
+        await self.forget_here(session_id)
+
+    async def forget_here(self, session_id: str) -> None:
         for holder in (self.background, self.vendors, self.peers, self.snapshots):
             await holder.forget(session_id)
 

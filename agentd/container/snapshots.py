@@ -36,7 +36,7 @@ class WorkspaceSnapshots:
         if self._settings.enabled:
             from adapters.snapshots.taker import Taker
 
-            self._taker = Taker(self._journal, self._store(), self._unasking)
+            self._taker = Taker(self._journal, self._store(), self._unasking, settings.cluster.member_host)
 
     def hooks_at(self, moment: Moment) -> Sequence[Hook]:
         return self._taker.hooks_at(moment) if self._taker else ()

@@ -1,6 +1,6 @@
 """Wires the vendors' agent CLIs in as models. Nothing of a CLI is imported until a turn names it."""
 
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from agentd.container.accounts import accounts_for
 from agentd.settings import Settings
 from ports.errors import UsageError, suggestion
+from ports.journal import Journal
 from ports.model import Model, ModelInfo, ModelRequest, OnDelta, Reply
 from ports.records import Record
 from ports.sandbox import Sandbox
@@ -63,6 +64,9 @@ class Vendors:
     def observe(self, session_id: str, record: Record) -> None:
         """To be called for every stored event."""
         self._live.observe(session_id, record)
+
+    async def tend(self, journal: Journal, has_moved: Callable[[str], Awaitable[bool]]) -> None:
+        await self._live.tend(journal, has_moved)
 
     async def forget(self, session_id: str) -> None:
         """Returns once the session has no process and no private home left."""

@@ -29,7 +29,7 @@ class FolderVersions(GitVersions):
             keys = folder_agents(settings, self._home, environ).operator_keys()
             return Operations(settings.agent_git, KeySources(environ, keys, lambda t: parse_dotenv(t, "")[0]))
 
-        self.use(settings.agent_git, operations)
+        self.use(settings.agent_git, operations, settings.cluster.member_host)
 
 
 def _as_lines(messages: Sequence[Message]) -> list[bytes]:

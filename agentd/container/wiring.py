@@ -1,7 +1,7 @@
 """From settings to ports. A reload does this anew, around what lasts."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import anyio
 import structlog
@@ -35,6 +35,7 @@ from agentd.container.worktrees import worktrees_for
 from agentd.service.acceptance import check_defaults
 from agentd.service.attendance import Attendance
 from agentd.service.budget import DailyCaps
+from agentd.service.hosts import OwnTurnsOnly
 from agentd.service.placement import OnThisHost
 from agentd.service.setup import Setup
 from agentd.settings import SandboxKind, Settings
@@ -116,7 +117,8 @@ class Wiring:
         )
         if lasting.member and lasting.member.role == "worker":
             policy = OnThisHost(policy, settings.cluster.host_name)
-        skills, memory = Skills(plugins.skill_folders), FileMemory(home, settings.memory)
+        host = settings.cluster.member_host
+        skills, memory = Skills(plugins.skill_folders), FileMemory(home, settings.memory, host)
         tools = [*background.tools, *feature_tools(settings, lasting.media), *extensions.tools]
         sources = (
             skills,
@@ -163,6 +165,8 @@ class Wiring:
             ),
             children=self.children,
         )
+        if host:
+            ports = replace(ports, toolbox=OwnTurnsOnly(ports.toolbox, lasting.journal, host))
         ports = extensions.rewire(ports) if extensions.rewire else ports
         worktrees = worktrees_for(home, sandbox, ports.policy, lasting.journal)
         return Setup(

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import anyio
+
 from ports.children import Worktrees
 from ports.journal import Journal
 from ports.policy import Policy
@@ -29,13 +31,20 @@ class _OnDemand:
     async def conclude(self, settings: TurnSettings) -> str:
         return await self._worktrees.conclude(settings)
 
+    def whereabouts(self, settings: TurnSettings) -> str:
+        return self._worktrees.whereabouts(settings)
+
+    async def conclude_ended(self) -> None:
+        if await anyio.Path(self.home, "worktrees").exists():
+            await self._worktrees.conclude_ended()
+
     @cached_property
     def _worktrees(self) -> Worktrees:
         from adapters.worktrees.store import GitWorktrees
 
         root = Path(os.path.realpath(self.home), "worktrees")
-        return GitWorktrees(root, self.sandbox, self.policy, self._is_in_use)
+        return GitWorktrees(root, self.sandbox, self.policy, self._has_ended)
 
-    async def _is_in_use(self, name: str) -> bool:
+    async def _has_ended(self, name: str) -> bool | None:
         turn = await self.journal.turn(f"turn_{name}")
-        return turn is not None and not turn.has_ended
+        return turn.has_ended if turn else None

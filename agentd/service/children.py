@@ -73,8 +73,12 @@ class LocalChildren:
         return await self._conclude(await journal.settings_of(result.turn_id))
 
     async def _conclude(self, settings: TurnSettings) -> str:
-        has_own = settings.parent is not None and settings.parent.worktree
-        return await self._scheduler().setup.worktrees.conclude(settings) if has_own else ""
+        if settings.parent is None or not settings.parent.worktree:
+            return ""
+        setup = self._scheduler().setup
+        cluster = setup.settings.cluster
+        is_away = cluster.temporal is not None and settings.pinned_to not in (None, cluster.host_name)
+        return setup.worktrees.whereabouts(settings) if is_away else await setup.worktrees.conclude(settings)
 
     async def _until_ended(self, turn_id: str) -> None:
         scheduler = self._scheduler()
@@ -119,7 +123,11 @@ class LocalChildren:
         grants = await setup.ports.journal.grants(caller.turn_id) if settings.granted else {}
         if task.worktree:
             settings = await setup.worktrees.create(name, settings)
-        pin = settings.pinned_to or await pin_for(settings.cwd, settings.bounds.agent, setup.settings.cluster)
+        cluster = setup.settings.cluster
+        if task.worktree and cluster.temporal:  # its record is in this home, even if that is on a share
+            pin: str | None = cluster.host_name
+        else:
+            pin = settings.pinned_to or await pin_for(settings.cwd, settings.bounds.agent, cluster)
         settings = replace(settings, pinned_to=pin)
         prompt = UserMessage((Text(task.prompt, quoted=True),))
         session_id = task.peer.standing_session if task.peer else f"subagent_{name}"

@@ -9,11 +9,11 @@ from agentd.service.occupants import occupant, overlap
 from agentd.service.permissions import permitted_workspace
 from agentd.service.service import Service
 from ports.errors import AgentdError, Conflict, NotFound, UsageError
-from ports.events import TurnStarted
+from ports.events import HookRan, TurnEnded, TurnStarted
 from ports.journal import Journal, TurnInfo
 from ports.modes import MODES, READING_MODES
 from ports.policy import Rules
-from ports.snapshots import Change, Exempt, Plan, Restored, Snapshot
+from ports.snapshots import KEPT_ON, Change, Exempt, Plan, Restored, Snapshot
 from ports.values import Value
 
 
@@ -98,7 +98,10 @@ async def _target(service: Service, name: str) -> _Target:
     turn = await _turn(journal, name)
     if turn.root:
         raise UsageError(f"{turn.turn_id} was started by another agent; rewind {turn.root}, which began that")
-    rules = await _rules_once_free(service, (await journal.settings_of(turn.turn_id)).cwd)
+    settings, here = await journal.settings_of(turn.turn_id), service.settings.cluster.member_host
+    if here and settings.pinned_to not in (None, here):
+        raise _elsewhere(turn.turn_id, "workspace", str(settings.pinned_to))
+    rules = await _rules_once_free(service, settings.cwd)
     starts = {turn_id: seq async for turn_id, seq in _starts(journal, turn.session_id, turn.after)}
     if turn.turn_id not in starts:
         raise UsageError(
@@ -111,8 +114,10 @@ async def _target(service: Service, name: str) -> _Target:
 
 async def _first_snapshot(service: Service, turn_ids: list[str], rules: Rules) -> Snapshot | None:
     """A turn that only read has none, and left the files as the next one found them."""
-    snapshots = service.setup.snapshots
+    snapshots, here = service.setup.snapshots, service.settings.cluster.member_host
     for turn_id in turn_ids:
+        if here and (keeper := await _keeper(service.ports.journal, turn_id)) not in (None, here):
+            raise _elsewhere(turn_id, "snapshot", str(keeper))
         snapshot = await snapshots.find(turn_id)
         if snapshot and snapshot.cwd == rules.workspace.root:
             if snapshot.problem is None:
@@ -133,6 +138,29 @@ async def _first_snapshot(service: Service, turn_ids: list[str], rules: Rules) -
             "`agentd fork` goes back in the conversation alone"
         )
     return None
+
+
+async def _keeper(journal: Journal, turn_id: str) -> str | None:
+    """The host that has the turn's snapshot. Children that began to write at once may each have taken one."""
+    taken = []
+    for turn in (kin.turn for kin in await journal.family(turn_id)):
+        after, has_ended = turn.after, False
+        while not has_ended and (page := await journal.read(turn.session_id, after)):
+            after = page[-1].seq
+            for record in (one for one in page if one.type in (HookRan.type, TurnEnded.type)):
+                if (event := record.event).turn_id != turn.turn_id:
+                    continue
+                has_ended |= isinstance(event, TurnEnded)
+                if isinstance(event, HookRan) and event.name == "snapshot" and KEPT_ON in event.report.output:
+                    taken.append((record.at, event.report.output.removeprefix(KEPT_ON)))
+    return min(taken)[1] if taken else None
+
+
+def _elsewhere(turn_id: str, what: str, host: str) -> Conflict:
+    return Conflict(
+        f"the {what} of {turn_id} is on host {host}; run `agentd rewind` there. "
+        "`agentd fork` goes back in the conversation alone"
+    )
 
 
 async def _rules_once_free(service: Service, cwd: str) -> Rules:

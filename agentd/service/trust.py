@@ -13,6 +13,7 @@ class Trusted(Value, frozen=True):
     settings: JsonObject | None  # what its .agentd/config.toml says, if it has one
     is_agent: bool
     mcp_servers: str | None  # what its .mcp.json would start, if it has one
+    host: str | None = None  # in a cluster: the only one on which this holds
 
 
 async def grant_trust(setup: Setup, directory: str) -> Trusted:
@@ -26,7 +27,7 @@ async def grant_trust(setup: Setup, directory: str) -> Trusted:
         raise UsageError(
             f"{directory} has no .agentd/config.toml, .mcp.json or agent, so there is nothing to trust"
         )
-    return Trusted(directory, settings, is_agent, servers)
+    return Trusted(directory, settings, is_agent, servers, setup.settings.cluster.member_host)
 
 
 async def revoke_trust(setup: Setup, directory: str) -> bool:

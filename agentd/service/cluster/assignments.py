@@ -7,6 +7,7 @@ import structlog
 from anyio.abc import TaskGroup
 from msgspec import Struct, field
 
+from agentd.service.hosts import host_of_worktrees
 from agentd.service.scheduler import RECHECK, Scheduler
 from ports.cluster import Assignment, Membership, Verdict
 from ports.errors import AgentdError, NotFound, OwnershipLost, StorageError, root_cause
@@ -104,6 +105,7 @@ class Assignments:
 
     async def _better_place(self, assignment: Assignment, turn: TurnInfo) -> Verdict | None:
         host = (await self._journal.settings_of(turn.turn_id)).pinned_to
+        host = host or await host_of_worktrees(self._journal, turn.turn_id)
         if host not in (None, self._host):
             return Verdict("again", host, declined=assignment.terms != "open")
         if assignment.terms == "offer" and not self._scheduler.has_room:
