@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-cluster test-real-model bench chaos constraints clean
+.PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-cluster test-real-model bench bench-cluster chaos constraints clean
 
 test: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
@@ -30,10 +30,10 @@ test-systemd: $(VENV)/.dev
 	$(BIN)/pytest -m systemd tests/systemd tests/http
 
 test-chaos: $(VENV)/.installed
-	$(BIN)/python bench/chaos.py --kills 25
+	$(BIN)/python -m bench.chaos --kills 25
 
 test-marathon: $(VENV)/.installed
-	$(BIN)/python bench/marathon.py
+	$(BIN)/python -m bench.marathon
 
 # Installs the four CLIs from npm, and runs them in a network namespace. Needs node and bubblewrap.
 test-vendors: $(VENV)/.dev
@@ -63,11 +63,14 @@ test-real-model: $(VENV)/.dev
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m bench.compare
-	$(BIN)/python bench/commands.py
-	$(BIN)/python bench/flood.py
+	$(BIN)/python -m bench.commands
+	$(BIN)/python -m bench.flood
+
+bench-cluster: $(VENV)/.dev
+	$(BIN)/python -m bench.cluster
 
 chaos: $(VENV)/.installed
-	$(BIN)/python bench/chaos.py --kills 1000 --sandbox bubblewrap --sandbox landlock --sandbox off
+	$(BIN)/python -m bench.chaos --kills 1000 --sandbox bubblewrap --sandbox landlock --sandbox off
 
 # Pins what the environment holds now.
 constraints:

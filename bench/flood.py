@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
-from chaos_daemon import Broken, Daemon, Json, Line
+from .chaos.daemon import Broken, Daemon, Json, Line
 
 FLOOD_BYTES, MOST_RISE_MB = 500_000_000, 20
 SUBSCRIBERS = ("none", "reading", "never reading")

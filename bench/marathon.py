@@ -18,12 +18,12 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from compare.daemon import daemon
-from compare.plans import MODELS
-
 from agentd.client import Client
 from agentd.testing import Request, ScriptedServer
 from ports.values import JsonObject
+
+from .compare.daemon import daemon
+from .compare.plans import MODELS
 
 WINDOW = 8000
 PROMPT = "Read every page of the atlas."

@@ -109,14 +109,14 @@ class Membership(Protocol):
     @property
     def name(self) -> str: ...
 
-    async def take_over(self, session_id: str, stamp: int) -> Lease | None:
+    async def take_over(self, session_id: str, stamp: int, *, to_run: bool = True) -> Lease | None:
         """Claim it, and so fence any other member that owns it. None if that is no member.
 
         Raises OwnershipLost if it has been taken with a higher stamp.
         """
 
     async def last_worker(self, session_id: str) -> str | None:
-        """The name of the one that took it over last, if that is alive."""
+        """The name of the one that last took it over to run it, if that is alive."""
 
     async def unowned(self) -> list[str]:
         """Sessions with a turn that can go on, and no living owner."""

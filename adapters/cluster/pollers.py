@@ -15,7 +15,7 @@ from adapters.cluster.workflow import ACTIVITY, SessionWorkflow, host_queue, wor
 from ports.cluster import Assignment, ClusterSettings, Terms, Work
 from ports.errors import root_cause
 
-_BEATS = 4  # for each timeout
+_BEATS = 3  # for each timeout
 _LAST_REPORTS = 3  # seconds
 _ONE_POLL = PollerBehaviorSimpleMaximum(1)  # each open poll of a frozen worker swallows a task
 

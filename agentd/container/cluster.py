@@ -27,7 +27,7 @@ async def cluster_scheduler(setup: Setup, tasks: TaskGroup, member: Member) -> A
         scheduler = ClusterScheduler(setup, tasks, dispatcher, membership, member.role)
         runs = anyio.create_task_group()
         if member.role == "worker":
-            work = Assignments(scheduler, membership, cluster.host_name, runs).work
+            work = Assignments(scheduler, membership, member.relay, cluster.host_name, runs).work
             slots = setup.settings.limits.max_concurrent_turns
             await stack.enter_async_context(
                 polling(client, cluster, membership.name, slots, work, scheduler.stopping.wait)

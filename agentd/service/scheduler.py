@@ -1,7 +1,8 @@
 """Which sessions this process advances, and when. A session with nothing to do has no task."""
 
+import math
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
 from functools import partial
 from typing import TypeAlias
 
@@ -200,10 +201,17 @@ class Scheduler:
         if not self.as_daemon:  # the answer may have come through another process
             await self.wake_family(turn.turn_id)
 
-    async def take_turn(self, turn: TurnInfo, claim: Claim | None = None) -> bool:
-        """One turn for one slot, so that a session with a long queue goes to the back of the line."""
+    async def take_turn(self, turn: TurnInfo, claim: Claim | None = None, patience: float = math.inf) -> bool:
+        """One turn for one slot, so that a session with a long queue goes to the back of the line.
+
+        False if the session has another owner, or no slot came free within `patience`.
+        """
         try:
-            async with self._slots:
+            async with AsyncExitStack() as held:
+                with anyio.move_on_after(patience) as waiting:
+                    await held.enter_async_context(self._slots)
+                if waiting.cancelled_caught:
+                    return False
                 admit = partial(self._admit, turn)
                 return self.stopping.is_set() or await self._advance(turn.session_id, admit, claim)
         finally:

@@ -11,6 +11,7 @@ from adapters.journal.postgres.address import Address
 from adapters.journal.postgres.opening import open_postgres
 from adapters.journal.sqlite.schema import FORMAT_VERSION
 from agentd.container import archive
+from bench.cluster.servers import PASSWORD, run_sql
 from ports.errors import Conflict, Overloaded, StorageError, UsageError
 from ports.events import NoteAdded
 from ports.storage import JournalSettings
@@ -18,7 +19,6 @@ from tests.journal.support import begin, ended, opened, restore
 from tests.journal.test_archive import meaning
 from tests.support import scripts
 from tests.support.scripts import calls, write
-from tests.support.servers import PASSWORD, run_sql
 
 pytestmark = pytest.mark.cluster
 

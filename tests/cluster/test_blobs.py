@@ -17,6 +17,7 @@ from adapters.journal.postgres.opening import open_postgres
 from adapters.scratchpad import shared
 from adapters.scratchpad.store import FileScratchpads
 from agentd.service.forks import fork
+from bench.cluster.servers import run_sql
 from ports.blobs import CHUNK_BYTES
 from ports.errors import NotFound, StorageError, UsageError
 from ports.scratchpad import ScratchpadSettings
@@ -25,7 +26,6 @@ from ports.storage import JournalSettings
 from tests.scratchpad.support import Desk, handle_in, macro, open_under
 from tests.support.embedded import FunctionTool, Gate
 from tests.support.scripts import bash, call, calls
-from tests.support.servers import run_sql
 
 pytestmark = pytest.mark.cluster
 

@@ -12,9 +12,9 @@ import pytest
 from adapters.journal.postgres import checkup
 from agentd.doctor.postgres import check_postgres
 from agentd.settings import Settings
+from bench.cluster.servers import PASSWORD, Postgres, free_port, run_sql
 from tests.support.cluster import logged, started
 from tests.support.scripts import bash, call, calls
-from tests.support.servers import PASSWORD, Postgres, free_port, run_sql
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.cluster

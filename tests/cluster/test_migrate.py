@@ -16,6 +16,7 @@ from adapters.scratchpad.store import FileScratchpads
 from agentd.api import Settings
 from agentd.container import archive
 from agentd.container.journal import check_nothing_left
+from bench.cluster.servers import PASSWORD, run_sql
 from ports.errors import Conflict, StorageError, UsageError
 from ports.events import NoteAdded
 from ports.scratchpad import ScratchpadSettings
@@ -23,7 +24,6 @@ from tests.journal.support import begin, ended, opened, restore, sql
 from tests.support import scripts
 from tests.support.cluster import logged
 from tests.support.scripts import bash
-from tests.support.servers import PASSWORD, run_sql
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.cluster

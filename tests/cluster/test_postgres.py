@@ -13,13 +13,13 @@ from adapters.journal.postgres import pool
 from adapters.journal.postgres.address import Address
 from adapters.journal.postgres.opening import open_postgres
 from adapters.journal.postgres.presence import new_identity
+from bench.cluster.servers import run_sql
 from ports.errors import OwnershipLost, Unreachable
 from ports.events import NoteAdded
 from ports.journal import SessionFilter
 from ports.records import Record
 from ports.storage import JournalSettings
 from tests.journal.support import append, begin, ended, submission
-from tests.support.servers import run_sql
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
@@ -69,6 +69,8 @@ async def test_a_later_assignment_fences_an_earlier_one_for_good(member):
             await stale.membership.take_over("s", stamp=1)
         assert [record.event.text for record in await stale.journal.read("s", 0)] == ["fresh"]
         assert await stale.membership.unowned() == ["s"]
+        assert await stale.membership.take_over("s", stamp=3, to_run=False)
+        assert await stale.membership.last_worker("s") == fresh.membership.name
 
 
 async def test_a_standalone_run_is_not_taken_over_while_it_lives(member):

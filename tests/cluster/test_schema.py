@@ -9,11 +9,11 @@ from adapters.journal.postgres import schema
 from adapters.journal.postgres.address import Address
 from adapters.journal.postgres.opening import open_postgres
 from adapters.journal.sqlite.opening import open_journal
+from bench.cluster.servers import PASSWORD, run_sql
 from ports.errors import StorageError
 from ports.storage import JournalSettings
 from tests.journal.support import begin, opening_error, sql
 from tests.support import scripts
-from tests.support.servers import PASSWORD, run_sql
 
 pytestmark = pytest.mark.cluster
 

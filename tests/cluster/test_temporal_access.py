@@ -7,11 +7,11 @@ import pytest
 
 from adapters.cluster.client import connect
 from agentd.doctor.cluster import check_cluster
+from bench.cluster.servers import PASSWORD, free_port
 from ports.cluster import ClusterSettings
 from ports.errors import AgentdError
 from tests.support.cluster import logged
 from tests.support.scripts import bash, call, calls, merged
-from tests.support.servers import PASSWORD, free_port
 from tests.support.site import finished
 from tests.support.tls import SERVER_NAME, Authority, tls_gateway
 from tests.support.waiting import until

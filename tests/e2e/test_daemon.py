@@ -5,9 +5,9 @@ import signal
 
 import pytest
 
+from bench.cluster.servers import run_sql
 from tests.support import scripts
 from tests.support.scripts import MODELS, bash, call, calls, write
-from tests.support.servers import run_sql
 from tests.support.site import finished
 from tests.support.waiting import until, written
 

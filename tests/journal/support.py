@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 from adapters.journal.sqlite.opening import open_journal
+from bench.cluster.servers import run_sql
 from ports.errors import StorageError, UsageError, root_cause
 from ports.events import TurnAccepted, TurnEnded, TurnStarted
 from ports.journal import Submission
@@ -16,7 +17,6 @@ from ports.storage import JournalSettings
 from ports.turns import Limits, Result, Retry, TurnSettings
 from ports.usage import Usage
 from tests.support import scripts
-from tests.support.servers import run_sql
 
 STORED = Path(__file__).with_name("stored")
 SETTINGS = TurnSettings("/work", (ModelChoice("p/m"),), "auto", "block", Limits(9, 3), Retry(1, 0, 0), "/bin")

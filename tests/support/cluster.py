@@ -2,8 +2,8 @@
 
 import json
 
+from bench.cluster.servers import run_sql
 from tests.support.scripts import merged
-from tests.support.servers import run_sql
 from tests.support.site import Site
 from tests.support.waiting import until
 

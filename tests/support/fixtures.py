@@ -3,11 +3,11 @@ import secrets
 import pytest
 
 from agentd.testing import ScriptedServer
+from bench.cluster.servers import Postgres, Temporal
 from tests.support import scripts
 from tests.support.cluster import Cluster
 from tests.support.embedded import Rig
 from tests.support.scripts import KEY
-from tests.support.servers import Postgres, Temporal
 from tests.support.site import Site
 
 

@@ -2,8 +2,8 @@
 
 import pytest
 
+from bench.cluster.servers import PASSWORD
 from tests.support.scripts import bash, call, calls
-from tests.support.servers import PASSWORD
 from tests.support.site import finished
 from tests.support.waiting import until
 from tests.systemd.deployment import Deployment

@@ -15,12 +15,14 @@ class PostgresMembership:
         self._journal, self._database = journal, database
         self.name = _name(process)
 
-    async def take_over(self, session_id: str, stamp: int) -> Lease | None:
+    async def take_over(self, session_id: str, stamp: int, *, to_run: bool = True) -> Lease | None:
         def claim(db: Connection, session_id: str) -> tuple[int, int] | None:
             if (owner := ownership.living_owner(db, session_id)) and not owner & MEMBER:
                 return None
-            query = "UPDATE sessions SET worker = ?1, stamp = ?2 WHERE id = ?3 AND stamp <= ?2"
-            if not db.execute(query, (db.presence.id, stamp, session_id)).rowcount:
+            query = (
+                "UPDATE sessions SET worker = coalesce(?1, worker), stamp = ?2 WHERE id = ?3 AND stamp <= ?2"
+            )
+            if not db.execute(query, (db.presence.id if to_run else None, stamp, session_id)).rowcount:
                 raise OwnershipLost(f"session {session_id} has since been assigned to another worker")
             return ownership.seize(db, session_id)
 

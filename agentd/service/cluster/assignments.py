@@ -7,15 +7,17 @@ import structlog
 from anyio.abc import TaskGroup
 from msgspec import Struct, field
 
+from agentd.service.cluster.roll_call import RollCall
 from agentd.service.hosts import host_of_worktrees
 from agentd.service.scheduler import RECHECK, Scheduler
-from ports.cluster import Assignment, Membership, Verdict
+from ports.cluster import Assignment, Membership, Relay, Verdict
 from ports.errors import AgentdError, NotFound, OwnershipLost, StorageError, root_cause
 from ports.journal import TurnInfo
 
 log = structlog.get_logger()
 
 _ASLEEP = ("parked", "waiting")
+_SLOT_PATIENCE = 2  # seconds; its three queues can together hand a worker more than it has room for
 _DECLINED = Verdict("again", declined=True)
 
 
@@ -25,7 +27,10 @@ class _Run(Struct):
 
 
 class Assignments:
-    def __init__(self, scheduler: Scheduler, membership: Membership, host: str, tasks: TaskGroup) -> None:
+    def __init__(
+        self, scheduler: Scheduler, membership: Membership, relay: Relay, host: str, tasks: TaskGroup
+    ) -> None:
+        self._roll_call = RollCall(relay, membership.name)
         self._scheduler, self._membership, self._host, self._tasks = scheduler, membership, host, tasks
         self._journal = scheduler.setup.ports.journal
         self._runs: dict[str, _Run] = {}
@@ -63,7 +68,7 @@ class Assignments:
                 return Verdict("rest")
             if isinstance(error, OwnershipLost):
                 log.warning("fenced", session_id=session_id, reason=str(error))
-                return Verdict("again")
+                return Verdict("later")
             trace = None if isinstance(error, AgentdError) else error
             log.error("cannot advance", session_id=session_id, error=str(error), exc_info=trace)
             # Only this worker has the reply or the result that it could not store.
@@ -75,19 +80,20 @@ class Assignments:
     async def _advance(self, assignment: Assignment) -> Verdict:
         scheduler, session_id = self._scheduler, assignment.session_id
         claim = partial(self._membership.take_over, stamp=assignment.stamp)
+        in_passing = partial(claim, to_run=False)
         if (head := await self._head(session_id)) is None:
             return Verdict("rest")
         if head.status in _ASLEEP:  # so that the turns behind it are seen, and its children's news
-            return Verdict("again" if await scheduler.settle(session_id, claim) else "later")
+            return Verdict("again" if await scheduler.settle(session_id, in_passing) else "later")
         if head.runner == "elsewhere":
             return Verdict("later")
         if elsewhere := await self._better_place(assignment, head):
             return elsewhere
         if not (head.killed or await scheduler.workspaces.try_reserve(head)):
             if await self._journal.has_mail(session_id):
-                await scheduler.settle(session_id, claim)
+                await scheduler.settle(session_id, in_passing)
             return Verdict("later")
-        await scheduler.take_turn(head, claim)
+        await scheduler.take_turn(head, claim, _SLOT_PATIENCE)
         if (now := await self._head(session_id)) is None:
             return Verdict("rest")
         if scheduler.stopping.is_set():
@@ -113,6 +119,9 @@ class Assignments:
         # The last one has the session in memory, and any jobs that it left running.
         if assignment.terms == "open":
             last = await self._membership.last_worker(turn.session_id)
-            if last not in (None, self._membership.name):
+            if last is None or last == self._membership.name:
+                return None
+            # Temporal has lost touch with it in mid-turn. If that is Temporal's fault, it can go on.
+            if turn.status != "running" or await self._roll_call.answers(last):
                 return Verdict("again", host, worker=last)
         return None

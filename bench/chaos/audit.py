@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from chaos_daemon import Json, Line, Refused
-from chaos_load import Promises
+from .daemon import Json, Line, Refused
+from .load import Promises
 
 _MARK = re.compile(r"mark-[\w-]+")
 

@@ -16,8 +16,8 @@ from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from chaos_daemon import Broken, Json
-from chaos_lane import Lane
+from .daemon import Broken, Json
+from .lane import Lane
 
 KINDS = ("auto", "bubblewrap", "landlock", "off")
 SECTIONS = {

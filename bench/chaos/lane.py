@@ -8,10 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
-from chaos_audit import Tally, audit
-from chaos_daemon import PATIENCE, Broken, Daemon, Line, wait_until
-from chaos_load import MARKS, POLICY, User
-from chaos_orphans import Marked
+from .audit import Tally, audit
+from .daemon import PATIENCE, Broken, Daemon, Line, wait_until
+from .load import MARKS, POLICY, User
+from .orphans import Marked
 
 _USERS = 4
 _AIMS = ["start-up"] * 3 + ["recovery"] * 3 + ["work"] * 14

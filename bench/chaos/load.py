@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from chaos_daemon import Daemon, Json, Line, Refused
+from .daemon import Daemon, Json, Line, Refused
 
 MARKS = "marks"  # the file in the workspace that each command appends its own line to
 POLICY = '[policy]\nmode = "auto"\napprover = "park"\nask = ["bash(printf *)"]\n'

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from chaos_daemon import wait_until
+from .daemon import wait_until
 
 _DYING_SECONDS = 5
 

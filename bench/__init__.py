@@ -1,0 +1,1 @@
+"""Benchmarks and endurance runs. Each is run as `python -m bench.NAME`."""

@@ -1,0 +1,1 @@
+"""Killing the daemon under load, and auditing what is left."""

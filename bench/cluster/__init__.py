@@ -1,0 +1,1 @@
+"""What a step and a failover cost on PostgreSQL and Temporal."""
