@@ -125,8 +125,8 @@ class Membership(Protocol):
 class Relay(Protocol):
     """Messages to every other process, in the order of sending. They are not stored, and may be lost."""
 
-    def send(self, topic: str, message: bytes) -> None:
-        """Never blocks. The message is JSON."""
+    def send(self, topic: str, message: bytes, *, for_doors: bool = False) -> None:
+        """Never blocks. The message is JSON. Those for doors alone keep their order among themselves."""
 
     def listen(self, topic: str, hear: Callable[[bytes], None]) -> None: ...
 

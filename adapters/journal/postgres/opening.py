@@ -45,7 +45,8 @@ async def open_postgres(
     with ExitStack() as resources:
         has_home_alone = as_daemon and role != "worker"
         await to_thread.run_sync(partial(_enter_home, resources, home, as_daemon=has_home_alone))
-        relay = PostgresRelay(address, identity, await to_thread.run_sync(prepare, address, identity))
+        channel = await to_thread.run_sync(prepare, address, identity)
+        relay = PostgresRelay(address, identity, channel, is_door=role == "door")
         pool = resources.enter_context(closing(Pool(address, identity)))
         database = PostgresDatabase(pool, relay)
         async with anyio.create_task_group() as tasks:

@@ -31,21 +31,24 @@ _NOTIFY = "SELECT pg_notify($1, piece) FROM unnest($2::text[]) AS piece"
 
 
 class PostgresRelay:
-    def __init__(self, address: Address, identity: Identity, channel: str) -> None:
-        self._address, self._identity, self._channel = address, identity, channel
+    def __init__(self, address: Address, identity: Identity, channel: str, *, is_door: bool) -> None:
+        self._address, self._identity = address, identity
+        # Deltas go first, since news of a change makes a door read the reply that they are of.
+        self._doors, self._all = f"{channel}_doors", channel
+        self._heard_on = (self._doors, self._all) if is_door else (self._all,)
         self._hearers: dict[str, Callable[[bytes], None]] = {}
         self._on_loss: list[Callable[[], None]] = []
-        self._waiting: _Batch = []
+        self._waiting: dict[str, _Batch] = {self._doors: [], self._all: []}
         self._waiting_bytes = 0
         self._pieces: list[str] = []
         self._due = Bell()
 
-    def send(self, topic: str, message: bytes) -> None:
+    def send(self, topic: str, message: bytes, *, for_doors: bool = False) -> None:
         if self._waiting_bytes > _MOST_WAITING:
             self._take_waiting()
             self._report_loss()
             return
-        self._waiting.append((topic, msgspec.Raw(message)))
+        self._waiting[self._doors if for_doors else self._all].append((topic, msgspec.Raw(message)))
         self._waiting_bytes += len(message) + len(topic)
         self._due.ring()
 
@@ -118,16 +121,16 @@ class PostgresRelay:
             raise UsageError(
                 f"{other} is serving the journal ({self._address}); stop it, or give both one [cluster]"
             ) from None
-        await db.execute(f'LISTEN "{self._channel}"'.encode())
+        await db.execute("".join(f'LISTEN "{channel}";' for channel in self._heard_on).encode())
 
     async def _send_waiting(self, db: _Connection) -> None:
         """One transaction's notices arrive together and in order."""
-        if batch := self._take_waiting():
+        for channel, batch in self._take_waiting().items():
             text = msgspec.json.encode(batch).decode()
             pieces = [text[start : start + _PIECE] for start in range(0, len(text), _PIECE)]
             framed = [f"{self._identity.id} {len(pieces) - n} {piece}" for n, piece in enumerate(pieces, 1)]
             with anyio.CancelScope(shield=True):
-                await db.execute(_NOTIFY, (self._channel, framed))
+                await db.execute(_NOTIFY, (channel, framed))
 
     def _hear(self, payload: str) -> None:
         sender, left, piece = payload.split(" ", 2)
@@ -140,9 +143,10 @@ class PostgresRelay:
                 if hear := self._hearers.get(topic):
                     hear(bytes(message))
 
-    def _take_waiting(self) -> _Batch:
-        batch, self._waiting, self._waiting_bytes = self._waiting, [], 0
-        return batch
+    def _take_waiting(self) -> dict[str, _Batch]:
+        batches = {channel: batch for channel, batch in self._waiting.items() if batch}
+        self._waiting, self._waiting_bytes = {self._doors: [], self._all: []}, 0
+        return batches
 
     def _report_loss(self) -> None:
         for call in self._on_loss:

@@ -44,9 +44,9 @@ class Audience:
         self._feed.publish(session_id, item)
         if session_id in self._followed:
             if isinstance(item, Delta):
-                self._send("delta", item)
+                self._send("delta", item, for_doors=True)
             else:
-                self._send("stored", Stored(session_id, item.seq))
+                self._send("stored", Stored(session_id, item.seq), for_doors=True)
 
     async def keep_announcing(self) -> None:
         while True:
@@ -84,11 +84,11 @@ class Audience:
     def _recover(self) -> None:
         self._feed.break_off()
         self._attendance.wait_anew()
-        self._send("lost", None)
+        self._send("lost", None, for_doors=True)
         self._send("joined", None)
 
-    def _send(self, topic: str, message: object) -> None:
-        self._relay.send(topic, msgspec.json.encode(message))
+    def _send(self, topic: str, message: object, *, for_doors: bool = False) -> None:
+        self._relay.send(topic, msgspec.json.encode(message), for_doors=for_doors)
 
 
 def _renew(valid: dict[str, float], session_ids: Iterable[str]) -> None:
