@@ -19,6 +19,8 @@ from ports.errors import UsageError, require_extra
 
 _PREFIX = "AGENTD_"
 _PLACES = ("config", "home", "socket")
+# Also under a misspelt key or table. The config's other URLs are all HTTP.
+_LIKE_A_JOURNAL_URL = rb"""(?im)^(?!\s*#).*(postgres(ql)?://|\bdbname=|\burl["']?\s*=(?!\s*["']http))"""
 
 
 def config_file() -> str | None:
@@ -45,6 +47,17 @@ def load_settings() -> Settings:
             name = _PREFIX + (field[1].upper() if field else "*")
             problems = [f'{name}: write a list or a table as JSON, like ["a", "b"]']
     raise UsageError("\n".join(problems))
+
+
+def may_name_postgres() -> bool:
+    """For a config that does not load. False only if nothing in it looks like `journal.url`."""
+    if any(name.upper() in ("AGENTD_JOURNAL", "AGENTD_JOURNAL__URL") for name in os.environ):
+        return True
+    try:
+        with open(config_file() or os.devnull, "rb") as file:
+            return bool(re.search(_LIKE_A_JOURNAL_URL, file.read().replace(b"\0", b"")))  # it may be UTF-16
+    except OSError:
+        return True
 
 
 def check_servable(settings: Settings) -> None:

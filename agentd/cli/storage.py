@@ -66,7 +66,7 @@ def backup(arguments: Namespace) -> int:
             Path(places.home()),
             Path(arguments.path),
             force=arguments.force,
-            postgres=archive.configured_postgres(),
+            postgres=archive.configured_postgres(_warn),
         )
     path = os.path.abspath(arguments.path)
     text = f"wrote {path} ({size:,} bytes); `agentd backup --help` says how to restore it"
@@ -80,7 +80,7 @@ def export(arguments: Namespace) -> int:
         raise Exit("name the sessions to export, or pass --all")
     home, chosen = Path(places.home()), arguments.sessions or None
     with _reported():
-        postgres = archive.configured_postgres()
+        postgres = archive.configured_postgres(_warn)
         if chosen and arguments.subagents:
             from agentd.container.replay import with_subagents
 
@@ -109,7 +109,7 @@ def import_(arguments: Namespace) -> int:
     name, done = "stdin" if arguments.file == "-" else arguments.file, []
     try:
         with _reported(), opened(arguments.file) as source:
-            if postgres := archive.configured_postgres():
+            if postgres := archive.configured_postgres(_warn):
                 from agentd.logs import configure_logs
 
                 configure_logs("warning")
@@ -165,6 +165,10 @@ def _told(done: "Migrated") -> Iterator[str]:
         yield "the SQLite file is unchanged, and no longer served; delete it once you will not go back"
     else:
         yield "do not serve the journal that this is a backup of: its unfinished turns would run twice"
+
+
+def _warn(text: str) -> None:
+    terminal.progress(f"agentd: warning: {text}")
 
 
 def opened(path: str) -> AbstractContextManager[IO[bytes]]:

@@ -28,12 +28,20 @@ if TYPE_CHECKING:
     from agentd.settings import Settings
 
 
-def configured_postgres() -> "Address | None":
-    """A config that cannot be read is an error, since the SQLite file may be stale."""
-    from agentd.config import load_settings
+def configured_postgres(warn: Callable[[str], None]) -> "Address | None":
+    """A broken config is an error only if it may name PostgreSQL, since the SQLite file is then stale."""
+    from agentd.config import load_settings, may_name_postgres
     from agentd.container.journal import postgres_address
 
-    settings = load_settings()
+    try:
+        settings = load_settings()
+    except UsageError as error:
+        if may_name_postgres():
+            raise UsageError(
+                f"{error}\nmend that, or if the journal is in SQLite, set AGENTD_CONFIG=/dev/null"
+            ) from None
+        warn(f"the config is broken, but names no PostgreSQL, so the journal in SQLite is used: {error}")
+        return None
     return postgres_address(settings) if settings.journal.url else None
 
 

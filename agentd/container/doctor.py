@@ -9,6 +9,7 @@ from pathlib import Path
 
 from agentd.container.accounts import accounts_for
 from agentd.container.agents import folder_agents
+from agentd.container.servers import require_driver
 from agentd.container.vendors import open_vendors, vendor_names
 from agentd.settings import SandboxKind, Settings
 from ports.accounts import CliCheckup
@@ -76,7 +77,7 @@ async def operator_agents(settings: Settings, environ: Mapping[str, str], home: 
 
 def check_database(settings: Settings, environ: Mapping[str, str]) -> DatabaseCheckup:
     """Blocks. Raises UsageError or StorageError."""
-    require_extra("psycopg", "postgres", "journal.url")
+    require_driver(settings)
     from adapters.journal.postgres.address import Address
     from adapters.journal.postgres.checkup import check_up
 

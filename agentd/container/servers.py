@@ -13,6 +13,13 @@ from agentd.settings import Settings
 from ports.errors import UsageError, require_extra
 
 
+def require_driver(settings: Settings) -> None:
+    """It names the one extra that the whole config needs."""
+    if settings.cluster.temporal:
+        require_extra("psycopg", "cluster", "cluster.temporal")
+    require_extra("psycopg", "postgres", "journal.url")
+
+
 def check_servers(settings: Settings) -> None:
     """Raises UsageError. It needs no key, since a shell seldom has the daemon's."""
     if settings.cluster.temporal and not settings.journal.url:
@@ -20,7 +27,7 @@ def check_servers(settings: Settings) -> None:
             "cluster.temporal needs the journal in PostgreSQL; set journal.url, and run `agentd migrate`"
         )
     if settings.journal.url:
-        require_extra("psycopg", "postgres", "journal.url")
+        require_driver(settings)
         from adapters.journal.postgres.address import parse_url
 
         parse_url(settings.journal.url)
@@ -60,7 +67,7 @@ def journal_place(settings: Settings) -> str:
     """For a person to read. It holds no password."""
     if not settings.journal.url:
         return str(Path(places.home(), "journal.db"))
-    require_extra("psycopg", "postgres", "journal.url")
+    require_driver(settings)
     from adapters.journal.postgres.address import describe
 
     return f"PostgreSQL at {describe(settings.journal)}"
@@ -79,7 +86,7 @@ def secret_values(settings: Settings, environ: Mapping[str, str]) -> list[str]:
     """Raises UsageError."""
     values = [value for name in _holders(settings) if (value := environ.get(name))]
     if settings.journal.url:
-        require_extra("psycopg", "postgres", "journal.url")
+        require_driver(settings)
         from adapters.journal.postgres.secrets import passwords_in
 
         values += passwords_in(settings.journal.url)

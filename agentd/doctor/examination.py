@@ -10,6 +10,7 @@ from typing import get_args
 import anyio
 
 from agentd import places
+from agentd.config import may_name_postgres
 from agentd.doctor.agents import check_agents
 from agentd.doctor.cluster import check_cluster
 from agentd.doctor.config import check_config, check_repository, read_config
@@ -47,6 +48,8 @@ def examine(*, offline: bool, timeout: float) -> list[Finding]:
     with _contained("journal", findings):
         if isinstance(settings, Settings) and settings.journal.url:
             findings += anyio.run(check_postgres, settings, daemon)
+        elif isinstance(settings, Finding) and may_name_postgres():
+            findings.append(Finding("journal", "skipped", "the config, which says where it is, is invalid"))
         else:
             findings += check_journal(home, daemon)
     return sorted(findings, key=lambda finding: get_args(Check).index(finding.check))
@@ -79,7 +82,7 @@ def _local(
         )
     if any(finding.check == "config" for finding in models):  # its providers are part of it
         config = [finding for finding in config if finding.status != "ok"]
-    return config + models + others
+    return [*dict.fromkeys(config + models), *others]  # both can meet the same mistake
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from agentd.systemd.credentials import environment
 from ports.checkups import DatabaseCheckup
 from ports.errors import AgentdError
 
-_BESIDES_THE_POOL = 2  # one listens, and one notifies
+_BESIDES_THE_POOL = 5  # two for notices, two for scratchpads, and one for calls' output
 
 
 async def check_postgres(settings: Settings, daemon: Daemon | None) -> list[Finding]:

@@ -46,7 +46,7 @@ def imported(home, address, source):
 def test_the_commands_use_postgres_and_never_a_stale_file_and_a_dump_restores(table, site, postgres):
     restore(FORMAT_VERSION, site.home)
     (site.cwd / "old.jsonl").write_bytes(exported(site.home, None, "finished"))
-    site.config.write_text("[journal")
+    site.config.write_text(f"[journal\nurl = '{table['url']}'")
     assert site.agentd("export", "--all").returncode == 2
     site.configure(journal=table)
     assert "there is no journal in PostgreSQL" in site.agentd("export", "--all").stderr

@@ -31,11 +31,6 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def table(postgres, schema_name):
-    return postgres.journal(schema_name)
-
-
-@pytest.fixture
 def sql(table):
     return partial(run_sql, table)
 

@@ -26,11 +26,6 @@ pytestmark = pytest.mark.cluster
 
 
 @pytest.fixture
-def table(postgres, schema_name):
-    return postgres.journal(schema_name)
-
-
-@pytest.fixture
 def address(table):
     return Address(JournalSettings(**table), {})
 

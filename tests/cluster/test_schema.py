@@ -22,11 +22,6 @@ STEP = "ALTER TABLE sessions ADD COLUMN colour text; UPDATE sessions SET colour 
 
 
 @pytest.fixture
-def table(postgres, schema_name):
-    return postgres.journal(schema_name)
-
-
-@pytest.fixture
 def process(table, tmp_path):
     @asynccontextmanager
     async def opened(**other):

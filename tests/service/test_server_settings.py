@@ -5,9 +5,11 @@ import sys
 
 import pytest
 
-from agentd.config import load_settings
+from adapters.journal.sqlite.schema import FORMAT_VERSION
+from agentd.config import load_settings, may_name_postgres
 from agentd.container.gate import check_config
 from ports.errors import UsageError
+from tests.journal.support import restore
 from tests.support import scripts
 from tests.support.scripts import bash
 
@@ -80,9 +82,44 @@ def test_a_missing_extra_is_named(site):
     ended = _in_python(
         site, "sys.modules.update(psycopg=None, temporalio=None); main(['doctor', '--offline'])"
     )
-    assert "journal.url needs the extra 'postgres'" in ended.stdout
-    assert "cluster.temporal needs the extra 'cluster'" in ended.stdout
-    assert "could not be made" not in ended.stdout
+    assert ended.stdout.count("config   cluster.temporal needs the extra 'cluster'") == 1
+    assert ("'postgres'" in ended.stdout, "could not be made" in ended.stdout) == (False, False)
+    site.config.write_text(URL)
+    ended = _in_python(site, "sys.modules.update(psycopg=None); main(['export', '--all'])")
+    assert "journal.url needs the extra 'postgres'" in ended.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (b"[journal]\nretention_days = 9\n  # url = 'postgresql://db/a'\n[limits", False),
+        (b"[console]\nurl = 'https://a.invalid'\nbase_url = 'a'\ntypo", False),
+        (b"[jurnal]\nulr = 'postgres://db/a'", True),
+        (b"journal = { 'url' = 'service=a' }\ntypo", True),
+        (URL.encode("utf-16"), True),
+    ],
+)
+def test_a_broken_config_is_searched_for_a_journal(tmp_path, monkeypatch, text, expected):
+    monkeypatch.setenv("AGENTD_CONFIG", str(config := tmp_path / "config.toml"))
+    assert may_name_postgres()  # it cannot be read
+    config.write_bytes(text)
+    assert may_name_postgres() == expected
+    monkeypatch.setenv("AGENTD_JOURNAL__URL", "service=a")
+    assert may_name_postgres()
+
+
+@pytest.mark.sqlite
+def test_a_broken_config_stops_a_backup_only_if_it_may_name_postgres(site):
+    restore(FORMAT_VERSION, site.home)
+    site.config.write_text("[limits")
+    backup = site.agentd("backup", "one.db")
+    assert (backup.returncode, "warning: the config is broken" in backup.stderr) == (0, True)
+    site.config.write_text(f"{URL}[limits")
+    refusal = site.agentd("backup", "two.db")
+    assert (refusal.returncode, "AGENTD_CONFIG=/dev/null" in refusal.stderr) == (2, True)
+    assert "skipped  journal" in site.agentd("doctor", "--offline").stdout
+    assert site.agentd("backup", "three.db", env={"AGENTD_CONFIG": "/dev/null"}).returncode == 0
+    assert sorted(path.name for path in site.cwd.iterdir()) == ["one.db", "three.db"]
 
 
 def test_the_default_imports_neither_driver(site):

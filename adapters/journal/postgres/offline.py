@@ -33,7 +33,7 @@ def connected(
     try:
         db = kind(address, identity)
     except psycopg.Error as error:
-        raise StorageError(f"{address.failure('open', error)}; check journal.url") from error
+        raise StorageError(str(address.failure("open", error))) from error
     try:
         with closing(db):
             yield db
