@@ -5,7 +5,8 @@ The rules are blocking functions of a connection. Their SQL is SQLite's, kept to
 locks a session before it reads anything of it that decides what to write.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, Protocol, TypeAlias, TypeVar
 
 from ports.errors import Unreachable
@@ -81,6 +82,13 @@ def at_one_moment(query: Callable[[Connection], T]) -> Callable[[Connection], T]
 
 class Unconfirmed(Unreachable):
     """The connection broke during a commit, so the change may or may not be stored."""
+
+
+async def confirmed(write: Callable[[], Awaitable[T]]) -> T:
+    """For a write that does no harm if it is stored already."""
+    with suppress(Unconfirmed):
+        return await write()
+    return await write()
 
 
 class Database(Protocol):

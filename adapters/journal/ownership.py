@@ -105,6 +105,12 @@ def append(
     return appended
 
 
+def has_appended(db: Connection, session_id: str, epoch: int, seq: int) -> bool:
+    db.lock("session", session_id)  # which a commit that is still under way holds
+    query = "SELECT 1 FROM sessions WHERE id = ? AND epoch = ? AND last_seq = ?"
+    return bool(db.execute(query, (session_id, epoch, seq)).fetchall())
+
+
 def _index(db: Connection, session_id: str, record: Record, appended: Appended) -> None:
     event, turn_id = record.event, record.event.turn_id
     match event:

@@ -8,9 +8,17 @@ import anyio
 from anyio import to_thread
 
 from adapters.journal import deletion, families, inbox, ledger, listing, ownership, queries, workspaces
-from adapters.journal.engine import Connection, Database, Grants, Unconfirmed, always, at_one_moment
+from adapters.journal.engine import (
+    Connection,
+    Database,
+    Grants,
+    Unconfirmed,
+    always,
+    at_one_moment,
+    confirmed,
+)
 from adapters.journal.eraser import Eraser
-from adapters.journal.lease import SqlLease
+from adapters.journal.lease import SqlLease, Unreleased
 from adapters.journal.shelf import SqlShelf, require
 from adapters.journal.watchers import Watchers
 from ports.bell import Bell
@@ -51,12 +59,14 @@ class SqlJournal:
         self._database, self._grants, self._as_daemon, self._capacity = database, grants, as_daemon, capacity
         self.watchers, self._eraser = Watchers(database), Eraser(database)
         self._held: set[str] = set()
+        self._unreleased = Unreleased(database)
         self.shelf = SqlShelf(database)
 
     async def keep_up(self) -> None:
         async with anyio.create_task_group() as tasks:
             tasks.start_soon(self.watchers.poll)
             tasks.start_soon(self._eraser.keep_up)
+            tasks.start_soon(self._unreleased.keep_releasing)
 
     async def submit(self, submission: Submission) -> TurnInfo | None:
         values = await self.grants(submission.beside) if submission.beside else submission.grants
@@ -69,7 +79,7 @@ class SqlJournal:
 
         parent = submissions[0].accepted.settings.parent
         assert parent is not None
-        await self._submit(submissions, [one.grants for one in submissions], check)
+        await confirmed(lambda: self._submit(submissions, [one.grants for one in submissions], check))
         self.watchers.tell([parent.session_id, *(one.session_id for one in submissions)])
 
     async def _submit(
@@ -127,7 +137,9 @@ class SqlJournal:
         return await self._database.read(queries.last_outcome)
 
     async def request_cancel(self, turn_id: str) -> None:
-        session_id = await self._database.write(lambda db: inbox.request_cancel(db, turn_id), urgent=always)
+        session_id = await confirmed(
+            lambda: self._database.write(lambda db: inbox.request_cancel(db, turn_id), urgent=always)
+        )
         self.watchers.notify(session_id)
 
     async def decide(self, decided: ApprovalDecided) -> ApprovalDecided:
@@ -179,9 +191,10 @@ class SqlJournal:
         self._held.add(session_id)
         claimed = None
         try:
-            claimed = await self._database.write(
-                lambda db: claim(db, session_id),
-                urgent=lambda db: queries.is_cancelling(db, session_id),
+            claimed = await confirmed(
+                lambda: self._database.write(
+                    lambda db: claim(db, session_id), urgent=lambda db: queries.is_cancelling(db, session_id)
+                )
             )
         finally:
             if claimed is None:
@@ -194,6 +207,7 @@ class SqlJournal:
             self._database,
             self.watchers,
             self._grants,
+            self._unreleased,
             lambda: self._held.discard(session_id),
         )
 

@@ -276,6 +276,12 @@ class Scheduler:
         if not would_resume:
             return
         settings, own = await self._journal.settings_of(turn.turn_id), self.as_daemon and turn.by_daemon
+        here = self.setup.settings.cluster.member_host
+        if here and not self.as_daemon and settings.pinned_to not in (None, here):
+            raise UsageError(
+                f"turn {turn.turn_id} cannot be resumed here: its files are on host {settings.pinned_to}."
+                " Start a worker or wait for it there, or cancel it"
+            )
         try:
             if own:  # its config is the operator's word, but a key that is missing is no decision
                 await check_model(settings, self.setup.ports)

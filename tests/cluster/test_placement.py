@@ -61,3 +61,14 @@ def test_turns_that_queue_for_a_workspace_hold_no_slot(cluster):
     a.client.decide(a.client.approvals()["approvals"][0]["approval_id"], "allow")
     assert {a.client.wait(turn_id)["status"] for turn_id in ("holder", "t0", "t1", "t2")} == {"completed"}
     assert until(lambda: written(a.cwd / "log")).split() == ["alone"] * 4
+
+
+def test_a_command_on_another_host_does_not_resume_a_turn_whose_cluster_is_down(cluster):
+    a, b = cluster.door("a"), cluster.host("b")
+    a.client.start("Go.", a.own_cwd, turn_id="t")
+    a.daemon.terminate()
+    a.daemon.wait()
+    cluster.server.add("Done.")
+    refused = b.agentd("wait", "--standalone", "t")
+    assert "cannot be resumed here: its files are on host a" in refused.stderr
+    assert a.agentd("wait", "--standalone", "t").stdout == "Done.\n"

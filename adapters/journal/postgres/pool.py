@@ -23,6 +23,7 @@ T = TypeVar("T")
 
 PATIENCE = 15.0  # seconds for a server to come back
 _PAUSE = 0.1
+_TIME_TO_REJOIN = 3.0  # seconds after an outage for which nobody counts as dead
 # Another transaction was first. A second look finds what it wrote.
 _LOST_A_RACE = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 _MOST_RACES = 10
@@ -34,7 +35,7 @@ class Pool:
     def __init__(self, address: Address, identity: Identity) -> None:
         self.address, self.identity = address, identity
         self._idle: deque[PostgresConnection] = deque()
-        self._is_open = True
+        self._is_open, self._was_cut_off, self._in_doubt_until = True, False, 0.0
 
     def read(self, query: Callable[[Connection], T], asked_at: float | None = None) -> T:
         return self._persist("read", query, asked_at)
@@ -47,6 +48,7 @@ class Pool:
                 db.raw.commit()
             except psycopg.Error as error:
                 if is_outage(error) and not isinstance(error, errors.IdleInTransactionSessionTimeout):
+                    self._note_outage()
                     raise Unconfirmed(f"{self.address.failure('confirm a write to', error)}") from error
                 raise
             return result
@@ -67,9 +69,10 @@ class Pool:
                 if isinstance(error, _LOST_A_RACE) and races < _MOST_RACES:
                     races += 1
                     continue
+                if is_outage(error):
+                    self._note_outage()
                 if not is_outage(error) or (was_fresh and time.monotonic() > deadline):
                     raise self.address.failure(verb, error) from error
-                self._drop_idle()  # they have gone the same way
                 time.sleep(_PAUSE if was_fresh else 0)
         raise StorageError("the journal has been closed")
 
@@ -95,7 +98,15 @@ class Pool:
         except BaseException:
             db.close()
             raise
+        if self._was_cut_off:
+            self._in_doubt_until = time.monotonic() + _TIME_TO_REJOIN
+            self._was_cut_off = False
+        db.presence.in_doubt_until = self._in_doubt_until
         return db
+
+    def _note_outage(self) -> None:
+        self._was_cut_off = True
+        self._drop_idle()  # they have gone the same way
 
     def _drop_idle(self) -> None:
         with suppress(IndexError):

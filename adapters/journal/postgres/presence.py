@@ -1,10 +1,11 @@
 """Which agentd processes are alive: each holds advisory locks, which the server drops with its connection.
 
-A restart of the server makes all of them seem dead until they reconnect. That is safe, since whoever then
-takes a session fences its owner.
+A restart of the server drops them all, so whoever has met an outage gives the others time to reconnect.
+One that is slower seems dead. That is safe, since whoever then takes a session fences its owner.
 """
 
 import secrets
+import time
 import zlib
 from typing import Any
 
@@ -56,9 +57,10 @@ class LockPresence:
     def __init__(self, raw: psycopg.Connection[Any], identity: Identity) -> None:
         self._raw, self._space = raw, identity.space
         self.id, self.runner = identity.id, CLUSTER if identity.is_member else identity.id
+        self.in_doubt_until = 0.0
 
     def is_alive(self, process: int) -> bool:
-        if process in (self.id, self.runner):
+        if process in (self.id, self.runner) or time.monotonic() < self.in_doubt_until:
             return True
         if process == CLUSTER:
             return ("ShareLock",) in self._raw.execute(SERVERS.encode(), (self._space,)).fetchall()

@@ -80,6 +80,7 @@ class PostgresRelay:
                 if is_up:
                     log.warning("PostgreSQL is away", reason=str(failure))
                 is_up = False
+                self._report_loss()  # now too, since the journal may answer before this has reconnected
             await anyio.sleep(_RETRY)
 
     async def keep_sending(self) -> None:

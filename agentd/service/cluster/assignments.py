@@ -68,6 +68,7 @@ class Assignments:
                 return Verdict("rest")
             if isinstance(error, OwnershipLost):
                 log.warning("fenced", session_id=session_id, reason=str(error))
+                self._scheduler.forget(session_id)  # what it could not store would be kept for good
                 return Verdict("later")
             trace = None if isinstance(error, AgentdError) else error
             log.error("cannot advance", session_id=session_id, error=str(error), exc_info=trace)
