@@ -40,6 +40,7 @@ class Origin(Struct, frozen=True):
     path: Path  # a backup, unless it is the home's journal.db
     home: Path
     host_of: Callable[[TurnSettings], str | None]  # the only one that can run the turn
+    placed: Callable[[str, bytes], bytes]  # an item of the shelf, by its kind, with its host filled in
     output_of: Callable[[str], str]  # so far, by a call's id
     copy_scratchpad: Callable[[Blobs, str], int]  # by a session's id
 
@@ -102,9 +103,8 @@ class Move:
             load.begin(self._identity.space)
             progress(f"copying {self._path} to PostgreSQL ({self._address})")
             for table in old.tables():
-                load.copy(
-                    table, old.columns(table), self._turns(old) if table == "turns" else old.rows(table)
-                )
+                adapt = {"turns": self._turns, "shelf": self._shelf}.get(table)
+                load.copy(table, old.columns(table), adapt(old) if adapt else old.rows(table))
             load.copy("grants", ("name", "data"), self._granted(old))
             load.copy("tails", ("call", "turn", "data"), self._outputs(old))
             sessions = old.db.execute("SELECT id FROM sessions")
@@ -155,6 +155,9 @@ class Move:
                 if row["open"]:
                     self._pinned.append(row["id"])
             yield tuple(row.values())
+
+    def _shelf(self, old: source.Source) -> Iterator[tuple[Any, ...]]:
+        return ((kind, key, self._origin.placed(kind, data)) for kind, key, data in old.rows("shelf"))
 
     def _outputs(self, old: source.Source) -> Iterator[tuple[str, str, bytes]]:
         for call_id, turn_id in old.started_calls():

@@ -6,7 +6,7 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from pathlib import Path
 from typing import IO, TYPE_CHECKING
 
@@ -70,6 +70,7 @@ def migrate(
 ) -> Migrated:
     """From that file, or the home's journal."""
     from agentd.container.journal import postgres_address
+    from agentd.schedules.moving import pinned
     from agentd.service.placement import host_for
 
     if settings.journal.url is None or (postgres := postgres_address(settings)) is None:
@@ -88,6 +89,7 @@ def migrate(
         path,
         home,
         lambda turn: host(turn.cwd, turn.bounds.agent),
+        partial(pinned, settings.cluster),
         TailFiles(home / "output").load,
         FileScratchpads(home, settings.scratchpad).copy_to,
     )
@@ -120,7 +122,7 @@ def export_sessions(
         export = exporter(db, session_ids)
         if not isinstance(target, Path):
             return export(target.write)
-        with new_file(target, home, force=force) as partial, partial.open("wb") as file:
+        with new_file(target, home, force=force) as draft, draft.open("wb") as file:
             count = export(file.write)
             file.flush()
             os.fsync(file.fileno())

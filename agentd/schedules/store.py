@@ -13,7 +13,7 @@ from ports.journal import Shelf
 
 log = structlog.get_logger()
 
-_SCHEDULES, _EDITS = "schedule", "schedule-edit"
+SCHEDULES, _EDITS = "schedule", "schedule-edit"
 
 
 class Stored(NamedTuple):
@@ -27,7 +27,7 @@ class Store:
 
     async def all(self) -> list[Stored]:
         found = []
-        for key, data in (await self._shelf.items(_SCHEDULES)).items():
+        for key, data in (await self._shelf.items(SCHEDULES)).items():
             try:
                 found.append(Stored(msgspec.json.decode(data, type=Schedule), data))
             except msgspec.DecodeError as error:
@@ -37,10 +37,10 @@ class Store:
     async def put(self, old: Stored, new: Schedule) -> Stored | None:
         """None if somebody else has changed it since it was read."""
         data = msgspec.json.encode(new)
-        return Stored(new, data) if await self._shelf.swap(_SCHEDULES, new.key, old.data, data) else None
+        return Stored(new, data) if await self._shelf.swap(SCHEDULES, new.key, old.data, data) else None
 
     async def drop(self, old: Stored) -> bool:
-        return await self._shelf.swap(_SCHEDULES, old.schedule.key, old.data, None)
+        return await self._shelf.swap(SCHEDULES, old.schedule.key, old.data, None)
 
     async def add(self, new: Schedule) -> None:
         if not await self.put(Stored(new, None), new):

@@ -77,7 +77,7 @@ def test_only_an_unconfined_command_reaches_its_socket_or_files(site, lax, schem
 async def test_the_doctor_warns_of_a_lax_server(lax, schema_name):
     sound, *warnings = await examine(url=lax.local_url, schema_name=schema_name)
     assert sound.startswith("ok: PostgreSQL at")
-    for warning, text in zip(warnings, ("fsync is off", "may need 10", "asked for no password"), strict=True):
+    for warning, text in zip(warnings, ("fsync is off", "may need 13", "asked for no password"), strict=True):
         assert warning.startswith("warn:")
         assert text in warning
 

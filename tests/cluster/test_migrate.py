@@ -3,6 +3,7 @@
 import io
 import tracemalloc
 
+import msgspec
 import pytest
 from structlog.testing import capture_logs
 
@@ -16,6 +17,7 @@ from adapters.scratchpad.store import FileScratchpads
 from agentd.api import Settings
 from agentd.container import archive
 from agentd.container.journal import check_nothing_left
+from agentd.schedules.records import Schedule
 from bench.cluster.servers import PASSWORD, run_sql
 from ports.errors import Conflict, StorageError, UsageError
 from ports.events import NoteAdded
@@ -23,7 +25,7 @@ from ports.scratchpad import ScratchpadSettings
 from tests.journal.support import begin, ended, opened, restore, sql
 from tests.support import scripts
 from tests.support.cluster import logged
-from tests.support.scripts import bash
+from tests.support.scripts import bash, call, calls
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.cluster
@@ -286,3 +288,19 @@ async def test_it_streams_and_no_timeout_of_the_journals_applies(journals, monke
     finally:
         tracemalloc.stop()
     assert (moved.tables["events"].rows, timeouts, peak < 6 << 20) == (203, [("0",)], True)
+
+
+def test_schedules_stay_with_the_host_that_has_their_directory(site, postgres, schema_name):
+    (shared := site.folder / "shared").mkdir()
+    site.configure(policy={"allow": ["schedule"]})
+    site.server.add(calls(call("schedule", operation="create", prompt="Again.", every="1h")), "Set.")
+    assert site.agentd("run", "Go.").returncode == 0
+    for name, cwd in {"own": site.cwd, "shared": shared}.items():
+        assert site.agentd("schedule", "add", name, "Go.", "--every", "1h", "--cwd", cwd).returncode == 0
+    table = postgres.journal(schema_name)
+    cluster = {"temporal": "temporal.invalid:7233", "host": "a", "shared_workspaces": [str(shared)]}
+    archive.migrate(site.home, Settings(journal=table, cluster=cluster), None, lambda line: None)
+    rows = run_sql(table, "SELECT data FROM shelf WHERE kind = 'schedule'")
+    moved = [msgspec.json.decode(data, type=Schedule) for (data,) in rows]
+    assert {one.name: one.host for one in moved if not one.definition.rights} == {"own": "a", "shared": None}
+    assert [rights.pinned_to for one in moved if (rights := one.definition.rights)] == ["a"]
