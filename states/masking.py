@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Iterable
 
 from msgspec.structs import replace
 
+from ports.masks import KEY_MASK, Masker
 from ports.sandbox import Command, Exit, OnOutput, Sandbox, SandboxStatus
 
-MASK, SECRET_MASK = "[key withheld]", "[secret]"
+_SECRET_MASK = "[secret]"
 _SHORTEST = 12  # a shorter one, such as "not-needed", is no secret and turns up by chance
 _LONGEST = 8192
 _SHORTEST_SECRET = 4  # a value such as "1" is in any text
@@ -18,20 +19,18 @@ class Masks:
     def __init__(self, keys: Iterable[str], secrets: Iterable[str] = ()) -> None:
         # Each line too, since tools number lines, and pick them.
         pieces = (piece.strip() for secret in secrets for piece in (secret, *secret.splitlines()))
-        masks = {piece: SECRET_MASK for piece in pieces if len(piece) >= _SHORTEST_SECRET}
-        masks |= {k: MASK for k in map(str.strip, keys) if _SHORTEST <= len(k) <= _LONGEST and k.isascii()}
-        self._masks = {
-            one: masks[one] for one in sorted(masks, key=len, reverse=True)
-        }  # one may hold another
+        masks = {piece: _SECRET_MASK for piece in pieces if len(piece) >= _SHORTEST_SECRET}
+        masks |= {
+            k: KEY_MASK for k in map(str.strip, keys) if _SHORTEST <= len(k) <= _LONGEST and k.isascii()
+        }
+        self._masker = Masker(masks)
 
     def text(self, text: str) -> str:
-        for key, mask in self._masks.items():
-            text = text.replace(key, mask)
-        return text
+        return self._masker(text)
 
     def around(self, sandbox: Sandbox) -> Sandbox:
         """So that a key reaches neither the scratchpad nor a background job's output."""
-        encoded = {os.fsencode(key): mask.encode() for key, mask in self._masks.items()}
+        encoded = {os.fsencode(key): mask.encode() for key, mask in self._masker.masks.items()}
         return _MaskedSandbox(sandbox, encoded) if encoded else sandbox
 
 
@@ -48,23 +47,24 @@ class _MaskedSandbox:
             command = replace(command, on_errors=streams[1].feed)
         ended = await self._sandbox.run(command, streams[0].feed)
         for stream in streams:
-            if stream.held and (taken := stream.taker(stream.held)) is not None:
+            if (taken := stream.feed(b"", is_last=True)) is not None:
                 await taken
         return ended
 
 
 class _Stream:
-    def __init__(self, taker: OnOutput, keys: dict[bytes, bytes]) -> None:
-        self.taker, self._keys = taker, keys
-        self.held = b""  # may be the start of a key
+    """Each key has its turn as in whole text, so a short one cannot break up a longer one that is cut."""
 
-    def feed(self, chunk: bytes) -> Awaitable[None] | None:
-        data = self.held + chunk
+    def __init__(self, taker: OnOutput, keys: dict[bytes, bytes]) -> None:
+        self._taker, self._keys = taker, keys
+        self._held = dict.fromkeys(keys, b"")  # what may be the start of each
+
+    def feed(self, chunk: bytes, *, is_last: bool = False) -> Awaitable[None] | None:
         for key, mask in self._keys.items():
-            data = data.replace(key, mask)
-        cut = min(_start_of(key, data) for key in self._keys)
-        self.held = data[cut:]
-        return self.taker(data[:cut]) if cut else None
+            data = (self._held[key] + chunk).replace(key, mask)
+            cut = len(data) if is_last else _start_of(key, data)
+            chunk, self._held[key] = data[:cut], data[cut:]
+        return self._taker(chunk) if chunk else None
 
 
 def _start_of(key: bytes, data: bytes) -> int:

@@ -8,6 +8,7 @@ from typing import Any
 from urllib.parse import quote
 
 from ports.errors import UsageError
+from ports.masks import Masker
 from ports.mcp import McpServerSettings
 
 _REFERENCE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?::-([^}]*))?\}")
@@ -56,22 +57,18 @@ class Secrets:
             if _SOUNDS_SECRET.search(name) or len(value) >= _SHORTEST_UNDER_ANY_NAME:
                 labels[value] = f"${{{name}}}"
             labels |= dict.fromkeys(_URL_PASSWORD.findall(value), "[redacted]")
-        self._labels = {
+        forms = {
             form: label
             for value, label in labels.items()
             if len(value) >= _SHORTEST_SECRET
             for form in (value, json.dumps(value)[1:-1], quote(value, safe="", errors="replace"))
         }
-        self.longest = max(map(len, self._labels), default=0)
-
-    def hide(self, text: str) -> str:
-        for form in sorted(self._labels, key=len, reverse=True):
-            text = text.replace(form, self._labels[form])
-        return text
+        self.longest = max(map(len, forms), default=0)
+        self.hide = Masker(forms)
 
     def hide_in(self, value: Any) -> Any:
         """In every string of a JSON value."""
-        if not self._labels:
+        if not self.longest:
             return value
         if isinstance(value, dict):
             return {self.hide(key): self.hide_in(inner) for key, inner in value.items()}

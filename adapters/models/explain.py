@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from adapters.models.provider import Provider
 from adapters.models.target import Target
+from ports.masks import Masker
 from ports.model import ModelError, ModelErrorKind
 from ports.values import well_formed
 
@@ -32,9 +33,8 @@ def _without_secrets(provider: Provider, text: str) -> str:
     elsewhere = _tokens(
         [provider.address.split("/")[3:], provider.settings.extra_body] if provider.source else []
     )
-    for secret in (provider.key, quote(provider.key, safe=""), *headers, *query, *elsewhere):
-        if len(secret) >= _LONG_SECRET:
-            text = text.replace(secret, "[hidden]")
+    secrets = (provider.key, quote(provider.key, safe=""), *headers, *query, *elsewhere)
+    text = Masker({secret: "[hidden]" for secret in secrets if len(secret) >= _LONG_SECRET})(text)
     if provider.key:  # a very short key may also be part of an ordinary word
         text = re.sub(rf"(?<!\w){re.escape(provider.key)}(?!\w)", "[hidden]", text)
     return re.sub(r"(?<=://)[^/@\s]{1,500}@", "", text)  # a proxy's password

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from adapters.vendors.reader import CallEnded, Delta, Item, Reader
 from ports.activity import Activity
+from ports.masks import Masker
 from ports.values import JsonObject, well_formed
 
 LONGEST_LINE = 32 << 20
@@ -20,7 +21,7 @@ _NOT_CAUSES = re.compile(r"\s+at |\s*$|WARNING: proceeding|Reading prompt from")
 class Output:
     def __init__(self, reader: Reader, secrets: Iterable[str] = ()) -> None:
         self._reader = reader
-        self._secrets: list[str] = []
+        self._masker = Masker[str]({})
         self.hide(secrets)
         self._line = bytearray()
         self._too_long = False
@@ -28,8 +29,8 @@ class Output:
         self._errors = b""
 
     def hide(self, secrets: Iterable[str]) -> None:
-        known = {*self._secrets, *(secret for secret in secrets if len(secret) >= 8)}
-        self._secrets = sorted(known, key=len, reverse=True)  # one may hold another
+        added = {secret: "[hidden]" for secret in secrets if len(secret) >= 8}
+        self._masker = Masker(self._masker.masks | added)
 
     def feed_diary(self, entries: Iterable[JsonObject]) -> Iterator[Item]:
         for entry in entries:
@@ -63,9 +64,7 @@ class Output:
         return " ".join([line.strip() for line in lines if not _NOT_CAUSES.match(line)][-6:])[-1000:]
 
     def clean(self, text: str) -> str:
-        for secret in self._secrets:
-            text = text.replace(secret, "[hidden]")
-        return well_formed(text)
+        return well_formed(self._masker(text))
 
     def _extend(self, piece: bytes) -> None:
         self._too_long = self._too_long or len(self._line) + len(piece) > LONGEST_LINE

@@ -1,6 +1,5 @@
 """What must never be in a commit: files of keys, and the values of keys wherever they turn up."""
 
-import codecs
 import json
 import os
 import re
@@ -9,8 +8,9 @@ from contextlib import suppress
 from urllib.parse import quote
 
 from adapters.versions.runtime_keys import literal_keys
+from ports.masks import KEY_MASK, Masker
+from ports.text import wide_encoding
 
-MASK = "[key withheld]"
 _PRIVATE = frozenset(b".git .ssh .aws .gnupg .netrc .npmrc .pypirc .git-credentials".split())
 _DOTENV = re.compile(rb"(?i)\.env(rc|[._~-].*)?|\.\.env\.sw.|.*\.env")
 _SAMPLE = re.compile(rb"(?i).*\b(example|sample|template|dist)\b.*")
@@ -22,10 +22,6 @@ _WELL_KNOWN = (
     re.compile(rb"github_pat_\w{40,}"),
     re.compile(rb"xox[abpr]-[\w-]{20,}"),
 )
-_BYTE_ORDER = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 def is_dotenv(name: bytes) -> bool:
@@ -34,12 +30,12 @@ def is_dotenv(name: bytes) -> bool:
 
 def as_text(data: bytes) -> str:
     """Never fails."""
-    wide = next((name for marks, name in _BYTE_ORDER if data.startswith(marks)), None)
+    wide = wide_encoding(data)
     return data.decode(wide, "replace") if wide else data.decode(errors="surrogateescape")
 
 
 def keys_in_runtime(data: bytes) -> list[tuple[int, int, str]]:
-    return [key for key in literal_keys(as_text(data)) if key[2] != MASK]
+    return [key for key in literal_keys(as_text(data)) if key[2] != KEY_MASK]
 
 
 class Keyring:
@@ -47,6 +43,9 @@ class Keyring:
         """`values` says of each where it is from. The others are the real paths of such files."""
         forms = {form: source for value, source in values.items() for form in _forms(value)}
         self._forms = {form: forms[form] for form in sorted(forms, key=len, reverse=True)}
+        self._masker = Masker(
+            {form: KEY_MASK.encode("utf-16-le" if b"\0" in form else "utf-8") for form in forms}
+        )
         self._dotenvs, self._runtimes = frozenset(dotenvs), frozenset(runtimes)
         self.longest = max(map(len, forms), default=0)
         self.version = hash((frozenset(forms), self._dotenvs, self._runtimes))
@@ -61,17 +60,16 @@ class Keyring:
         return next((source for form, source in self._forms.items() if form in data), None)
 
     def masked(self, data: bytes) -> bytes:
-        for form in self._forms:
-            data = data.replace(form, MASK.encode("utf-16-le" if b"\0" in form else "utf-8"))
+        data = self._masker(data)
         for shape in _WELL_KNOWN:
-            data = shape.sub(MASK.encode(), data)
+            data = shape.sub(KEY_MASK.encode(), data)
         return data
 
     def masked_file(self, top: str, path: bytes, data: bytes) -> bytes:
         if self._is_runtime(top, path, data) and (keys := keys_in_runtime(data)):
             text = as_text(data)
             for start, end, _ in reversed(keys):
-                text = f"{text[:start]}{MASK}{text[end:]}"
+                text = f"{text[:start]}{KEY_MASK}{text[end:]}"
             data = text.encode(errors="surrogateescape")
         return self.masked(data)
 

@@ -12,8 +12,9 @@ from agentd.container.agents import operator_folders
 from agentd.settings import Settings
 from agentd.tables import parse_toml
 from ports.errors import UsageError
+from ports.masks import KEY_MASK
 from ports.sandbox import Command, Exit, Workspace
-from states.masking import MASK, Masks
+from states.masking import Masks
 from tests.folders.support import SECRET, put
 from tests.folders.test_planting import config, last_result, sh
 from tests.media.samples import plain
@@ -95,12 +96,13 @@ async def test_known_keys_are_masked_everywhere(rig, monkeypatch):
     await rig.run(batch, "Done.", request={"agent": "ana"})
     [entry] = (rig.cwd / "ana/scratchpad").iterdir()
     for text in (str(rig.events), entry.read_text()):
-        assert f"{MASK} {MASK}" in text
+        assert f"{KEY_MASK} {KEY_MASK}" in text
         assert SECRET not in text
 
 
 @pytest.mark.parametrize("size", [1, 5, 100])
-async def test_a_key_is_masked_across_chunks(size):
+@pytest.mark.parametrize("parts", [(), (SECRET[:10], SECRET[6:11])], ids=["alone", "holding other secrets"])
+async def test_a_key_is_masked_across_chunks(size, parts):
     data, output = f"a {SECRET}{SECRET} b {SECRET[:9]}".encode(), bytearray()
 
     async def printing(command, on_output):
@@ -108,9 +110,9 @@ async def test_a_key_is_masked_across_chunks(size):
             on_output(data[start : start + size])
         return Exit(0)
 
-    sandbox = Masks([SECRET, "a", KEY]).around(SimpleNamespace(run=printing))
+    sandbox = Masks([SECRET, "a", KEY], parts).around(SimpleNamespace(run=printing))
     await sandbox.run(Command(("x",), Workspace("/"), {}, 1), output.extend)
-    assert output.decode() == f"a {MASK}{MASK} b {SECRET[:9]}"
+    assert output.decode() == f"a {KEY_MASK}{KEY_MASK} b {SECRET[:9]}"
 
 
 async def test_a_deny_rule_binds_an_untrusted_folder_s_includes(ws):
