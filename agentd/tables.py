@@ -1,6 +1,5 @@
 """Reading TOML into tables, with errors that name the key and the nearest valid one."""
 
-import codecs
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeVar, get_args, get_origin
@@ -8,14 +7,14 @@ from typing import Any, TypeVar, get_args, get_origin
 from pydantic import BaseModel, ValidationError
 
 from ports.errors import UsageError, suggestion
+from ports.text import decoded
 
 TableT = TypeVar("TableT", bound=BaseModel)
 
 
 def parse_toml(data: bytes, path: str) -> dict[str, Any]:
     try:
-        utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        text = data.decode("utf-16" if utf16 else "utf-8-sig")
+        text = decoded(data)
         return tomllib.loads(text)
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1

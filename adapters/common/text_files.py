@@ -1,17 +1,11 @@
 """Reading a text file as people save it. This blocks."""
 
-import codecs
 import os
 import stat
 
 from adapters.common.paths import display
 from ports.errors import UsageError
-
-# UTF-32 comes first, because its mark starts with that of UTF-16.
-_MARKED = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
+from ports.text import wide_encoding
 
 
 def shown(path: str) -> str:
@@ -44,7 +38,7 @@ def read_bytes(path: str, most_bytes: int) -> bytes:
 
 
 def decode_text(content: bytes, source: str) -> str:
-    encoding = next((name for marks, name in _MARKED if content.startswith(marks)), "utf-8")
+    encoding = wide_encoding(content) or "utf-8"
     try:
         text = _with_newlines(content.decode(encoding).lstrip("\ufeff"))
     except UnicodeDecodeError as error:

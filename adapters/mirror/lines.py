@@ -9,16 +9,13 @@ from itertools import islice
 import msgspec
 from msgspec import Struct, field
 
+from ports.text import wide_encoding
 from ports.values import JsonObject, is_deeper_than, well_formed
 
 _ROLES = {"model": "model", "assistant": "model", "user": "user", "function": "user", "tool": "user"}
 _MAX_DEPTH = 80  # leaves room for the envelopes of the journal and of a request
 _TURN_START = re.compile(rb'\{\s*"(?:role|parts)"\s*:')
 _MOST_SPLITS = 16
-_WIDE = (
-    ((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE), "utf-32"),
-    ((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE), "utf-16"),
-)
 
 
 class Line(Struct, frozen=True):
@@ -61,7 +58,7 @@ def joined(lines: Iterable[Line]) -> bytes:
 
 
 def read_lines(data: bytes, faults: Faults) -> Iterator[Line]:
-    if encoding := next((name for marks, name in _WIDE if data.startswith(marks)), None):
+    if encoding := wide_encoding(data):
         data = data.decode(encoding, errors="replace").encode()
     for number, raw in enumerate(data.splitlines(), 1):
         raw = raw.removeprefix(codecs.BOM_UTF8)

@@ -1,6 +1,5 @@
 """The prompt port: the base prompt or the agent's own, the project's AGENTS.md files, and skills."""
 
-import codecs
 import functools
 import os
 from importlib import resources
@@ -13,6 +12,7 @@ from adapters.common.paths import is_within
 from adapters.common.repository import read_regular
 from ports.prompt import Prompter, Section
 from ports.scene import Scene
+from ports.text import decoded
 from ports.values import well_formed
 
 _FILE_BYTES = 64 << 10
@@ -76,6 +76,5 @@ def _base_prompt() -> str:
 
 def _read(path: Path) -> str:
     data = read_regular(path, _FILE_BYTES + 1) or b""
-    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
-    text = data[:_FILE_BYTES].decode(encoding, errors="replace").replace("\r\n", "\n").strip()
+    text = decoded(data[:_FILE_BYTES], "replace").replace("\r\n", "\n").strip()
     return text + "\n[The file goes on; read it for the rest.]" if len(data) > _FILE_BYTES else text

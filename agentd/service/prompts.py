@@ -1,7 +1,6 @@
 """From a request's text and attachments to the user's message."""
 
 import base64
-import codecs
 import json
 
 from agentd.service.requests import Attachment, TurnRequest
@@ -9,10 +8,10 @@ from ports.errors import UsageError
 from ports.media import DEFAULT_IMAGE_SIDE, PDF_ROOM, Media
 from ports.messages import Image, Text, UserMessage
 from ports.model import ModelInfo
+from ports.text import decoded, wide_encoding
 
 TEXT = "text/plain"
 _MOST_ATTACHMENTS = 20
-_UTF16 = (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def text_message(text: str) -> UserMessage:
@@ -64,11 +63,11 @@ def _decoded(attachment: Attachment, media: Media) -> tuple[bytes, str]:
 
 
 def _text_kind(data: bytes) -> str | None:
-    return TEXT if b"\0" not in data or data.startswith(_UTF16) else None
+    return TEXT if b"\0" not in data or wide_encoding(data) else None
 
 
 def _file_text(data: bytes, name: str) -> Text:
-    text = data.decode("utf-16" if data.startswith(_UTF16) else "utf-8-sig", errors="replace")
+    text = decoded(data, "replace")
     return Text(
         f"<attachment name={json.dumps(name, ensure_ascii=False)}>\n{text}\n</attachment>", quoted=True
     )
