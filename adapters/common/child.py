@@ -5,6 +5,8 @@ import subprocess
 
 import anyio
 
+from adapters.common.process_status import is_running
+
 _LONGEST_PAUSE = 0.05
 
 
@@ -31,11 +33,3 @@ async def until_ended(pid: int) -> None:
         await anyio.wait_readable(handle)
     finally:
         os.close(handle)
-
-
-def is_running(pid: int) -> bool:
-    try:
-        with open(f"/proc/{pid}/stat", "rb", buffering=0) as status:
-            return not status.read(4096).rpartition(b") ")[2].startswith(b"Z")
-    except (ProcessLookupError, FileNotFoundError):
-        return False

@@ -12,7 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 import anyio
 from msgspec import Struct
 
-from adapters.common.child import Child, is_running, until_ended
+from adapters.common.child import Child, until_ended
+from adapters.common.process_status import is_running
 from adapters.common.streams import FedInput, Output, fixed_input
 from ports.sandbox import Exit, OnOutput
 

@@ -6,9 +6,10 @@ doubt unless that user cannot write it, or it is one of those where software is 
 
 import os
 import shutil
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
+from adapters.common.links import way_to
 from adapters.common.paths import is_within
 from adapters.common.repository import read_regular
 from ports.errors import UsageError
@@ -24,7 +25,6 @@ _AT_HOME = (
     ".local/share/pnpm .local/state/nix .nix-profile .asdf .nvm .volta .fnm .nodenv .npm-global .bun .deno "
     ".cargo .rustup .pyenv .rbenv .pixi .sdkman .linuxbrew"
 ).split()
-_MOST_LINKS = 40  # as in the kernel
 
 
 class Places:
@@ -37,10 +37,10 @@ class Places:
     def is_safe(self, path: str) -> bool:
         if not os.path.isabs(path) or self.known_writable(path):
             return False
-        return all(_among(step, self._installed) or _is_out_of_reach(step) for step in _way_to(path))
+        return all(_among(step, self._installed) or _is_out_of_reach(step) for step in way_to(path))
 
     def known_writable(self, path: str, frozen: Collection[str] = ()) -> bool:
-        return any(step not in frozen and _among(step, self._writable) for step in _way_to(path))
+        return any(step not in frozen and _among(step, self._writable) for step in way_to(path))
 
     def search_path(self, whole: str) -> str:
         return os.pathsep.join(filter(self.is_safe, whole.split(os.pathsep))) or os.defpath
@@ -84,19 +84,3 @@ def _is_out_of_reach(path: str) -> bool:
         except OSError:  # the folder above it decides
             continue
     return True
-
-
-def _way_to(path: str) -> Iterator[str]:
-    """Where each symlink on the way is, and then the real path."""
-    reached, ahead, followed = "/", path.split("/"), 0
-    while ahead and followed < _MOST_LINKS:
-        step = os.path.normpath(os.path.join(reached, ahead.pop(0)))
-        try:
-            target = os.readlink(step)
-        except OSError:
-            reached = step
-            continue
-        yield step
-        ahead[:0], followed = target.split("/"), followed + 1
-        reached = "/" if os.path.isabs(target) else reached
-    yield reached

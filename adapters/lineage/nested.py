@@ -9,6 +9,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
+from adapters.common.process_status import status_of
 from ports.lineage import Lineage
 
 _LONGEST_CHAIN = 1024
@@ -28,13 +29,9 @@ class MaybeNested:
             for _ in range(_LONGEST_CHAIN):
                 if os.getsid(pid) != os.getsid(0) and _has_open(pid, lock):
                     return True
-                if not (pid := _parent(pid)):
+                if not (pid := status_of(pid).parent):
                     break
         return False
-
-
-def _parent(pid: int) -> int:
-    return int(Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2].split()[1])
 
 
 def _has_open(pid: int, path: str) -> bool:

@@ -5,10 +5,10 @@ import os
 from msgspec.structs import asdict
 
 from adapters.common.agent_files import MARKERS, STATE_NAMES
+from adapters.common.links import links_on_the_way
 from adapters.policy.agent_definition import DEFINITION, KEY_FILES, LINKING, included, links_below, target_of
 from adapters.policy.agent_folders import AgentFolders, steps
 from adapters.policy.workspace_access import Access, access, covering, protected_name
-from adapters.policy.workspace_profile import links_on_the_way
 from ports.policy import Watch, WatchedWorkspace
 from ports.sandbox import SandboxStatus, Workspace
 
@@ -51,7 +51,7 @@ def with_watch(workspace: Workspace, now: AgentFolders, sandbox: SandboxStatus) 
 
 def _deciding(path: str) -> list[str]:
     """The links that a path leads through, and where it ends."""
-    links = list(links_on_the_way(path))
+    links = links_on_the_way(path)
     if links and os.path.basename(path) in STATE_NAMES:  # the daemon may make what these lead to
         return links
     return [*links, *filter(None, [target_of(path) if links else os.path.normpath(path)])]

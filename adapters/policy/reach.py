@@ -6,13 +6,13 @@ import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
 
+from adapters.common.links import MOST_LINKS
 from adapters.common.paths import is_within
 from adapters.policy.checkout import top_of, tracked
 from adapters.policy.shell.line import Places
 from adapters.policy.shell.words import Listing, Word
 
 _MAX_ENTRIES = 200_000  # looked at for one line
-_MAX_LINKS = 40
 _UNSPLIT = re.compile(r"[\w./+@,=][\w./+@,=-]*", re.ASCII)
 
 
@@ -36,7 +36,7 @@ def resolve(path: str) -> str:
             continue
         except ValueError:
             raise Unknown from None
-        if (links := links + 1) > _MAX_LINKS:
+        if (links := links + 1) > MOST_LINKS:
             raise Unknown
         done = "/" if target.startswith("/") else done
         pending += target.split("/")[::-1]

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from adapters.common.links import links_on_the_way
 from adapters.common.paths import is_within
 from adapters.common.repository import Checkout, find_checkout
 from adapters.policy.workspace_access import (
@@ -18,7 +19,7 @@ from adapters.policy.workspace_access import (
     without,
 )
 from adapters.policy.workspace_home import credential_stores, dot_entries
-from adapters.policy.workspace_profile import links_on_the_way, resolved_profile
+from adapters.policy.workspace_profile import resolved_profile
 from ports.errors import UsageError
 from ports.modes import READING_MODES, Mode
 from ports.sandbox import Profile, Workspace

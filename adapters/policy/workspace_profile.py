@@ -1,16 +1,15 @@
 """Resolving and checking the paths that a profile opens."""
 
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 
 from msgspec.structs import replace
 
+from adapters.common.links import links_on_the_way
 from adapters.common.paths import is_within
 from adapters.policy.workspace_access import covering, protected_name
 from ports.errors import UsageError
 from ports.sandbox import Profile
-
-_MOST_LINKS = 40  # as in the kernel
 
 
 def resolved_profile(
@@ -39,20 +38,3 @@ def resolved_profile(
         readable=tuple(resolve("readable", path) for path in profile.readable),
         writable=tuple(resolve("writable", path) for path in profile.writable),
     )
-
-
-def links_on_the_way(path: str) -> Iterator[str]:
-    """Where each symlink is that resolving `path` follows, including those in a link's own target."""
-    reached, ahead, followed = "/", path.split("/"), 0
-    while ahead and followed < _MOST_LINKS:
-        step = os.path.normpath(os.path.join(reached, ahead.pop(0)))
-        try:
-            target = os.readlink(step)
-        except OSError:
-            reached = step
-            continue
-        yield step
-        followed += 1
-        ahead[:0] = target.split("/")
-        if os.path.isabs(target):
-            reached = "/"

@@ -13,7 +13,8 @@ import msgspec
 from msgspec import Struct
 
 from adapters.common.agent_watches import Watches
-from adapters.sandbox.marks import MARKS, kill_all, mark_of, start_of
+from adapters.common.process_status import start_of
+from adapters.sandbox.marks import MARKS, kill_all, mark_of
 from adapters.sandbox.placeholders import remove_abandoned
 from adapters.sandbox.records import FOLDER, Leader, Origin, here, scratch_of
 from adapters.sandbox.scratch import remove_scratch

@@ -14,6 +14,8 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from adapters.common.process_status import start_of
+
 MARKS = range(1 << 62, 1 << 63)  # far from any limit that a person would set
 _RLIMIT_LOCKS = 10
 _SOFT_LIMIT = re.compile(rb"^Max file locks +(\d+)", re.MULTILINE)
@@ -36,16 +38,6 @@ def mark_of(pid: int) -> int | None:
     except OSError:
         return None
     return int(found[1]) if found else None
-
-
-def start_of(pid: int) -> int | None:
-    """In clock ticks since the boot. None once it has ended."""
-    try:
-        with open(f"/proc/{pid}/stat", "rb") as status:
-            fields = status.read().rpartition(b") ")[2].split()
-        return None if fields[0] in b"ZX" and fields[17] == b"1" else int(fields[19])
-    except (OSError, IndexError):
-        return None
 
 
 def kill_all(is_wanted: Callable[[int], bool]) -> tuple[int, bool]:

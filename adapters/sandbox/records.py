@@ -16,7 +16,8 @@ from pathlib import Path
 import anyio
 from msgspec.structs import asdict
 
-from adapters.sandbox.marks import kill_all, mark_of, new_mark, set_mark, start_of
+from adapters.common.process_status import start_of
+from adapters.sandbox.marks import kill_all, mark_of, new_mark, set_mark
 from ports.sandbox import Workspace
 from ports.values import Value
 

@@ -3,9 +3,8 @@
 import os
 from collections.abc import Container, Iterator, Sequence
 
+from adapters.common.links import steps_to
 from adapters.common.paths import is_within
-
-_MOST_LINKS = 40  # as in the kernel
 
 
 def toolchains(
@@ -31,21 +30,11 @@ def toolchains(
 
 def _follow(path: str, changeable: Sequence[str], links: dict[str, str]) -> str | None:
     """Notes the links on the way. None if it leads through a place where a command could redirect it."""
-    real, ahead, met, followed = "/", path.split("/"), {}, 0
-    while ahead:
-        step = os.path.normpath(os.path.join(real, ahead.pop(0)))
-        if followed > _MOST_LINKS or any(is_within(step, tree) for tree in changeable):
-            return None
-        if os.path.islink(step):
-            met[step] = target = os.readlink(step)
-            real, ahead, followed = (
-                "/" if os.path.isabs(target) else real,
-                target.split("/") + ahead,
-                followed + 1,
-            )
-        else:
-            real = step
-    links.update(met)
+    steps = list(steps_to(path))
+    real, is_a_loop = steps[-1]
+    if is_a_loop or any(is_within(step, tree) for step, _ in steps for tree in changeable):
+        return None
+    links.update((step, target) for step, target in steps if target)
     return real
 
 

@@ -9,9 +9,10 @@ from contextlib import contextmanager
 
 import pytest
 
+from adapters.common.process_status import start_of
 from adapters.sandbox import bubblewrap
 from adapters.sandbox.leftovers import reap_leftovers
-from adapters.sandbox.marks import mark_of, new_mark, set_mark, start_of
+from adapters.sandbox.marks import mark_of, new_mark, set_mark
 from adapters.sandbox.records import here
 from tests.sandbox.support import Shell, processes_with, require, unique_sleep, until, working_sandbox
 from tests.support.waiting import is_running, written
