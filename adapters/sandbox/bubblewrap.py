@@ -18,6 +18,7 @@ from adapters.sandbox.launcher.plan import Plan
 from adapters.sandbox.launcher.rules import ABI_SCOPES, ABI_UNIX, kernel_abi
 from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.layout import layout_for
+from adapters.sandbox.mounting import Mounting, MountingFailed
 from adapters.sandbox.mounts import hide_host_sockets, mount_options
 from adapters.sandbox.probed import ProbedSandbox
 from adapters.sandbox.seccomp import bubblewrap_filter
@@ -31,6 +32,7 @@ _ISOLATION = (
 )
 _NEW_NETWORK = ("--unshare-user-try", "--unshare-net", "--die-with-parent", "--ro-bind", "/", "/")
 _NEW_NETWORK_SECONDS = 20
+_MOST_ARGUMENTS = 9000  # bwrap's, for --args and its own argv together
 
 
 class Bubblewrap(ProbedSandbox):
@@ -73,17 +75,25 @@ class Bubblewrap(ProbedSandbox):
             return namespace
 
     async def _confine(self, job: Job, neighbourhood: int | None) -> Exit:
-        launch, report = await anyio.to_thread.run_sync(self._prepare, job, neighbourhood)
+        mounting = job.watch_mounting()
+        launch, report = await anyio.to_thread.run_sync(self._prepare, job, mounting, neighbourhood)
         ended = await job.run(launch, own_processes=3)
         # bwrap exits with 1 when it fails, and reports an exit code only for a command that it started.
-        unstarted = ended == Exit(1) and b'"exit-code"' not in os.pread(report.fileno(), 4096, 0)
+        said = os.pread(report.fileno(), 4096, 0)
+        unstarted = ended == Exit(1) and b'"exit-code"' not in said
         if unstarted and job.complaint.startswith("bwrap: execvp"):
             raise OSError(f"the program could not be executed ({job.complaint})")
         if unstarted or job.launcher_failed(ended):
-            raise OSError(f"bubblewrap could not set up the sandbox ({job.complaint})")
+            problem = f"bubblewrap could not set up the sandbox ({job.complaint})"
+            # Making a namespace fails for good, and before bwrap has a child to report.
+            raise (
+                MountingFailed(problem)
+                if b'"child-pid"' in said and not mounting.is_over
+                else OSError(problem)
+            )
         return ended
 
-    def _prepare(self, job: Job, neighbourhood: int | None) -> tuple[Launch, BinaryIO]:
+    def _prepare(self, job: Job, mounting: Mounting, neighbourhood: int | None) -> tuple[Launch, BinaryIO]:
         command, workspace = job.command, job.command.workspace
         network = workspace.profile.network
         domains = Domains(network) if network and network is not True else None
@@ -100,6 +110,7 @@ class Bubblewrap(ProbedSandbox):
         report = job.share()
         options = [*_ISOLATION, *mount_options(layout, workspace.root, job)]
         options += ["--chdir", working_directory(command), "--json-status-fd", str(report.fileno())]
+        options += ["--block-fd", str(mounting.file)]
         if network is not True and neighbourhood is None:
             options.append("--unshare-net")
         if NUMBERS:
@@ -115,6 +126,12 @@ class Bubblewrap(ProbedSandbox):
             argv = job.trampoline_argv(self._abi) if bounced else command.argv
         option_file = job.share(b"".join(os.fsencode(option) + b"\0" for option in options))
         argv = (self._program, "--args", str(option_file.fileno()), "--", *argv)
+        if (count := len(options) + len(argv) - 1) > _MOST_ARGUMENTS:
+            raise OSError(
+                f"the sandbox needs {count:,} arguments and bubblewrap takes {_MOST_ARGUMENTS:,}. Each "
+                "hidden or read-only path adds some, so make the deny rules name whole directories, or "
+                "choose a narrower working directory"
+            )
         if neighbourhood is not None:
             entry = Plan(argv, {}, abi=0)
             entry.neighbourhood = neighbourhood

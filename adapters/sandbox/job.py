@@ -21,6 +21,7 @@ from adapters.sandbox.launcher.plan import Plan
 from adapters.sandbox.launcher.rules import own_sockets_only
 from adapters.sandbox.launcher.start import receive_descriptor
 from adapters.sandbox.listening import is_listening
+from adapters.sandbox.mounting import Mounting
 from adapters.sandbox.proxy import Proxy, Resolver
 from adapters.sandbox.records import Record, recorded
 from adapters.sandbox.trampoline import UNCONFINED, write_trampoline
@@ -60,6 +61,7 @@ class Job(ExitStack):
         self._companions: list[Companion] = []
         self._plan_files: list[BinaryIO] = []
         self._failure: int | None = None  # the trampoline's
+        self._mounting: Mounting | None = None
 
     @property
     def complaint(self) -> str:
@@ -73,6 +75,11 @@ class Job(ExitStack):
         file.seek(0)
         self._descriptors.append(file.fileno())
         return file
+
+    def watch_mounting(self) -> Mounting:
+        """Until it is over, the command's feed waits, and all output is only kept as the complaint."""
+        self._mounting = Mounting(self.share(b".").fileno())
+        return self._mounting
 
     def trampoline_argv(self, abi: int) -> tuple[str, ...]:
         """Blocks. Runs the command with no unix sockets but its own."""
@@ -131,11 +138,12 @@ class Job(ExitStack):
             self._companions.append(watch)
         if self.command.on_listening:
             self._companions.append(self._announce_listening)
+        feed = self.command.feed
         launch = replace(
             launch,
             pass_fds=self._descriptors,
             stdin=self.command.stdin,
-            feed=self.command.feed,
+            feed=self._mounting.then(feed) if self._mounting and feed is not None else feed,
             terminal=self.command.terminal and not self._stdout,
             more_outputs=[self._stdout] if self._stdout else (),
             max_user_tasks=fork_backstop(profile),
@@ -191,7 +199,7 @@ class Job(ExitStack):
 
     def _forward(self, chunk: bytes) -> Awaitable[None] | None:
         self._opening.extend(chunk[: _COMPLAINT_BYTES - len(self._opening)])
-        return self._on_errors(chunk)
+        return None if self._mounting and not self._mounting.is_over else self._on_errors(chunk)
 
     def _note_refusal(self, reason: str) -> None:
         """Many clients report no more than "403"."""

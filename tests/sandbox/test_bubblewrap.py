@@ -1,11 +1,13 @@
 """What only bubblewrap can do: masks, frozen paths and namespaces."""
 
 import os
+import socket
 
 import anyio
 import pytest
 
-from ports.sandbox import Exit
+from adapters.sandbox import bubblewrap
+from ports.sandbox import Command, Exit, Workspace
 from tests.sandbox.support import Shell, until
 
 
@@ -173,3 +175,60 @@ async def test_a_hidden_path_that_commands_cannot_reach_anyway_does_not_stop_the
         os.chown(outside / "closed", 12345, 12345)
     output = await confined.succeeds(f"cat {outside}/closed/key; :", hidden=[outside / "closed/key"])
     assert "secret" not in output
+
+
+@pytest.fixture
+def after_listing(monkeypatch):
+    """Each runs once, between the listing of the mounts and the start of bwrap."""
+    waiting, real = [], bubblewrap.mount_options
+
+    def mount_options(*arguments):
+        options = real(*arguments)
+        if waiting:
+            waiting.pop()()
+        return options
+
+    monkeypatch.setattr(bubblewrap, "mount_options", mount_options)
+    return waiting
+
+
+async def test_a_host_socket_that_vanishes_fails_neither_the_trial_nor_a_command(
+    root, outside, after_listing
+):
+    with socket.socket(socket.AF_UNIX) as first, socket.socket(socket.AF_UNIX) as second:
+        first.bind(str(outside / "first"))
+        second.bind(str(outside / "second"))
+        after_listing.append((outside / "first").unlink)
+        sandbox = bubblewrap.Bubblewrap(0)
+        assert not (await sandbox.status()).problem
+        after_listing.append((outside / "second").unlink)
+        assert await Shell(sandbox, root)("echo ran | tee -a log") == (Exit(0), "ran\n")
+    assert (root / "log").read_text() == "ran\n"
+
+
+async def test_no_input_is_lost_to_a_hidden_file_that_vanishes(confined, root, outside, after_listing):
+    async def feed():
+        yield b"second"
+
+    (outside / "key").touch()
+    after_listing.append((outside / "key").unlink)
+    workspace, output = Workspace(str(root), hidden=(str(outside / "key"),)), bytearray()
+    command = Command(("/bin/cat",), workspace, {}, 30, b"first ", feed=feed())
+    assert (await confined.sandbox.run(command, output.extend), output) == (Exit(0), b"first second")
+
+
+async def test_mounting_that_keeps_failing_is_reported(confined, outside, after_listing):
+    files = [outside / str(number) for number in range(20)]
+    for file in files:
+        file.touch()
+        after_listing.append(file.unlink)
+    with pytest.raises(OSError, match=f"could not set up the sandbox.*{outside}"):
+        await confined("true", hidden=files)
+
+
+async def test_more_mounts_than_bubblewrap_takes_are_refused_with_the_fix(confined, outside):
+    files = [outside / str(number) for number in range(3000)]
+    for file in files:
+        file.touch()
+    with pytest.raises(OSError, match="name whole directories"):
+        await confined("true", hidden=files)
