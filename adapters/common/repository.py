@@ -34,7 +34,8 @@ def current_branch(root: Path) -> str | None:
     if (link := read_regular(git, 4096)) and link.startswith(b"gitdir: "):  # a worktree or a submodule
         git = root / os.fsdecode(link.removeprefix(b"gitdir: ").strip())
     head = (read_regular(git / "HEAD", 256) or b"").decode(errors="replace").partition("\n")[0]
-    return head.removeprefix("ref: refs/heads/").strip() if head.startswith("ref: refs/heads/") else None
+    branch = head.removeprefix("ref: refs/heads/").strip() if head.startswith("ref: refs/heads/") else None
+    return None if branch == ".invalid" else branch  # with reftable, HEAD is only a stand-in
 
 
 class Checkout(Struct, frozen=True):

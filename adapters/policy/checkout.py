@@ -5,10 +5,12 @@ import os
 import re
 import stat
 import struct
+from collections.abc import Iterator
 from pathlib import PurePath
 
 _MAX_BYTES = 32 << 20
 _ENTRY = 62  # bytes before an index entry's name
+_CHECKSUM = 20
 _SUBMODULE, _SPARSE = 0o160000, 0o040000
 _INERT = re.compile(
     r"""(\[(core|user|init|pull|push|gc|(remote|branch) "[^"\\\]]*")\]|[#;].*|"""
@@ -16,6 +18,8 @@ _INERT = re.compile(
     r"|url|pushurl|fetch|remote|merge|rebase|name|email|defaultbranch|default|auto) *=[^\\]*)?",
     re.IGNORECASE,
 )
+# Newer versions of git also run the hooks that a config defines, and an included file may do either.
+_HOOKS_ELSEWHERE = re.compile(rb"hookspath|\[(hook|include)", re.IGNORECASE)
 
 
 def top_of(directory: str) -> str | None:
@@ -69,7 +73,7 @@ def has_hooks(git: str) -> bool:
         names = os.listdir(f"{git}/hooks")
     except OSError:
         names = []
-    elsewhere = b"hookspath" in (_read(f"{git}/config") or b"").lower()
+    elsewhere = bool(_HOOKS_ELSEWHERE.search(_read(f"{git}/config") or b""))
     return elsewhere or any(not name.endswith(".sample") for name in names)
 
 
@@ -95,7 +99,14 @@ def _index(top: str) -> dict[str, tuple[int, bytes]] | None:
             at += (end - at + 8) // 8 * 8
     except (struct.error, ValueError):
         return None
-    return None if data.startswith(b"link", at) else entries  # a split index has the rest elsewhere
+    return None if b"link" in _extensions(data, at) else entries  # a split index has the rest elsewhere
+
+
+def _extensions(index: bytes, at: int) -> Iterator[bytes]:
+    while at + 8 <= len(index) - _CHECKSUM:
+        name, size = struct.unpack_from(">4sI", index, at)
+        yield name
+        at += 8 + size
 
 
 def _read(path: str) -> bytes | None:
