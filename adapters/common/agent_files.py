@@ -4,8 +4,7 @@ import os
 import stat
 from pathlib import Path
 
-from adapters.common.paths import is_within, relative
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, relative, shown
 from ports.agents import Place
 from ports.errors import UsageError
 

@@ -13,7 +13,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from adapters.common.agent_snapshot import Snapshot, take
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from ports.policy import Watch
 
 

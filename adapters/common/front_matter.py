@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from ports.values import well_formed
 
 _OPENING = re.compile(r"\s*---+[ \t]*\n")

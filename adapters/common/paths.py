@@ -20,3 +20,8 @@ def display(path: str, root: str) -> str:
     """One well-formed line, whatever bytes the name has."""
     text = os.fsencode(relative(path, root)).decode(errors="backslashreplace")
     return _CONTROL.sub(lambda control: f"\\x{ord(control[0]):02x}", text)
+
+
+def shown(path: str) -> str:
+    """As `display`, but never relative."""
+    return display(path, "\0")

@@ -8,6 +8,7 @@ from pathlib import Path
 from msgspec import Struct
 
 from adapters.common.paths import is_within
+from adapters.common.text_files import read_regular
 
 _WORKTREE_SETTING = re.compile(rb'^\s*worktree\s*=\s*"?(.+?)"?\s*$', re.MULTILINE)
 
@@ -18,15 +19,6 @@ def repository_root(start: Path) -> Path | None:
         if os.path.isfile(folder / ".git") or os.path.isfile(folder / ".git" / "HEAD"):
             return folder
     return None
-
-
-def read_regular(path: Path, limit: int) -> bytes | None:
-    """Up to `limit` bytes of a regular file. None for anything else, so that a FIFO cannot hang us."""
-    try:
-        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
-            return file.read(limit) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else None
-    except (OSError, ValueError):
-        return None
 
 
 def current_branch(root: Path) -> str | None:

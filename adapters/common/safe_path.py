@@ -11,7 +11,7 @@ from pathlib import Path
 
 from adapters.common.links import way_to
 from adapters.common.paths import is_within
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from ports.errors import UsageError
 
 # Not all of /usr or /opt: containers keep projects there.

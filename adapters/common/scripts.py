@@ -2,9 +2,10 @@
 
 import codecs
 import os
-from contextlib import suppress
+from pathlib import Path
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_regular
 
 _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
@@ -28,7 +29,4 @@ def script_problem(path: str) -> str | None:
 
 
 def _opening(path: str) -> bytes:
-    if os.path.isfile(path):
-        with suppress(OSError), open(os.open(path, os.O_RDONLY | os.O_NONBLOCK), "rb", 0) as file:
-            return file.read(256) or b""
-    return b""
+    return (read_regular(Path(path), 256) if os.path.isfile(path) else None) or b""

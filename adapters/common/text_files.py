@@ -1,16 +1,12 @@
-"""Reading a text file as people save it. This blocks."""
+"""Reading a file that may be anything, and text as people save it. This blocks."""
 
 import os
 import stat
+from pathlib import Path
 
-from adapters.common.paths import display
+from adapters.common.paths import shown
 from ports.errors import UsageError
 from ports.text import wide_encoding
-
-
-def shown(path: str) -> str:
-    """A path as one well-formed line, for a message."""
-    return display(path, "\0")
 
 
 def read_text(path: str, most_bytes: int) -> str:
@@ -35,6 +31,15 @@ def read_bytes(path: str, most_bytes: int) -> bytes:
     if len(content) > most_bytes:
         raise UsageError(f"{shown(path)} is over {most_bytes:,} bytes; shorten it")
     return content
+
+
+def read_regular(path: Path, limit: int) -> bytes | None:
+    """Up to `limit` bytes of a regular file. None for anything else, so that a FIFO cannot hang us."""
+    try:
+        with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
+            return file.read(limit) if stat.S_ISREG(os.fstat(file.fileno()).st_mode) else None
+    except (OSError, ValueError):
+        return None
 
 
 def decode_text(content: bytes, source: str) -> str:

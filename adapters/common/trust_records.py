@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from adapters.common.folders import sync_folder, write_durably
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from ports.errors import UsageError
 
 

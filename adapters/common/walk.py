@@ -5,7 +5,7 @@ import itertools
 import os
 from collections.abc import Collection, Iterator
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 
 MOST_ENTRIES = 20_000
 

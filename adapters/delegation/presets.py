@@ -11,8 +11,8 @@ from msgspec import Struct
 from adapters.common.claude_names import CLAUDE_NAMES
 from adapters.common.folders import down_to
 from adapters.common.front_matter import split_front_matter
-from adapters.common.paths import is_within
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import is_within, shown
+from adapters.common.text_files import read_text
 from ports.errors import UsageError
 from ports.family import Role
 from ports.policy import Rules

@@ -3,9 +3,8 @@
 import os
 
 from adapters.common.agent_files import own_file
-from adapters.common.paths import is_within
+from adapters.common.paths import is_within, shown
 from adapters.common.scripts import script_problem
-from adapters.common.text_files import shown
 from adapters.common.walk import walk_files
 from adapters.folders.sources import Sources
 from ports.errors import UsageError

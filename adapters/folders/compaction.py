@@ -6,7 +6,7 @@ from typing import TypeVar
 import msgspec
 
 from adapters.common.front_matter import split_front_matter
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.folders.sources import Sources
 from ports.agents import CompactionStyle
 from ports.errors import UsageError

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 
 from adapters.common.agent_files import MARKERS, holds_home, is_shared, workspace_root
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.common.trust_records import explained
 from ports.errors import UsageError
 

@@ -2,7 +2,7 @@
 
 import re
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 
 _EXPORT = re.compile(r"\Aexport\s+")
 _QUOTED = re.compile(r"""(?:"((?:[^"\\]|\\.)*+)"|'([^']*+)')\s*+(?:#.*)?""")

@@ -5,7 +5,8 @@ import re
 from dataclasses import dataclass, field
 
 from adapters.common.front_matter import split_front_matter
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_text
 from adapters.folders.sources import MOST_BYTES, Sources
 from ports.errors import UsageError
 

@@ -5,7 +5,8 @@ import os
 from dataclasses import dataclass
 
 from adapters.common.agent_files import reachable_file
-from adapters.common.text_files import decode_text, read_bytes, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import decode_text, read_bytes
 from adapters.common.trust_records import TrustRecords, explained
 from adapters.common.walk import broken_link
 from adapters.folders.dotenv import parse_dotenv

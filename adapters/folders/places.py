@@ -10,8 +10,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.common.agent_files import agent_folders, is_agent_folder, own_file, workspace_root
-from adapters.common.paths import is_within
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, shown
 from adapters.common.trust_records import explained
 from ports.agents import OPERATOR_PREFIX, Place
 from ports.errors import UsageError

@@ -9,8 +9,7 @@ from msgspec.structs import replace
 
 from adapters.common.agent_files import MARKERS, is_agent_folder, workspace_root
 from adapters.common.agent_watches import Watches
-from adapters.common.paths import is_within
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, shown
 from adapters.common.trust_records import TrustRecords, explained
 from adapters.folders.commands import find_commands
 from adapters.folders.compaction import read_compaction

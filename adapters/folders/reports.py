@@ -6,8 +6,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from adapters.common.paths import display
-from adapters.common.text_files import shown
+from adapters.common.paths import display, shown
 from adapters.folders.reader import FolderReader
 from adapters.folders.runtime_file import RuntimeFile
 from adapters.folders.runtimes import key_text, read_runtime

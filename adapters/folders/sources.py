@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from adapters.common.agent_files import own_file
-from adapters.common.paths import is_within
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import is_within, shown
+from adapters.common.text_files import read_text
 from ports.agents import Place
 from ports.errors import UsageError
 

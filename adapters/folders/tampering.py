@@ -5,8 +5,7 @@ from collections.abc import Iterator
 
 from adapters.common.agent_files import MARKERS
 from adapters.common.agent_watches import Watches
-from adapters.common.paths import is_within
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, shown
 from adapters.common.trust_records import explained
 from adapters.folders.key_files import KeyFiles
 from ports.errors import UsageError

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.folders.daemon_keys import DaemonKeys
 from adapters.folders.key_files import KeyFiles
 from ports.errors import UsageError

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from adapters.common.paths import is_within
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 
 _WORD = re.compile(r"""(?:[^\s'"\\|&;<>()]|\\.|"[^"\\]*"|'[^']*')+""")
 _INTERPRETER = re.compile(r"(?:(?:ba|da|k|z)?sh|python|node|deno|bun|ruby|perl|php|lua|uv)[\d.]*|source|\.")

@@ -11,7 +11,8 @@ import msgspec
 from msgspec import Struct, field
 
 from adapters.common.folders import down_to
-from adapters.common.text_files import decode_text, read_bytes, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import decode_text, read_bytes
 from adapters.common.trust_records import TrustRecords, explained
 from adapters.mcp.launch import Declared, check
 from adapters.mcp.variables import variables_in

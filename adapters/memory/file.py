@@ -10,7 +10,8 @@ from anyio import to_thread
 from msgspec import Struct
 
 from adapters.common.locks import locked
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_text
 from ports.errors import StorageError, UsageError
 
 _LOCK_SECONDS = 20

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from adapters.common.agent_files import own_file
+from adapters.common.paths import shown
 from adapters.common.repository import repository_root
-from adapters.common.text_files import shown
 from adapters.memory.file import MemoryFile
 from ports.agents import Place
 from ports.errors import StorageError, UsageError

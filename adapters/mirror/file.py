@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import anyio.to_thread
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.mirror.importing import imported
 from adapters.mirror.lines import Faults, joined, read_lines
 from adapters.mirror.lock import LockHeld, locked

@@ -9,7 +9,7 @@ from contextlib import ExitStack, asynccontextmanager
 import anyio
 import anyio.to_thread
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from ports.errors import UsageError
 
 _POLL_SECONDS = 0.05

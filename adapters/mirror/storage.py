@@ -10,7 +10,8 @@ from msgspec import Struct
 
 from adapters.common.agent_files import own_file
 from adapters.common.folders import sync_folder
-from adapters.common.text_files import read_bytes, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_bytes
 from ports.agents import Place
 from ports.errors import UsageError
 

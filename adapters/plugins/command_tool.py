@@ -9,8 +9,8 @@ import msgspec
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
-from adapters.common.repository import read_regular
 from adapters.common.safe_path import Places
+from adapters.common.text_files import read_regular
 from adapters.plugins.confined import Collected, Confinement
 from ports.answers import AnswerReader, Mismatch
 from ports.errors import AgentdError, UsageError

@@ -4,7 +4,8 @@ import os
 from pathlib import Path
 
 from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
-from adapters.common.repository import Checkout, read_regular
+from adapters.common.repository import Checkout
+from adapters.common.text_files import read_regular
 
 
 class Ignored:

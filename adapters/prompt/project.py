@@ -9,7 +9,7 @@ from anyio import to_thread
 
 from adapters.common.folders import down_to
 from adapters.common.paths import is_within
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from ports.prompt import Prompter, Section
 from ports.scene import Scene
 from ports.text import decoded

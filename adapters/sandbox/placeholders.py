@@ -13,7 +13,7 @@ from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path, PurePath
 
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 
 # An unusual mode tells a placeholder from the user's own directory, also after a crash.
 _MARK = stat.S_ISVTX | stat.S_IRWXU

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.common.walk import walk_files
 from adapters.skills.skill import Skill, read_skill
 from adapters.skills.sources import Source, sources

@@ -10,8 +10,8 @@ from typing import Any
 from msgspec import Struct
 
 from adapters.common.front_matter import FrontMatter, split_front_matter
-from adapters.common.paths import display, is_within
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import display, is_within, shown
+from adapters.common.text_files import read_text
 from adapters.common.walk import walk_files
 from adapters.skills.sources import Source
 from ports.errors import UsageError

@@ -9,8 +9,7 @@ from msgspec import Struct
 
 from adapters.common.agent_files import own_file
 from adapters.common.folders import down_to
-from adapters.common.paths import is_within, relative
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, relative, shown
 from ports.agents import Agent
 from ports.errors import UsageError
 from ports.policy import Rules

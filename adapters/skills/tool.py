@@ -6,7 +6,7 @@ from typing import Annotated
 from anyio import to_thread
 from msgspec import Meta
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.common.tool import READS, CoreTool
 from adapters.skills.skill import Skill
 from ports.errors import UsageError, suggestion

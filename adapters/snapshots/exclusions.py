@@ -9,7 +9,7 @@ from pathlib import Path
 from adapters.common.folders import down_to
 from adapters.common.paths import relative
 from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 
 
 class Patterns:

@@ -3,12 +3,13 @@
 import os
 import re
 from itertools import pairwise
-from pathlib import PurePath
+from pathlib import Path
 
 from msgspec import Struct
 
 from adapters.common.paths import is_within, relative
 from adapters.common.patterns import LARGEST_IGNORE_FILE, PathPattern, gitignore_patterns
+from adapters.common.repository import repository_root
 from adapters.tools.opening import open_regular
 
 
@@ -34,15 +35,8 @@ class Ignores(Struct, frozen=True):
     @classmethod
     def above(cls, start: str, root: str) -> "Ignores":
         """What `start` inherits. Nothing, if it is itself ignored: whoever names it wants to see it."""
-        lineage: list[str] = []
-        for directory in map(str, (start, *PurePath(start).parents)):
-            lineage.insert(0, directory)
-            if os.path.lexists(os.path.join(directory, ".git", "HEAD")) or os.path.isfile(
-                f"{directory}/.git"
-            ):
-                break
-        else:
-            lineage = [directory for directory in lineage if is_within(directory, root)]
+        top = str(repository_root(Path(start)) or root)
+        lineage = [path for path in map(str, (*reversed(Path(start).parents), start)) if is_within(path, top)]
         ignores = cls()
         for parent, child in pairwise(lineage):
             ignores = ignores.entering(parent)

@@ -4,8 +4,8 @@ import difflib
 import itertools
 import os
 
-from adapters.common.cached import is_real
 from adapters.common.paths import display
+from adapters.tools.cached import is_real
 from ports.tools import ToolContext, ToolError
 from ports.values import well_formed
 

@@ -9,9 +9,9 @@ from anyio.from_thread import check_cancelled
 from msgspec import Meta
 
 from adapters.common.arguments import FilePath
-from adapters.common.cached import note_device, read_small
 from adapters.common.paths import display
 from adapters.common.tool import READS, CoreTool
+from adapters.tools.cached import note_device, read_small
 from adapters.tools.images import show
 from adapters.tools.opening import open_regular
 from adapters.tools.paths import not_found, resolve, resolve_at_once

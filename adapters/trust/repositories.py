@@ -9,7 +9,7 @@ from typing import Literal
 from anyio import to_thread
 
 from adapters.common.folders import down_to
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.common.trust_records import TrustRecords, explained
 from ports.errors import UsageError
 from ports.repositories import RepositoryConfig

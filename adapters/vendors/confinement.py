@@ -7,7 +7,8 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from adapters.common.paths import is_within
-from adapters.common.repository import find_checkout, read_regular
+from adapters.common.repository import find_checkout
+from adapters.common.text_files import read_regular
 from adapters.vendors.cli import Cli
 from adapters.vendors.home import Folders
 from ports.errors import UsageError

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.vendors.cli import Cli
 from ports.errors import UsageError
 from ports.vendors import VendorSettings

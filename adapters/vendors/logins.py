@@ -13,7 +13,7 @@ import msgspec
 import structlog
 
 from adapters.common.folders import write_durably
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.vendors.home import Folders
 from adapters.vendors.output import parse_object
 

@@ -5,7 +5,8 @@ import re
 import tomllib
 from pathlib import Path
 
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_text
 from ports.errors import UsageError
 from ports.values import JsonObject
 

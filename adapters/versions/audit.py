@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import IO
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.versions.keyring import Keyring, is_dotenv, keys_in_runtime
 from adapters.versions.plumbing import Git
 from adapters.versions.worktree import blob_id

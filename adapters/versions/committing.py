@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import IO
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.versions.index import bring_along, note_base
 from adapters.versions.plumbing import Entries, Git
 from adapters.versions.transcript import Unmirrored

@@ -8,8 +8,9 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from adapters.common.agent_files import ALLOWED_AGENTS_FILES, MARKERS
-from adapters.common.repository import read_regular, repository_root
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
+from adapters.common.repository import repository_root
+from adapters.common.text_files import read_regular
 from ports.errors import UsageError
 from ports.values import new_id
 

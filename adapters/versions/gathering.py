@@ -6,7 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from adapters.common.agent_files import agent_folders
-from adapters.common.text_files import read_bytes, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_bytes
 from adapters.versions.keyring import Keyring, as_text, keys_in_runtime
 from adapters.versions.runtime_keys import PLACEHOLDERS, SECRET_NAME, key_variables, url_secrets
 from ports.errors import UsageError

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 import msgspec
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.versions.plumbing import Git
 from adapters.versions.transcript import TRAILER
 from ports.errors import NotFound, StorageError, UsageError

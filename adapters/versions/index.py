@@ -4,7 +4,7 @@ import os
 import re
 from contextlib import suppress
 
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.versions.plumbing import Entries, Git
 from adapters.versions.refs import install, locked
 from ports.errors import StorageError

@@ -6,8 +6,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from adapters.common.repository import find_checkout, read_regular
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
+from adapters.common.repository import find_checkout
+from adapters.common.text_files import read_regular
 from ports.errors import UsageError
 
 _OTHER_FORMAT = re.compile(rb"(?im)^\s*(objectformat\s*=\s*\"?sha256|refstorage\s*=\s*\"?reftable)")

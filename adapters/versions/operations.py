@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.versions import founding, history
 from adapters.versions.committing import Committer, identity
 from adapters.versions.gathering import KeySources

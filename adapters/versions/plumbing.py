@@ -15,9 +15,9 @@ from pathlib import Path
 from typing import IO, TypeAlias
 
 from adapters.common.git import MESSAGE_BYTES, OPTIONS, environment, reason
+from adapters.common.paths import shown
 from adapters.common.programs import find_program
-from adapters.common.repository import read_regular
-from adapters.common.text_files import shown
+from adapters.common.text_files import read_regular
 from adapters.versions.layout import Layout
 from adapters.versions.refs import Refs
 from ports.errors import StorageError, UsageError

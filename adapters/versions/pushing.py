@@ -12,9 +12,9 @@ import anyio
 from anyio import to_thread
 
 from adapters.common.git import run_git
-from adapters.common.paths import is_within
-from adapters.common.repository import read_regular, repository_root
-from adapters.common.text_files import shown
+from adapters.common.paths import is_within, shown
+from adapters.common.repository import repository_root
+from adapters.common.text_files import read_regular
 from adapters.versions.audit import refuse_keys
 from adapters.versions.gathering import KeySources
 from adapters.versions.layout import layout_of

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from adapters.common.repository import read_regular
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_regular
 from adapters.versions.layout import Layout, refuse_link
 from ports.errors import UsageError
 

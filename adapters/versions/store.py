@@ -10,7 +10,7 @@ import structlog
 from anyio import to_thread
 
 from adapters.common.agent_files import MARKERS, workspace_root
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.versions.layout import has_repository
 from adapters.versions.recorder import Recorder
 from adapters.versions.transcript import Render, Unmirrored

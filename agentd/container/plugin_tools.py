@@ -10,8 +10,9 @@ import msgspec
 from pydantic import ValidationError
 
 from adapters.answers.json_schema import JsonSchemaReader, check_schema
+from adapters.common.paths import shown
 from adapters.common.schemas import can_be_listed
-from adapters.common.text_files import read_text, shown
+from adapters.common.text_files import read_text
 from agentd import places
 from agentd.config import config_file
 from agentd.gate_settings import ProfileTable

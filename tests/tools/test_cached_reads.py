@@ -4,7 +4,7 @@ import os
 
 import pytest
 
-from adapters.common.cached import read_small
+from adapters.tools.cached import read_small
 from ports.tools import ToolError
 
 

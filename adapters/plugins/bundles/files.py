@@ -6,8 +6,8 @@ import stat
 from collections.abc import Iterator
 from pathlib import Path
 
-from adapters.common.paths import is_within
-from adapters.common.text_files import read_bytes, shown
+from adapters.common.paths import is_within, shown
+from adapters.common.text_files import read_bytes
 from ports.errors import UsageError
 
 MOST_FILES = 10_000

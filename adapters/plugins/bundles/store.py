@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 from msgspec import Struct
 
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.common.trust_records import TrustRecords, explained
 from adapters.plugins.bundles.files import digest_of
 from adapters.plugins.bundles.manifest import NAME

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from adapters.common.text_files import read_text, shown
+from adapters.common.paths import shown
+from adapters.common.text_files import read_text
 from adapters.vendors.registry import MODULES, cli_named
 from ports.accounts import QuotaProfile
 from ports.errors import UsageError

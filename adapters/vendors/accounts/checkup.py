@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from anyio import to_thread
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.vendors.account import Account
 from adapters.vendors.accounts.probe import Probe, Unanswered
 from adapters.vendors.accounts.roster import SECRET_NAME, Entry, Roster, Rosters

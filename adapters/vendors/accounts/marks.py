@@ -8,7 +8,7 @@ from pathlib import Path
 import msgspec
 
 from adapters.common.folders import write_durably
-from adapters.common.repository import read_regular
+from adapters.common.text_files import read_regular
 from adapters.vendors.accounts.resets import LONGEST_WAIT
 from ports.accounts import Spent
 

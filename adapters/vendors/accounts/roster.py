@@ -9,7 +9,7 @@ from pathlib import Path
 
 from anyio import to_thread
 
-from adapters.common.text_files import shown
+from adapters.common.paths import shown
 from adapters.vendors.account import Account, OwnAccount
 from adapters.vendors.accounts import asgard
 from adapters.vendors.cli import Cli
