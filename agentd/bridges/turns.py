@@ -1,6 +1,5 @@
 """Following turns in tasks of the bridge's own, so that an abandoned request can still cancel its turn."""
 
-import os
 from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from typing import TypeAlias
@@ -13,14 +12,11 @@ from agentd.bridges.warden import Warden
 from agentd.cli import terminal
 from agentd.client import RpcError
 from agentd.client._wire import Json
+from ports.values import new_id
 
 Hear: TypeAlias = Callable[[Json], Awaitable[None]]
 
 _PARKED_CHECK = 0.25  # seconds
-
-
-def new_id(kind: str) -> str:
-    return f"{kind}_{os.urandom(10).hex()}"
 
 
 class Followed:

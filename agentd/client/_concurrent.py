@@ -2,8 +2,9 @@
 
 import json
 import os
+import socket
 import sys
-from collections.abc import AsyncGenerator, Coroutine
+from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -30,12 +31,19 @@ class AsyncClient(Methods[Coroutine[Any, Any, Json], AsyncGenerator[Json, None]]
         """Start a turn and return its result."""
         return await self.wait((await self.start(prompt, cwd, **options))["turn_id"])
 
-    async def _stream(self, method: str, params: Json) -> AsyncGenerator[Json, None]:
-        exchange = self._exchange(method, params)
+    def _stream(self, method: str, params: Json) -> AsyncGenerator[Json, None]:
+        return self._items(self._exchange(method, params))
+
+    async def _items(
+        self, exchange: Exchange, opening: Callable[[], Json] | None = None
+    ) -> AsyncGenerator[Json, None]:
+        """`opening` makes an item to put first in each connection's part of the stream."""
         while True:
             channel = await self._answered(exchange)
             try:
                 async with aclosing(channel):
+                    if opening:
+                        yield opening()
                     while True:
                         exchange.take_item(item := _wire.item_of(await channel.receive()))
                         yield item
@@ -48,7 +56,7 @@ class AsyncClient(Methods[Coroutine[Any, Any, Json], AsyncGenerator[Json, None]]
         """The channel on which the request got its answer."""
         while True:
             try:
-                connection = await to_thread.run_sync(_wire.connect, self._path, exchange.patience.timeout)
+                connection = await self._connect(exchange.patience.timeout)
                 self._has_connected = True
                 channel = _Channel(await UNIXSocketStream.from_socket(connection))
                 try:
@@ -63,6 +71,9 @@ class AsyncClient(Methods[Coroutine[Any, Any, Json], AsyncGenerator[Json, None]]
                 await anyio.sleep(exchange.pause_after(error))
             else:
                 return channel
+
+    async def _connect(self, timeout: float | None) -> socket.socket:
+        return await to_thread.run_sync(_wire.connect, self._path, timeout)
 
 
 async def _prepare(channel: "_Channel", exchange: Exchange) -> None:

@@ -15,10 +15,11 @@ from anyio import to_thread
 from agentd import __version__
 from agentd.bridges.editor.prompts import prompt_params
 from agentd.bridges.editor.session import Session
-from agentd.bridges.turns import Turns, new_id
+from agentd.bridges.turns import Turns
 from agentd.cli.exits import Exit
 from agentd.client import RpcError
 from agentd.client._wire import Json
+from ports.values import new_id
 
 _CODES = {"usage": -32602, "invalid_request": -32602, "parse_error": -32602, "not_found": -32002}
 

@@ -9,9 +9,9 @@ from acp.agent.connection import AgentSideConnection
 
 from agentd.bridges.editor import calls
 from agentd.bridges.story import Beat, Call, CallEnd, Notice, Story, Words
-from agentd.bridges.turns import new_id
 from agentd.cli import terminal
 from agentd.client._wire import Json
+from ports.values import new_id
 
 _OUTPUT_INTERVAL = 0.2  # seconds. Each update replaces the last, so it carries all that is shown
 
