@@ -44,9 +44,8 @@ class Throttle:
     async def admit(self, model: str) -> _Lane:
         """The caller must then `leave` it."""
         provider = model.partition("/")[0]
-        lane = self._lane(
-            model if provider == RUNTIME_PROVIDER else provider
-        )  # a folder has its own endpoint
+        # A folder has its own endpoint.
+        lane = self._lane(model if provider == RUNTIME_PROVIDER else provider)
         await self._turnstile.passed()
         try:
             lane.requests.acquire_nowait()

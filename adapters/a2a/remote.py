@@ -16,6 +16,7 @@ from anyio import to_thread
 from adapters.a2a.fence import fenced_client, same_origin
 from adapters.a2a.reading import read_card, read_reply, read_task
 from adapters.a2a.report import PeerError, Report
+from adapters.common.sdk_logs import allow_hushing, hushed
 from ports.peers import PeerSettings
 
 _BINDINGS: list[str] = [TransportProtocol.JSONRPC, TransportProtocol.HTTP_JSON]
@@ -30,6 +31,8 @@ _REFUSALS = (
     errors.UnsupportedOperationError,
     errors.VersionNotSupportedError,
 )
+
+allow_hushing("a2a", "httpx2")
 
 
 class Remote:
@@ -114,9 +117,9 @@ class Remote:
             headers["authorization"] = f"Bearer {self._token}"
         try:
             if self._roots is None:
-                self._roots = await to_thread.run_sync(_load_roots)
+                self._roots = await to_thread.run_sync(ssl.create_default_context)
             async with fenced_client(settings.url, headers, self._roots) as http:
-                with anyio.fail_after(settings.request_timeout):
+                with anyio.fail_after(settings.request_timeout), hushed():
                     yield http
         except PeerError:
             raise
@@ -140,7 +143,3 @@ class Remote:
 
     def _hidden(self, text: str) -> str:
         return text.replace(self._token, "[token]") if self._token else text
-
-
-def _load_roots() -> ssl.SSLContext:
-    return ssl.create_default_context()

@@ -6,7 +6,12 @@ from urllib.parse import urlsplit
 
 def bypasses_proxy(url: str) -> bool:
     """Those to this machine: a proxy would read them, and then reach its own loopback."""
-    host = (urlsplit(url).hostname or "").removesuffix(".")
+    return is_loopback(urlsplit(url).hostname or "")
+
+
+def is_loopback(host: str) -> bool:
+    """As a destination, so 0.0.0.0 is too."""
+    host = host.removesuffix(".")
     try:
         address = ipaddress.ip_address(host)
     except ValueError:

@@ -1,6 +1,5 @@
 """One session with a server, on the SDK. Import this module lazily."""
 
-import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
 from importlib.metadata import PackageNotFoundError, version
@@ -14,11 +13,12 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from pydantic import ValidationError
 
+from adapters.common.sdk_logs import allow_hushing, hushed
 from adapters.mcp.launch import Launch
 from adapters.mcp.listing import Listing
 from adapters.mcp.remote import Remote
 from adapters.mcp.stdio import Child
-from adapters.mcp.wire import Transport
+from adapters.mcp.wire import UNKNOWN, Transport
 from ports.errors import root_cause
 from ports.tools import ToolError
 from ports.values import JsonObject, well_formed
@@ -26,11 +26,8 @@ from ports.values import JsonObject, well_formed
 _MOST_PAGES = 100
 _LONGEST_PROBLEM = 2000
 _IN_DOUBT = (types.INTERNAL_ERROR, types.PARSE_ERROR, types.CONNECTION_CLOSED)
-UNKNOWN = "The call may have had its effect. Check before repeating it."
 
-# They quote what a server sent, and its URL. Failures are reported without them.
-for _name in ("client", "mcp.client"):
-    logging.getLogger(_name).setLevel(logging.CRITICAL)
+allow_hushing("client", "mcp", "httpx2")  # the SDK's session logs as "client"
 
 try:
     _US = types.Implementation(name="agentd", version=version("agentd-daemon"))
@@ -70,16 +67,17 @@ class Connection:
 
     @asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        async with self._transport.open() as (incoming, outgoing):
-            self._dispatcher = _Tolerant(incoming, outgoing)
-            self._session = ClientSession(
-                dispatcher=self._dispatcher,
-                message_handler=self._notice,
-                client_info=_US,
-                validate_tool_results=False,  # a server's patterns must not run on the event loop
-            )
-            async with self._session:
-                yield
+        with hushed():
+            async with self._transport.open() as (incoming, outgoing):
+                self._dispatcher = _Tolerant(incoming, outgoing)
+                self._session = ClientSession(
+                    dispatcher=self._dispatcher,
+                    message_handler=self._notice,
+                    client_info=_US,
+                    validate_tool_results=False,  # a server's patterns must not run on the event loop
+                )
+                async with self._session:
+                    yield
 
     async def list_tools(self) -> Listing:
         self.news = self.news if self.ended else anyio.Event()
@@ -101,7 +99,8 @@ class Connection:
         meta: Any = {"traceparent": traceparent} if traceparent else None
         self.calls += 1
         try:
-            result = await self._session.call_tool(tool, arguments, meta=meta, allow_input_required=True)
+            with hushed():  # the SDK sends in the caller's context
+                result = await self._session.call_tool(tool, arguments, meta=meta, allow_input_required=True)
         except ConnectionClosedError as error:
             raise ToolError(f"{server} did not answer: {self.explain(error)}\n{UNKNOWN}") from None
         except ValidationError:

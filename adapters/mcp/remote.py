@@ -16,6 +16,8 @@ from adapters.mcp.wire import LARGEST_MESSAGE, Streams
 
 _TIMEOUT = httpx2.Timeout(30, read=None)  # a start and a call have deadlines of their own
 _FAREWELL = httpx2.Timeout(1)
+# Each call holds a connection, and all turns share the client. The default would admit 100.
+_LIMITS = httpx2.Limits(max_connections=None, max_keepalive_connections=20)
 _LISTS_TOOLS = re.compile(rb'\{[^{]*"method": ?"tools/list"')
 
 
@@ -40,12 +42,14 @@ class Remote:
     def _client(self) -> httpx2.AsyncClient:
         headers = httpx2.Headers(self._settings.headers)
         headers["Accept-Encoding"] = "identity"
+        is_direct = bypasses_proxy(self._settings.url or "")
         return httpx2.AsyncClient(
             headers=headers,
             timeout=_TIMEOUT,
+            limits=_LIMITS,
             event_hooks={"request": [_hurry], "response": [self._inspect]},
             # Given a transport, it takes no proxy from the environment, but still its certificates.
-            transport=httpx2.AsyncHTTPTransport() if bypasses_proxy(self._settings.url or "") else None,
+            transport=httpx2.AsyncHTTPTransport(limits=_LIMITS) if is_direct else None,
         )
 
     async def _inspect(self, response: httpx2.Response) -> None:

@@ -11,6 +11,7 @@ from anyio.abc import TaskGroup
 from adapters.common.lazy import import_off_loop
 from adapters.mcp.launch import Launch
 from adapters.mcp.listing import Listing
+from adapters.mcp.wire import UNKNOWN
 from ports.mcp import McpSettings
 from ports.tools import ToolError
 from ports.values import JsonObject
@@ -83,7 +84,7 @@ class Server:
                 connection.end("it stopped answering")
             raise ToolError(
                 f"The MCP server {self.name} did not answer in {timeout:g} seconds, and was told to cancel. "
-                "The call may have had its effect. Check before repeating it."
+                + UNKNOWN
             )
         finally:
             self.calls -= 1

@@ -4,6 +4,7 @@ from contextlib import AbstractAsyncContextManager
 from typing import Any, Protocol, TypeAlias
 
 LARGEST_MESSAGE = 16 << 20
+UNKNOWN = "The call may have had its effect. Check before repeating it."
 
 Streams: TypeAlias = tuple[Any, Any]  # to read and to write; the SDK keeps their types private
 

@@ -1,7 +1,7 @@
 """Which model requests carry the turn's trace."""
 
+from adapters.common.proxies import is_loopback
 from adapters.models.provider import Provider
-from adapters.models.transports.network import is_loopback
 from ports.model import ModelRequest
 from ports.tracing import ONWARD, Onward
 

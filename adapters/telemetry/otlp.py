@@ -12,10 +12,13 @@ from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
 from adapters.common.proxies import bypasses_proxy
+from adapters.common.sdk_logs import allow_hushing, hushed
 from adapters.telemetry import conventions as names
 from adapters.telemetry.collector import Collector, Delivery
 from adapters.telemetry.span import Span
 from ports.tracing import Trace
+
+allow_hushing("opentelemetry.util.re")  # it reads the headers' variable too, and quotes what it dislikes
 
 
 class _Session(requests.Session):
@@ -27,14 +30,26 @@ class _Session(requests.Session):
     def request(self, *arguments: Any, **options: Any) -> requests.Response:
         if self.is_direct:  # and not trust_env, which would drop the environment's certificates too
             options["proxies"] = dict.fromkeys(("http", "https", "all"), "")
+        options["auth"] = _without_netrc
+        options["verify"] = self.verify  # or REQUESTS_CA_BUNDLE would beat OTEL_EXPORTER_OTLP_CERTIFICATE
         try:
-            return super().request(*arguments, **options)
+            response = super().request(*arguments, **options)
         except requests.ConnectionError as error:
             self.was_away = True
             cause: BaseException = error
             while cause.__context__:  # the outer ones quote the URL
                 cause = cause.__context__
             raise RuntimeError(f"the collector cannot be reached: {cause}") from None
+        if 300 <= response.status_code < 400:  # the SDK would take it for a delivery
+            raise RuntimeError(
+                "the collector answered with a redirect; set its endpoint to the final address"
+            )
+        return response
+
+
+def _without_netrc(request: requests.PreparedRequest) -> requests.PreparedRequest:
+    """Given no `auth`, requests lets ~/.netrc replace the Authorization header."""
+    return request
 
 
 class Exporter:
@@ -42,7 +57,8 @@ class Exporter:
         self.collector = collector
         self._session = _Session()
         self._session.is_direct = bypasses_proxy(collector.url)
-        self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers, session=self._session)
+        with hushed():
+            self._exporter = OTLPSpanExporter(collector.url, headers=collector.headers, session=self._session)
         self._scope = InstrumentationScope("agentd", collector.version)
         found = Resource.create({names.SERVICE_VERSION: collector.version})
         name = str(found.attributes[names.SERVICE_NAME])

@@ -1,6 +1,5 @@
 """The `web_fetch` tool."""
 
-import importlib
 import socket
 import ssl
 from collections.abc import Awaitable, Callable, Sequence
@@ -10,6 +9,7 @@ from typing import Annotated
 import anyio
 from msgspec import Meta
 
+from adapters.common.lazy import import_off_loop
 from adapters.common.tool import READS, CoreTool
 from adapters.web.content import Presenter
 from adapters.web.destinations import Destinations
@@ -52,7 +52,7 @@ class WebFetch(CoreTool[FetchArguments]):
         if self._action(url).host != action.host:  # the list may have changed since the approval, too
             raise ToolError("The URL is not on the host that was approved.")
         async with self._slots:
-            tls = self._tls = self._tls or await anyio.to_thread.run_sync(_load_client)
+            tls = self._tls = self._tls or await _load_client()
             with anyio.move_on_after(self._settings.timeout) as deadline:
                 outcome = await self._follow(url, tls, context)
             if deadline.cancelled_caught:
@@ -104,7 +104,7 @@ class WebFetch(CoreTool[FetchArguments]):
         raise ToolError(f"{url} does not lead to a public address, and web.private_hosts does not name it.")
 
 
-def _load_client() -> ssl.SSLContext:
+async def _load_client() -> ssl.SSLContext:
     """Both steps read many files."""
-    importlib.import_module("adapters.web.client")
-    return ssl.create_default_context()
+    await import_off_loop("adapters.web.client")
+    return await anyio.to_thread.run_sync(ssl.create_default_context)

@@ -1,5 +1,7 @@
 """Handing tasks to the official SDK's server, through the real container."""
 
+import logging
+
 import pytest
 from starlette.responses import Response
 
@@ -34,6 +36,13 @@ async def test_the_card_is_a_read_and_is_quoted(rig, remote):
     assert "| Researcher 1.2\n| Looks things up.\n| Skill Find: Finds papers." in results(rig.events)[0].text
     assert remote.requests[0]["x-key"] == TOKEN
     assert "authorization" not in remote.requests[0]
+
+
+async def test_the_libraries_log_neither_the_request_nor_the_card(rig, remote, caplog):
+    caplog.set_level(logging.INFO)
+    await rig.run(query(), "Done.", config=peer(remote))
+    assert "Researcher" in results(rig.events)[0].text
+    assert not [each for each in caplog.records if each.name.startswith(("a2a.client", "httpx2"))]
 
 
 async def test_a_plain_reply_is_the_result_and_can_be_followed_up(rig, remote):

@@ -1,5 +1,6 @@
 import asyncio
 import json
+import logging
 import socket
 from contextlib import asynccontextmanager
 
@@ -9,6 +10,10 @@ import uvicorn
 from aiohttp import web
 from mcp.server.mcpserver import MCPServer
 
+from adapters.mcp.connection import Connection
+from adapters.mcp.launch import Declared, Launch
+from adapters.mcp.variables import Secrets
+from ports.mcp import McpServerSettings
 from tests.mcp.support import DONE, nested, offered, results, texts, tool, use, warnings
 from tests.support.waiting import eventually
 
@@ -142,6 +147,38 @@ async def test_loopback_traffic_skips_the_proxy(rig, monkeypatch):
         monkeypatch.setenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", spans)
         await rig.run(use("ok"), DONE, config=config(url))
     assert (texts(rig.events), set(seen)) == (["ok"], {"/mcp"})  # a proxy is sent the whole URL
+
+
+async def test_the_libraries_log_no_url_and_are_not_silenced(rig, caplog):
+    caplog.set_level(logging.DEBUG)
+    async with Mock().serving() as url:
+        await rig.run(use("ok"), DONE, config=config(url))
+    logging.getLogger("client").info("the program's own")
+    assert texts(rig.events) == ["ok"]
+    assert TOKEN not in caplog.text
+    assert "the program's own" in caplog.text
+
+
+async def test_calls_do_not_wait_for_one_anothers_connections():
+    count = 101  # one more than httpx2's own limit
+    together = asyncio.Barrier(count)
+
+    class Slow(Mock):
+        async def handle(self, request):
+            if (await request.json())["method"] == "tools/call":
+                await together.wait()
+            return await super().handle(request)
+
+    async with (mock := Slow()).serving() as url:
+        settings = McpServerSettings(url=url, headers={"Authorization": f"Bearer {TOKEN}"})
+        connection = Connection(Launch(Declared("fake", settings), settings, Secrets(settings, {}), {}))
+        async with connection.open():
+            await connection.greet()
+            try:
+                await asyncio.gather(*(connection.call("ok", {}, None) for _ in range(count)))
+            finally:
+                await together.abort()
+    assert len(mock.called) == count
 
 
 async def test_a_refusal_names_its_status_and_no_secret(rig, caplog):

@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import socket
 import subprocess
 import sys
@@ -38,6 +39,8 @@ AMBIENT = {
         "X-Team: ambient\nAuthorization: ambient\nX-Api-Key: ambient\nuser-agent: ambient\nAccept: ambient",
     ),
     "GOOGLE_GENAI_USE_VERTEXAI": "true",
+    "GOOGLE_GENAI_API_VERSION": "ambient",
+    "GOOGLE_GENAI_CLIENT_MODE": "replay",
     "GOOGLE_CLOUD_PROJECT": "ambient",
 }
 
@@ -117,6 +120,24 @@ async def test_a_built_in_provider_honours_its_sdks_variables(
     router = make_router(environ={**AMBIENT, variable: server.url})
     await Client(router, server, f"{name}/m").ask(stream(api, "Hi"))
     assert server.requests[0].headers[header] == "ambient"
+
+
+async def test_the_sdks_log_nothing_of_agentds_requests_but_are_not_silenced(connect, server, api, caplog):
+    client = connect(api, api_key_header="X-Secret", base_url=f"{server.url}?key={KEY}")
+    await client.ask(stream(api, "Hi"))
+    caplog.set_level(logging.DEBUG)
+    await client.ask(stream(api, "Hi"))
+    assert caplog.messages == []
+    for name in ("openai._base_client", "anthropic._base_client", "google_genai.models"):
+        logging.getLogger(name).info("the program's own")
+    assert len(caplog.messages) == 3
+
+
+async def test_connecting_has_a_timeout_of_its_own(connect, api, monkeypatch):
+    monkeypatch.setattr("adapters.models.transports.connections._CONNECT_TIMEOUT", 0.01)
+    with socket.create_server(("127.0.0.1", 0)) as deaf:  # the handshake gets no answer
+        client = connect(api, base_url=f"https://127.0.0.1:{deaf.getsockname()[1]}", idle_timeout=20)
+        assert (await client.failure(b"")).kind == "unavailable"
 
 
 async def test_steps_share_one_connection(client, server, api):
@@ -217,6 +238,8 @@ async def test_a_proxy_that_refuses_a_tunnel_does_not_leak_its_password(connect,
         ("https://a.example", {"ALL_PROXY": "p:3128"}, "http://p:3128"),
         ("https://a.example", {"https_proxy": "http://p", "NO_PROXY": "other, .example"}, None),
         ("http://localhost:8080", {"http_proxy": "http://p"}, None),
+        ("http://0.0.0.0:8080", {"http_proxy": "http://p"}, None),
+        ("http://llama.localhost", {"http_proxy": "http://p"}, None),
     ],
 )
 def test_which_proxy_applies(base_url, environ, expected):

@@ -32,6 +32,7 @@ class Receiver(ThreadingHTTPServer):
         self.server_bind()
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.spans, self.requests, self.raw = [], [], b""
+        self.status = 200
         self.answering = threading.Event()
         self.answering.set()
 
@@ -69,7 +70,7 @@ class _Handler(BaseHTTPRequestHandler):
         for group in ExportTraceServiceRequest.FromString(body).resource_spans:
             service = _values(group.resource.attributes)["service.name"]
             self.server.spans += [_read(span, service) for scope in group.scope_spans for span in scope.spans]
-        self.send_response(200)
+        self.send_response(self.server.status)
         self.end_headers()
 
     def log_message(self, *_):

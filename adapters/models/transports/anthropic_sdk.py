@@ -2,6 +2,7 @@
 
 import anthropic
 
+from adapters.common.sdk_logs import allow_hushing
 from adapters.models.provider import Provider
 from adapters.models.transports.base import request_headers
 from adapters.models.transports.bytes_route import open_route
@@ -9,6 +10,8 @@ from adapters.models.transports.keep_alive import KeepAlive
 
 # Pinned, because agentd writes and reads the wire format itself, and every gateway knows this version.
 API_VERSION = "2023-06-01"
+
+allow_hushing("anthropic")
 
 
 async def connect(provider: Provider) -> KeepAlive:

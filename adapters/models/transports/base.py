@@ -11,9 +11,6 @@ from ports.model import ModelError
 if TYPE_CHECKING:
     from aiohttp import ClientResponse
 
-CONNECT_TIMEOUT = 30.0
-KEEP_ALIVE = 60.0  # long enough to outlast most tool calls
-
 _MAX_ERROR_BYTES = 64 * 2**10
 
 

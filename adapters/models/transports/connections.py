@@ -1,16 +1,27 @@
 """The aiohttp session that each SDK is given to send through."""
 
 import ssl
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractStreamWriter
+from aiohttp.connector import Connection
 
 from adapters.models.provider import Provider
 from adapters.models.transcript import Body
-from adapters.models.transports.base import CONNECT_TIMEOUT, KEEP_ALIVE
 from adapters.models.transports.network import proxy_url
 
 BROKEN = (aiohttp.ClientError, aiohttp.http.HttpProcessingError)
+
+_CONNECT_TIMEOUT = 30.0
+_KEEP_ALIVE = 60.0  # long enough to outlast most tool calls
+
+
+class _Connector(aiohttp.TCPConnector):
+    """The timeout is set here because google-genai replaces the session's with one that has no limit."""
+
+    async def connect(self, req: aiohttp.ClientRequest, traces: Any, timeout: Any) -> Connection:
+        return await super().connect(req, traces, aiohttp.ClientTimeout(sock_connect=_CONNECT_TIMEOUT))
 
 
 def open_session(
@@ -19,10 +30,10 @@ def open_session(
     proxy = proxy_url(provider)
     return aiohttp.ClientSession(
         # The caps on turns and requests bound these. A wait in the pool would pass for a silent server.
-        connector=aiohttp.TCPConnector(limit=0, keepalive_timeout=KEEP_ALIVE, ssl=context),
+        connector=_Connector(limit=0, keepalive_timeout=_KEEP_ALIVE, ssl=context),
         middlewares=middlewares,
         cookie_jar=aiohttp.DummyCookieJar(),
-        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_TIMEOUT),
+        timeout=aiohttp.ClientTimeout(),  # the exchange has deadlines of its own
         proxy=proxy,
     )
 

@@ -15,13 +15,12 @@ import anyio
 import anyio.to_thread
 from google import genai
 from google.genai import types
+from google.genai.client import DebugConfig
 
+from adapters.common.sdk_logs import allow_hushing
 from adapters.models.provider import Provider
 from adapters.models.transcript import Body
-from adapters.models.transports.base import (
-    Disconnected,
-    request_headers,
-)
+from adapters.models.transports.base import Disconnected, request_headers
 from adapters.models.transports.connections import BROKEN, open_session, payload_of
 from adapters.models.transports.keep_alive import KeepAlive
 from adapters.models.transports.network import ssl_context
@@ -31,6 +30,8 @@ from ports.model import ModelError
 _STUB = types.Content()
 
 _request: ContextVar[tuple[Body, Mapping[str, str]]] = ContextVar("gemini_request")
+
+allow_hushing("google_genai")
 
 
 class _Answered(BaseException):
@@ -91,12 +92,12 @@ async def connect(provider: Provider) -> KeepAlive:
         raise
 
 
-def endpoint(provider: Provider) -> tuple[str, str | None]:
-    """The base URL and the API version. None leaves the version to the SDK."""
+def endpoint(provider: Provider) -> tuple[str, str]:
+    """The base URL and the API version. Given no version, the SDK would take one from the environment."""
     if versioned := re.fullmatch(r"(.+://.+)/(v\d+(?:(?:alpha|beta)\d*)?)/?", provider.address):
         return versioned[1], versioned[2]
-    # The SDK's default, v1, lacks the aliases such as gemini-flash-latest.
-    return provider.address, "v1beta" if provider.host == "generativelanguage.googleapis.com" else None
+    # Google's v1 lacks the aliases such as gemini-flash-latest.
+    return provider.address, "v1beta" if provider.host == "generativelanguage.googleapis.com" else "v1"
 
 
 def _client(provider: Provider, session: aiohttp.ClientSession, context: ssl.SSLContext) -> genai.Client:
@@ -109,5 +110,9 @@ def _client(provider: Provider, session: aiohttp.ClientSession, context: ssl.SSL
         client_args={"verify": context, "trust_env": False},
         async_client_args={"verify": context, "ssl": context, "trust_env": False},
     )
-    # The middleware sends the real key. Given none here, the SDK would look for the operator's.
-    return genai.Client(vertexai=False, api_key="unused", http_options=options)
+    return genai.Client(
+        vertexai=False,
+        api_key="unused",  # the middleware sends the real one. Given none, the SDK looks for the operator's
+        http_options=options,
+        debug_config=DebugConfig(client_mode=None),  # or a variable could make it play recordings
+    )

@@ -7,6 +7,9 @@ as it is picked. The request never reached the model then, so sending it again i
 import time
 from collections.abc import Callable, Mapping
 
+from aiohttp import ClientResponse
+
+from adapters.common.sdk_logs import hushed
 from adapters.models.transcript import Body
 from adapters.models.transports.base import Disconnected, Transport, refusal
 from adapters.models.transports.connections import BROKEN
@@ -28,15 +31,8 @@ class KeepAlive:
         on_chunk: Callable[[bytes], None],
     ) -> None:
         """Raises ModelError for a refusal, and Disconnected."""
-        maybe_stale = self._pooled > 0
-        self._pooled -= maybe_stale
-        started = time.monotonic()
-        try:
-            response = await self._transport.post(model, body, headers)
-        except Disconnected:
-            if not maybe_stale or time.monotonic() - started > _AT_ONCE:
-                raise
-            response = await self._transport.post(model, body, headers)
+        with hushed():
+            response = await self._post(model, body, headers)
         body.clear()  # or each open stream would keep its request
         try:
             if not 200 <= response.status < 300:
@@ -52,3 +48,14 @@ class KeepAlive:
 
     async def aclose(self) -> None:
         await self._transport.aclose()
+
+    async def _post(self, model: str, body: Body, headers: Mapping[str, str]) -> ClientResponse:
+        maybe_stale = self._pooled > 0
+        self._pooled -= maybe_stale
+        started = time.monotonic()
+        try:
+            return await self._transport.post(model, body, headers)
+        except Disconnected:
+            if not maybe_stale or time.monotonic() - started > _AT_ONCE:
+                raise
+            return await self._transport.post(model, body, headers)

@@ -1,10 +1,10 @@
 """The proxy and the certificates for a provider, from the standard variables."""
 
-import ipaddress
 import ssl
 from urllib.parse import urlsplit
 from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
+from adapters.common.proxies import is_loopback
 from adapters.models.provider import Provider
 from ports.model import ModelError
 
@@ -31,13 +31,6 @@ def proxy_url(provider: Provider) -> str | None:
         "bad_request",
         f"{name.upper()} is not an http or https URL; correct it, or list {provider.host} in NO_PROXY",
     )
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def ssl_context(provider: Provider) -> ssl.SSLContext:

@@ -2,10 +2,13 @@
 
 import openai
 
+from adapters.common.sdk_logs import allow_hushing
 from adapters.models.provider import Provider
 from adapters.models.transports.base import request_headers
 from adapters.models.transports.bytes_route import open_route
 from adapters.models.transports.keep_alive import KeepAlive
+
+allow_hushing("openai")
 
 
 async def connect(provider: Provider) -> KeepAlive:
