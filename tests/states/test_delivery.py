@@ -198,6 +198,7 @@ async def test_turns_beyond_the_concurrency_limit_wait_their_turn(rig):
         assert [(await agent.service.wait(turn)).status for turn in turns] == ["completed"] * 3
 
 
+@pytest.mark.sqlite
 async def test_a_full_queue_refuses_and_stores_nothing(rig):
     async with rig.open(HELD, config={"limits": {"max_open_turns": 1}}) as agent:
         await agent.start()

@@ -54,7 +54,7 @@ async def test_a_crash_at_any_append_repeats_no_effect_and_leaves_a_valid_histor
         for nth in itertools.count(1):
             effects.clear()
             (tmp_path / str(nth)).mkdir()
-            rig = Rig(server, tmp_path / str(nth))
+            rig = Rig(server, tmp_path / str(nth), one_of_many=True)
             try:
                 async with rig.open(as_daemon=False, tools=tools, rewire=Crash(nth, stored).rewire) as agent:
                     await agent.run(turn_id="t", model=MODELS["anthropic"])

@@ -1,6 +1,7 @@
 """The real container in the test's own process, with a real journal and the scripted server."""
 
 import dataclasses
+import secrets
 import time
 from contextlib import asynccontextmanager
 from functools import partial
@@ -19,13 +20,15 @@ from agentd.api import (
     TurnRequest,
     open_service,
 )
+from tests.support import scripts
 from tests.support.scripts import config_for
 from tests.support.waiting import eventually
 
 
 class Rig:
-    def __init__(self, server, folder):
+    def __init__(self, server, folder, *, one_of_many=False):
         self.server = server
+        self._apart = {"schema_name": f"test_{secrets.token_hex(6)}"} if one_of_many else {}
         self.home = folder / "state"
         self.cwd = folder / "project"
         self.cwd.mkdir()
@@ -33,7 +36,8 @@ class Rig:
     @asynccontextmanager
     async def open(self, *replies, config=None, as_daemon=True, clock=None, **extensions):
         self.server.add(*replies)
-        settings = Settings(**config_for(self.server, **(config or {})))
+        journal = {"journal": self._apart} if scripts.JOURNAL else {}
+        settings = Settings(**config_for(self.server, **journal | (config or {})))
         async with open_service(
             settings, home=self.home, as_daemon=as_daemon, extensions=Extensions(clock=clock, **extensions)
         ) as service:

@@ -40,7 +40,7 @@ class Trial:
 
     def __init__(self, server, folder, api):
         folder.mkdir()
-        self.rig, self.api = Rig(server, folder), api
+        self.rig, self.api = Rig(server, folder, one_of_many=True), api
         (self.rig.cwd / "notes").write_text("buy milk\n")
         (self.rig.cwd / "tally").write_text("count:\n")
         self.effects, self.acknowledged, self.last_request = [], set(), None

@@ -181,7 +181,7 @@ class Machine(RuleBasedStateMachine):
     def __init__(self, server, folder, seen):
         super().__init__()
         folder.mkdir()
-        self.rig, self.seen, self.world = Rig(server, folder), seen, None
+        self.rig, self.seen, self.world = Rig(server, folder, one_of_many=True), seen, None
         self.names = (f"t{number}" for number in itertools.count())
         self.stack = ExitStack()
 
