@@ -11,6 +11,7 @@ from ports.events import ApprovalDecided, ApprovalRequested, ToolDecided
 from ports.policy import Verdict
 from ports.tools import ToolError
 from ports.values import new_id
+from states.gate import overtaken
 from states.limits import budget_spent, cap_reached
 from states.previews import preview_batch
 from states.projection import Call
@@ -42,6 +43,8 @@ async def settle(session: Session, call: Call) -> Wait | None:
         pass  # only its own decision settles it, or that could be accepted and then ignored
     elif by := session.state.standing.get(_coverage(session, call)):
         _record(session, call, Verdict("allowed", by, "allowed for the session"))
+    elif call.kind == "call" and (withdrawn := overtaken(session)):
+        _record(session, call, withdrawn)
     elif not can_settle(session, call):
         block(session, call)
     else:

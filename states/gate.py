@@ -22,6 +22,11 @@ _REFUSALS = {
     "unanswered": "No answer: {reason} Go on with the most reasonable assumption, and say which you made.",
 }
 _MOVED = "Not run: what this call would touch, or the mode, changed after it was checked. Make it again."
+_STEERED = Verdict(
+    "invalid",
+    "steer",
+    "Not run: the user has said more. Read that, and make the call again if it still fits.",
+)
 _STALE = "Not run: the file has changed since this change was approved. Read it, and make the call again."
 
 
@@ -45,11 +50,28 @@ async def confirm(session: Session, call: Call) -> None:
         covered = verdict.outcome == "allowed" or (call.approved and set(verdict.opens) <= set(call.opened))
         if action != call.action or not covered:
             verdict = Verdict("invalid", "gate", _MOVED)
+        elif call.verdict and call.verdict.by == "judge" and (outdated := _judge_outdated(session)):
+            verdict = outdated
         elif not await is_as_shown(kit, call):
             verdict = Verdict("invalid", "gate", _STALE)
         else:
             return
     session.record(ToolDecided(session.turn.id, call.request.id, verdict, action))
+
+
+def overtaken(session: Session) -> Verdict | None:
+    """For a call that is about to be put to the approver, if that would be on old terms."""
+    settings = session.turn.settings
+    if settings.mode != session.kit.settings.mode:
+        return Verdict("invalid", "gate", _MOVED)
+    return _judge_outdated(session) if settings.answerer == "judge" else None
+
+
+def _judge_outdated(session: Session) -> Verdict | None:
+    """The judge stands in for the user, so it yields to their newer words, and to their taking over."""
+    if session.turn.settings.answerer != "judge":
+        return Verdict("invalid", "gate", _MOVED)
+    return _STEERED if any(steer.prompt.own_words for steer in session.state.steers) else None
 
 
 def refusal(verdict: Verdict) -> str:

@@ -138,7 +138,7 @@ class Director:
             await self._refuse(
                 call, f"{problem}. If you trust the file, and want that done again, add --trust"
             )
-        if verdict.outcome == "invalid" or (recorded.decision and not recorded.decision.lapsed):
+        if verdict.by == "tool" or (recorded.decision and not recorded.decision.lapsed):
             return Wait()  # as it did then, so the change is previewed, and an answer reaches its tool
         await self._take_mode(seq)
         return Answer(Verdict(verdict.outcome, verdict.by, verdict.reason))

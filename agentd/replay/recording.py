@@ -54,6 +54,7 @@ class Step:
     reply: events.ModelReplied
     fallbacks: int  # before it
     calls: list[RecordedCall]
+    ceiling: int | None = None  # the window that an overflow had revealed
     plan: RecordedCall | None = None
     sent_back: bool = False  # by a hook or the schema
     waited: bool = False  # for jobs or hooks, at what would have been the end
@@ -65,6 +66,7 @@ class RecordedTurn:
     id: str
     prompt: UserMessage
     settings: TurnSettings
+    inherits: bool = False  # its session was given a history, as a fork is
     steps: list[Step] = field(default_factory=list)
     modes: list[tuple[int, Mode]] = field(default_factory=list)  # at each event that depends on the mode
     fallbacks: int = 0
@@ -95,14 +97,16 @@ class Recorder:
         self._session_id, self._history = session_id, History(session_id, self._note)
         self._turn: RecordedTurn | None = None
         self._calls: dict[str, RecordedCall] = {}  # of the last reply
+        self._inherits = False
 
     def add(self, event: events.Event, at: float) -> None:
         self._history.add(event, at)
 
     def _note(self, record: Record, fingerprint: str) -> None:
         event, live = record.event, self._history.state.turn
+        self._inherits |= isinstance(event, events.TurnAccepted) and bool(event.history)
         if isinstance(event, events.TurnStarted) and live and not live.settings.chore:
-            self._turn = RecordedTurn(self._session_id, live.id, live.prompt, live.settings)
+            self._turn = RecordedTurn(self._session_id, live.id, live.prompt, live.settings, self._inherits)
             self._turn.modes.append((record.seq, live.settings.mode))
             self.turns.append(self._turn)
         if (turn := self._turn) is None or event.turn_id != turn.id:
@@ -113,14 +117,14 @@ class Recorder:
         elif live:
             if isinstance(event, _GATE | events.AnswerRefused):
                 turn.modes.append((record.seq, live.settings.mode))
-            self._note_step(turn, record.seq, event)
+            self._note_step(turn, record.seq, event, live.ceiling)
             self._note_call(record.seq, event, live.settings.mode)
 
-    def _note_step(self, turn: RecordedTurn, seq: int, event: events.Event) -> None:
+    def _note_step(self, turn: RecordedTurn, seq: int, event: events.Event, ceiling: int | None) -> None:
         match event:
             case events.ModelReplied():
                 self._calls = {call.id: RecordedCall(call) for call in event.message.calls}
-                turn.steps.append(Step(seq, event, turn.fallbacks, list(self._calls.values())))
+                turn.steps.append(Step(seq, event, turn.fallbacks, list(self._calls.values()), ceiling))
                 if any(call.name.startswith(STAND_IN_PREFIX) for call in event.message.calls):
                     turn.native = event.message.origin.provider if event.message.origin else turn.native
             case events.ModelFailed():
@@ -142,6 +146,8 @@ class Recorder:
     def _note_call(self, seq: int, event: events.Event, mode: Mode) -> None:
         match event:
             case events.ToolDecided() if call := self._calls.get(event.call_id):
+                if event.verdict.by == "steer":  # none is replayed, so this stands for the judge's answer
+                    del call.verdicts[1:]
                 call.verdicts.append(Decided(seq, event.verdict, mode))
                 call.action = call.action or event.action
             case events.ApprovalRequested() if call := self._calls.get(event.call_id):
