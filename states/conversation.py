@@ -6,6 +6,7 @@ from msgspec import Struct, field
 
 from ports.events import ContextChanged, HistoryCompacted
 from ports.messages import AssistantMessage, Message, Text, UserMessage
+from states.compaction.wording import carried_in
 from states.sizes import reasoning_in, size_of
 
 
@@ -77,7 +78,7 @@ class Conversation(Struct):
     def rewrite(self, history: Sequence[Message]) -> None:
         self.messages = self.messages[: self._start]
         self.size = self.reasoning = self.overhead = 0
-        self.rewritten, self.only_grew, self.carried = True, False, ""
+        self.rewritten, self.only_grew, self.carried = True, False, carried_in(history)
         self.add(*history)
 
 

@@ -48,17 +48,19 @@ def is_nearly_full(session: Session) -> bool:
 
 
 def result_room(session: Session) -> int:
+    return result_room_in(window(session), len(session.state.batch) or 1)
+
+
+def result_room_in(whole: int | None, calls: int) -> int:
     """In bytes, for one tool's result: an eighth of the window, and a third for its whole batch."""
-    whole, calls = window(session), len(session.state.batch) or 1
-    room = _share_in_bytes(session, 8, _LARGEST_RESULT)
+    room = _share_in_bytes(whole, 8, _LARGEST_RESULT)
     of_batch = room if whole is None else whole * BYTES_PER_TOKEN // (3 * calls)
     return max(_LEAST_RESULT, min(room, of_batch))
 
 
 def memory_room(session: Session) -> int:
-    return max(_LEAST_RESULT, _share_in_bytes(session, 6, LARGEST_MEMORY))
+    return max(_LEAST_RESULT, _share_in_bytes(window(session), 6, LARGEST_MEMORY))
 
 
-def _share_in_bytes(session: Session, parts: int, most: int) -> int:
-    whole = window(session)
+def _share_in_bytes(whole: int | None, parts: int, most: int) -> int:
     return most if whole is None else min(most, whole * BYTES_PER_TOKEN // parts)

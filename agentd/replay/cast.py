@@ -7,6 +7,7 @@ from functools import partial
 
 from msgspec import structs
 
+from agentd.replay.recording import Step
 from agentd.replay.stage import Stage
 from ports.approver import Answer, Question, Wait
 from ports.bundle import Ports
@@ -20,7 +21,8 @@ from ports.sandbox import Workspace
 from ports.scene import Scene
 from ports.toolbox import Toolbox
 from ports.tools import Action, Preview, Previewing, Tool, ToolContext, ToolOutput
-from ports.values import JsonObject
+from ports.values import JsonObject, well_formed
+from states.window import result_room_in
 
 Describe = Callable[[str, str], Awaitable[ModelInfo]]
 
@@ -136,8 +138,25 @@ class _Tool:
         return await self._inner.plan(arguments, workspace)
 
     async def run(self, arguments: JsonObject, action: Action, context: ToolContext) -> ToolOutput:
-        run = partial(self._inner.run, arguments, action, structs.replace(context, start_children=None))
-        return await self._stage.directors[context.turn_id].run(context.call_id, action, run)
+        director = self._stage.directors[context.turn_id]
+        step, context = director.turn.steps[director.steps - 1], structs.replace(context, start_children=None)
+        return await director.run(
+            context.call_id, action, partial(self._run, step, arguments, action, context)
+        )
+
+    async def _run(
+        self, step: Step, arguments: JsonObject, action: Action, context: ToolContext
+    ) -> ToolOutput:
+        """Nothing overflows in a replay, so the loop does not know how little room the call had."""
+        if not step.ceiling:
+            return await self._inner.run(arguments, action, context)
+        window = min(step.ceiling, context.window or step.ceiling)
+        room = result_room_in(window, len(step.calls))
+        output = await self._inner.run(arguments, action, structs.replace(context, window=window, room=room))
+        data, pad = well_formed(output.text).encode(), context.scratchpad
+        if output.bounded or pad is None or len(data) <= room:
+            return output
+        return structs.replace(output, text=(await pad.fit(self.spec.name, data, room)).text)
 
 
 class _PreviewingTool(_Tool):

@@ -102,6 +102,11 @@ class Performance:
             await service.ports.answers.check_schema(settings.schema)
         for notice in settings.bounds.notices:
             stage.note(notice)
+        if turn.inherits:
+            stage.note(
+                f"session {turn.session_id} is a fork, or was given a history. The calls in that are not "
+                "run, so it needs the files as they left them"
+            )
         for name in sorted(set(turn.settings.granted).difference(terms.env)):
             stage.note(f"the recorded commands had the variable {name}; --env {name} passes yours")
         director = Director(stage, service, turn, likeness, session_id, self._play_child)

@@ -1,9 +1,10 @@
 """What the summariser is asked, and what the model is told afterwards."""
 
 import re
+from collections.abc import Sequence
 
 from ports.agents import CompactionStyle
-from ports.messages import Text, UserMessage
+from ports.messages import Message, Text, UserMessage
 
 _INSTRUCTION = (
     "The conversation above is about to leave your context. Write the notes from which you will go on: "
@@ -18,6 +19,7 @@ _NOTICE = (
     "Earlier messages were replaced by a summary, {where}. If a request is still open, it follows: "
     "go on from where the summary and the later messages leave off, and do not start it again."
 )
+_SUMMARY = re.compile(r"<SUMMARY>\n(.*?)\n</SUMMARY>", re.DOTALL)
 _OUR_TAG = re.compile(r"<(?=/?(?:system-reminder|SUMMARY|COMPACTION_NOTICE))", re.IGNORECASE)
 
 
@@ -33,6 +35,13 @@ def notice(style: CompactionStyle, carried: str) -> tuple[UserMessage, ...]:
     blocks = [f"<SUMMARY>\n{_OUR_TAG.sub('&lt;', carried)}\n</SUMMARY>"] if carried else []
     blocks += [f"<COMPACTION_NOTICE>\n{text}\n</COMPACTION_NOTICE>"] if text else []
     return (UserMessage((Text("\n".join(blocks)),), hidden=True),) if blocks else ()
+
+
+def carried_in(history: Sequence[Message]) -> str:
+    """The summaries at its head, as `notice` put them there."""
+    first = history[0] if history else None
+    found = _SUMMARY.match(first.text) if isinstance(first, UserMessage) and first.hidden else None
+    return found[1] if found else ""
 
 
 RESUMED = UserMessage((Text("(The conversation goes on from its summary.)"),), hidden=True)
