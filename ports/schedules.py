@@ -1,5 +1,6 @@
 """The `[schedules]` and `[heartbeat]` tables, and the port through which a turn keeps schedules."""
 
+import re
 from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Literal, Protocol, TypeAlias
@@ -18,6 +19,12 @@ HEARTBEAT_PROMPT = (
     "This is a periodic heartbeat, and nobody is waiting for an answer. If any of your standing duties "
     "or unfinished work needs attention now, see to it. Otherwise say in one line that all is well."
 )
+_FIRING = re.compile(r"schedule_(.+)_\d{8}T\d{6}Z_\w+")
+
+
+def schedule_of(turn_id: str) -> str | None:
+    """The name of the schedule whose firings have such ids."""
+    return found[1] if (found := _FIRING.fullmatch(turn_id)) else None
 
 
 def _as_text(value: object) -> object:

@@ -18,6 +18,8 @@ def chat_text(data: JsonObject) -> str:
     who = f"agent {_code(data['agent'], 80)}" if data["agent"] else "a turn"
     if data["label"] is not None:
         who = f"the child {_code(data['label'], 80)}"
+    if data["schedule"]:
+        who += f" of schedule {_code(data['schedule'], 80)}"
     lines = [f"agentd: {who} in session {session} {_OUTCOMES.get(data['status'], data['status'])}"]
     for approval in data["approvals"][:_SHOWN_APPROVALS]:
         lines += _approval(approval)

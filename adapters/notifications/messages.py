@@ -12,6 +12,7 @@ from ports.errors import StorageError
 from ports.events import TurnEnded, TurnParked
 from ports.journal import Approval, Journal, Outcome
 from ports.notifications import NotificationTable
+from ports.schedules import schedule_of
 from ports.turns import Result
 from ports.values import JsonObject
 
@@ -92,6 +93,7 @@ async def _data(journal: Journal, result: Result, waiting: list[Approval]) -> Js
         "root_turn_id": parent.root_turn if parent else result.turn_id,
         "label": parent.label[:_LONGEST_REASON] if parent else None,
         "agent": settings.agent,
+        "schedule": schedule_of(parent.root_turn if parent else result.turn_id),
         "cwd": settings.cwd,
         "text": result.text[:_LONGEST_TEXT],
         "truncated": len(result.text) > _LONGEST_TEXT,

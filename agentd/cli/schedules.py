@@ -146,7 +146,8 @@ def _note(schedule: Json) -> str:
     if last and last["reason"]:
         return f"{last['outcome']}: {last['reason']}"
     if turn and turn["status"] not in ("completed", "queued", "running", "waiting"):
-        return f"{turn['status']}: see `agentd show {turn['turn_id']}`"
+        cause = f"{turn['error']['message'][:300].rstrip('.')}; " if turn["error"] else ""
+        return f"{turn['status']}: {cause}see `agentd show {turn['turn_id']}`"
     return ""
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from agentd.schedules.offer import is_offered
 from agentd.schedules.records import Schedule
 from agentd.service.acceptance import check_can_resume, effective_settings, with_models
+from agentd.service.histories import agent_name
 from agentd.service.permissions import permitted_approver
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service
@@ -21,6 +22,7 @@ from ports.turns import TurnSettings
 
 N = TypeVar("N", int, float)
 
+_DAY = 86_400
 _STRICTEST_FIRST: tuple[Mode, ...] = ("readonly", "plan", "standard", "auto-with-judge", "auto")
 
 
@@ -30,6 +32,7 @@ async def check_request(service: Service, request: TurnRequest) -> None:
 
 
 async def start_turn(service: Service, schedule: Schedule, turn_id: str) -> None:
+    await _check_day_is_not_spent(service, schedule)
     request, rights = replace(schedule.definition.request, turn_id=turn_id), schedule.definition.rights
     if rights:
         # No request can carry a turn's rights or a model's words.
@@ -40,6 +43,20 @@ async def start_turn(service: Service, schedule: Schedule, turn_id: str) -> None
         await service.submit(Submission(request.session_id, accepted, request.fingerprint()))
     else:
         await service.start(request)
+
+
+async def _check_day_is_not_spent(service: Service, schedule: Schedule) -> None:
+    """One turn a day meets a daily cap, so that people hear of it. More would only pile prompts up."""
+    ports = service.ports
+    last = await ports.journal.turn(schedule.last_turn) if schedule.last_turn else None
+    if not (last and last.result and last.result.error and last.result.error.kind == "max_daily_cost"):
+        return
+    accepted = await ports.journal.read(last.session_id, last.after, 1)
+    is_todays = any(record.at // _DAY == ports.clock.now() // _DAY for record in accepted)
+    settings = await ports.journal.settings_of(last.turn_id)
+    is_same_agent = schedule.definition.request.agent in (None, settings.agent, agent_name(settings))
+    if is_todays and is_same_agent and (spent := await ports.budget.exhausted(settings, None)):
+        raise UsageError(spent.message)
 
 
 async def _as_of_now(service: Service, rights: TurnSettings, session_id: str) -> TurnSettings:

@@ -8,6 +8,7 @@ from agentd.schedules.records import Schedule, Source
 from agentd.service.requests import TurnRequest
 from ports.journal import Journal, Progress
 from ports.schedules import Missed, Overlap, When
+from ports.turns import Failure
 from ports.values import Value
 
 State: TypeAlias = Literal["active", "queued", "paused", "done"]  # queued: a firing waits to start
@@ -23,6 +24,7 @@ class LastTurn(Value, frozen=True):
     turn_id: str
     session_id: str
     status: Progress
+    error: Failure | None = None
 
 
 class ScheduleInfo(Value, frozen=True):
@@ -45,6 +47,7 @@ async def info_of(schedule: Schedule, journal: Journal) -> ScheduleInfo:
     definition, last, next_at = schedule.definition, schedule.last, schedule.next_at
     when = definition.when
     turn = await journal.turn(schedule.last_turn) if schedule.last_turn else None
+    error = turn.result.error if turn and turn.result else None
     return ScheduleInfo(
         schedule.name,
         schedule.source,
@@ -57,7 +60,7 @@ async def info_of(schedule: Schedule, journal: Journal) -> ScheduleInfo:
         definition.request,
         None if next_at is None or schedule.paused else timing.local(next_at, when),
         LastFiring(timing.local(last.due, when), last.outcome, last.reason) if last else None,
-        LastTurn(turn.turn_id, turn.session_id, turn.status) if turn else None,
+        LastTurn(turn.turn_id, turn.session_id, turn.status, error) if turn else None,
         (schedule.host,) if schedule.host else tuple(sorted(schedule.doors)),
     )
 
