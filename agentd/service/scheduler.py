@@ -287,6 +287,10 @@ class Scheduler:
                 await check_model(settings, self.setup.ports)
             else:
                 await check_can_resume(settings, self.setup.settings, self.setup.ports)
+            if not here:  # outside a cluster, a family is taken over whole
+                for kin in await self._journal.family(turn.root or turn.turn_id):
+                    if kin.turn.runner == "gone" and not kin.turn.has_ended:
+                        await check_model(await self._journal.settings_of(kin.turn.turn_id), self.setup.ports)
         except UsageError as error:
             elsewhere = (
                 "Start the daemon" if turn.by_daemon else "Run `agentd wait --standalone` with its own config"

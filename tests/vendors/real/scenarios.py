@@ -187,6 +187,23 @@ def test_a_killed_daemon_takes_the_cli_along_and_repeats_nothing(stage):
     assert "Wait for long." in everything(stage.server.requests[-1])
 
 
+def test_its_subagent_parks_an_approval_across_a_restart(stage):
+    policy = {"mode": "standard", "approver": "park"}
+    tasks = [{"prompt": "Append a line.", "label": "writer", "write": True}]
+    stage.open(lent("agent", tasks=tasks), lent("bash", command="echo once | tee -a log"), policy=policy)
+    assert stage.run("Delegate.", "--turn-id", "t").returncode == 5
+    until(lambda: not stage.processes())
+    stage.daemon.kill()
+    stage.daemon.wait()
+    stage.open(answer("Appended.", "<result>once"), answer("Done.", "writer: completed"), policy=policy)
+    [approval] = stage.agentd("approvals", "--output", "json").result["approvals"]
+    stage.agentd("approve", approval["approval_id"])
+    assert (stage.agentd("wait", "t").stdout, stage.server.script_errors) == ("Done.\n", [])
+    assert (stage.cwd / "log").read_text() == "once\n"
+    child, parent = map(everything, stage.server.requests[-2:])
+    assert ("Append a line." in child, "Delegate." in child, "Delegate." in parent) == (True, False, True)
+
+
 def test_a_401_fails_at_once(stage):
     stage.open(key="a-wrong-dummy-key")
     ran = stage.run("Hello?")
