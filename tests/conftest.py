@@ -1,5 +1,7 @@
+import gc
 import os
 import signal
+import tempfile
 
 import pytest
 import structlog
@@ -15,6 +17,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _KEPT = ("PATH", "LANG", "CI", "TMPDIR")
 
+gc.disable()  # nearly all that collecting the tests makes is kept
+
+
+def pytest_collection_finish():
+    gc.freeze()
+    gc.set_threshold(20_000, 20, 20)
+    gc.enable()
+
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path_factory):
@@ -22,7 +32,7 @@ def clean_environment(monkeypatch, tmp_path_factory):
     for name in list(os.environ):
         if name not in _KEPT and not name.startswith("PYTEST_"):
             monkeypatch.delenv(name)
-    monkeypatch.setenv("HOME", str(tmp_path_factory.mktemp("home")))
+    monkeypatch.setenv("HOME", tempfile.mkdtemp(prefix="home", dir=tmp_path_factory.getbasetemp()))
 
 
 @pytest.fixture(autouse=True)
