@@ -150,10 +150,10 @@ def test_what_crosses_the_socket_fits_the_printed_schema(site):
     jsonschema.Draft202012Validator.check_schema(schema)
 
     def fits(value, part):
-        jsonschema.validate(value, {**part, "$defs": schema["$defs"]})
+        jsonschema.Draft202012Validator({**part, "$defs": schema["$defs"]}).validate(value)
 
     def exchange(method, **params):
-        jsonschema.validate(request(method, **params), schema)
+        fits(request(method, **params), schema)
         result = site.client.call(method, **params)
         fits(result, schema["results"][method])
         return result
@@ -171,7 +171,7 @@ def test_what_crosses_the_socket_fits_the_printed_schema(site):
     for event in exchange("session/events", session_id="s")["events"]:
         fits(event["data"], schema["events"][event["type"]])
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate(request("turn/start", prompt=1), schema)
+        fits(request("turn/start", prompt=1), schema)
 
 
 def test_each_declared_method_has_a_handler():
