@@ -2,14 +2,16 @@
 
 from agentd.config import load_settings
 from agentd.container import Extensions, open_service
+from agentd.http.embedding import serve_runtime
 from agentd.http.options import HostOptions
-from agentd.http.runtime import Emit, Runtime, serve_runtime
+from agentd.http.runtime import Emit, Runtime
 from agentd.http.wire import Checkpoint, Grants, Start
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service, Started
 from agentd.settings import Settings
 from ports.activity import Activity
-from ports.agents import Agent, Place
+from ports.agent_place import Place
+from ports.agents import Agent
 from ports.answers import AnswerReader, Mismatch
 from ports.approver import Answer, Approver, Question, Wait
 from ports.bounds import Bounds, BoundsSource
@@ -32,7 +34,8 @@ from ports.messages import (
     ToolResults,
     UserMessage,
 )
-from ports.model import Model, ModelChoice, ModelError, ModelInfo, ModelRequest, Reply
+from ports.model import Model, ModelError, ModelInfo, ModelRequest, Reply
+from ports.model_choice import ModelChoice
 from ports.modes import Mode
 from ports.plugins import PolicyCheck
 from ports.policy import Policy, Rules, Verdict

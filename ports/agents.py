@@ -1,29 +1,13 @@
 """The agents port: folders that define an agent."""
 
-import hashlib
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias
+from typing import Literal, Protocol, TypeAlias
 
+from ports.agent_place import Place
+from ports.policy import Rules
 from ports.values import Value
 
-if TYPE_CHECKING:
-    from ports.policy import Rules
-
 OPERATOR_PREFIX = "operator/"  # before a name, it passes over the workspace's agents
-
-
-class Place(Value, frozen=True, omit_defaults=True):
-    """Where an agent is. Journalled with each of its turns, so it holds no file's content."""
-
-    name: str
-    folder: str  # absolute, with no symlink in it
-    root: str | None  # the workspace that holds it; None for one of the operator's
-    state: str  # holds its MEMORY.md, session.jsonl and scratchpad/: the folder, unless that is read-only
-    shadows: bool = False  # it is untrusted, and was found by the name of one of the operator's
-
-    @property
-    def standing_session(self) -> str:
-        return f"agent_{self.name[:100]}_{hashlib.sha256(self.folder.encode()).hexdigest()[:8]}"
 
 
 class CompactionStyle(Value, frozen=True):
@@ -93,12 +77,12 @@ class Agents(Protocol):
     async def model_of(self, place: Place) -> str | None:
         """The name under which the model port serves its runtime.json, if it has one."""
 
-    async def load(self, place: Place, rules: "Rules") -> Agent: ...
+    async def load(self, place: Place, rules: Rules) -> Agent: ...
 
     async def listing(self, cwd: str) -> list[AgentSummary]:
         """Every agent that `find` could name, broken or not, in name order."""
 
-    async def inspect(self, place: Place, rules: "Rules") -> AgentReport:
+    async def inspect(self, place: Place, rules: Rules) -> AgentReport:
         """Describes a broken agent too."""
 
     async def create(self, name: str, cwd: str) -> Place:

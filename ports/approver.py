@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from ports.messages import ToolCall
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.policy import Verdict
 from ports.tools import Action
 from ports.turns import TurnSettings

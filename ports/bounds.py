@@ -4,7 +4,7 @@ from typing import Literal, Protocol, TypeAlias
 
 from msgspec.structs import replace
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.modes import MODES, Mode
 from ports.sandbox import Profile
 from ports.values import Value

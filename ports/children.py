@@ -6,28 +6,15 @@ from typing import Protocol
 from msgspec import Struct
 from pydantic import NonNegativeInt, PositiveInt
 
-from ports.agents import Place
-from ports.family import Role
+from ports.family import Task
 from ports.tables import Table
 from ports.turns import Result, TurnSettings
-from ports.values import Value
 
 
 class SubagentSettings(Table):
     max_depth: NonNegativeInt = 1  # 0 takes the tool away
     max_per_turn: PositiveInt = 64  # calls to other agents count too
     models: dict[str, str] = {}  # that a task or a preset may name, by that name
-
-
-class Task(Value, frozen=True):
-    prompt: str
-    label: str
-    read_only: bool = True
-    background: bool = False
-    worktree: bool = False
-    model: str | None = None  # by default the parent's, or the peer's own
-    role: Role = Role()
-    peer: Place | None = None
 
 
 class Caller(Struct, frozen=True):

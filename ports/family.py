@@ -2,6 +2,7 @@
 
 from fnmatch import fnmatchcase
 
+from ports.agent_place import Place
 from ports.modes import READING_MODES, Mode
 from ports.values import Value
 
@@ -39,3 +40,16 @@ class Role(Value, frozen=True, omit_defaults=True):
     def has_tool(self, name: str) -> bool:
         listed = self.tools is None or any(fnmatchcase(name, pattern) for pattern in self.tools)
         return listed and not any(fnmatchcase(name, pattern) for pattern in self.without)
+
+
+class Task(Value, frozen=True):
+    """What a call asks a child to do."""
+
+    prompt: str
+    label: str
+    read_only: bool = True
+    background: bool = False
+    worktree: bool = False
+    model: str | None = None  # by default the parent's, or the peer's own
+    role: Role = Role()
+    peer: Place | None = None

@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol
 
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.usage import Usage
 from ports.values import JsonObject, Value
 

@@ -6,7 +6,7 @@ from typing import Annotated, Protocol
 
 from pydantic import AfterValidator, Field
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.scene import Scene
 from ports.tables import Table
 

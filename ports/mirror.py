@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.messages import Message
 from ports.scene import Scene
 from ports.values import JsonObject, Value

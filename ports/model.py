@@ -2,21 +2,19 @@
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias
+from typing import Any, Literal, Protocol, TypeAlias
 
 from msgspec import Struct
 
 from ports.activity import Activity
 from ports.errors import AgentdError
 from ports.messages import AssistantMessage, Message
+from ports.model_choice import ModelChoice
+from ports.scene import Scene
 from ports.tools import ToolSpec
 from ports.usage import Usage
 from ports.values import JsonObject, Value
 
-if TYPE_CHECKING:
-    from ports.scene import Scene
-
-Effort: TypeAlias = Literal["minimal", "low", "medium", "high", "xhigh", "max"]
 StopReason: TypeAlias = Literal["end", "length", "refusal"]
 OnDelta: TypeAlias = Callable[[Literal["text", "reasoning"], str], None]
 
@@ -36,11 +34,6 @@ ModelErrorKind: TypeAlias = Literal[
     "bad_generation",  # the provider rejected the model's own call; feedback helps
     "stale_signature",  # replayed reasoning was refused; dropping it helps
 ]
-
-
-class ModelChoice(Value, frozen=True):
-    name: str  # provider/model
-    effort: Effort | None = None
 
 
 class ModelInfo(Value, frozen=True):
@@ -70,7 +63,7 @@ class ModelRequest(Struct, frozen=True):
     # For around any wait before the request is sent, where the turn can be suspended at no loss.
     unsent: Callable[[], AbstractContextManager[None]] = nullcontext
     unseen_replies: int = 0  # the session's replies and summaries that are not among the messages
-    scene: "Scene | None" = None  # None when it is not a turn's own step: for a judge, a summary, an image
+    scene: Scene | None = None  # None when it is not a turn's own step: for a judge, a summary, an image
     # Journals an activity, and returns once it is on disk. The second argument, unless it is None, is the
     # provider's state in this session from now on. It raises after a step that reaches a limit.
     report: Callable[[Activity, JsonObject | None], Awaitable[None]] | None = None

@@ -4,7 +4,7 @@ from typing import Literal, TypeAlias
 
 from pydantic import JsonValue, NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.tables import Table
 
 Api: TypeAlias = Literal["openai-chat", "openai-responses", "anthropic", "gemini"]

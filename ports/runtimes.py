@@ -2,7 +2,7 @@
 
 from typing import Literal, Protocol
 
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.values import JsonObject, Value
 
 RUNTIME_PROVIDER = "runtime"  # its models are named runtime/FOLDER

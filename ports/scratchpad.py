@@ -4,7 +4,7 @@ from typing import Protocol
 
 from pydantic import PositiveInt
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.tables import Table
 from ports.values import Value
 

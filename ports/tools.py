@@ -1,21 +1,19 @@
 """The tool port. A tool first says what a call would do, and acts only once the gate agrees."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Literal, Protocol, TypeAlias, runtime_checkable
+from typing import Literal, Protocol, TypeAlias, runtime_checkable
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from ports.errors import AgentdError
+from ports.family import Task
 from ports.media import DEFAULT_IMAGE_SIDE
 from ports.messages import Image, ToolCall
 from ports.modes import MODES, Mode
 from ports.sandbox import Sandbox, Workspace
 from ports.scratchpad import Scratchpad
 from ports.values import JsonObject, Value
-
-if TYPE_CHECKING:
-    from ports.children import Task
 
 Approval: TypeAlias = Literal["allow", "ask"]
 Kind: TypeAlias = Literal["call", "question", "plan"]
@@ -121,7 +119,7 @@ class ToolContext(Struct, frozen=True):
     # Would the policy allow this other action unasked? For a call that meets one on its way, as a redirect.
     permits: Callable[[Action], Awaitable[bool]] | None = None
     # At most once. The loop then answers the call, with their outcomes or with word that they have started.
-    start_children: "Callable[[Sequence[Task]], Awaitable[None]] | None" = None
+    start_children: Callable[[Sequence[Task]], Awaitable[None]] | None = None
 
 
 class Tool(Protocol):

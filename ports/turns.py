@@ -8,7 +8,7 @@ from msgspec import UNSET, UnsetType
 from ports.bounds import Bounds
 from ports.capabilities import Capabilities
 from ports.family import Parent, Role
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.modes import READING_MODES, Mode
 from ports.tracing import Trace
 from ports.usage import Usage

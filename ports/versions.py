@@ -6,7 +6,7 @@ from typing import Protocol
 
 from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.tables import Table
 from ports.values import JsonObject, Value
 

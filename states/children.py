@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from msgspec.structs import replace
 
-from ports.children import Caller, Task
+from ports.children import Caller
 from ports.events import ChildReported, TurnWaiting
+from ports.family import Task
 from ports.tools import ToolOutput
 from states.outcome import result_of
 from states.projection import Call, Child

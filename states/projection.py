@@ -4,7 +4,8 @@ from msgspec import Struct, field
 
 from ports.events import ApprovalDecided, ApprovalRequested, ChildStarted, NoticePosted
 from ports.messages import Message, ToolCall, ToolResult, UserMessage
-from ports.model import ModelChoice, StopReason
+from ports.model import StopReason
+from ports.model_choice import ModelChoice
 from ports.policy import Outcome, Verdict
 from ports.reminders import Said
 from ports.tools import Action, Kind, real_call

@@ -14,7 +14,8 @@ from ports.bundle import Ports
 from ports.errors import UsageError
 from ports.events import Event, Mail, ToolStarted, TurnEnded, Warned
 from ports.journal import Journal, Lease
-from ports.model import ModelChoice, ModelInfo
+from ports.model import ModelInfo
+from ports.model_choice import ModelChoice
 from ports.records import Record
 from ports.turns import Failure
 from ports.values import well_formed

@@ -5,7 +5,7 @@ import stat
 from pathlib import Path
 
 from adapters.common.paths import is_within, relative, shown
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 
 MARKERS = ("AGENTD_ROOT", "WACKYPUB_ROOT")

@@ -9,9 +9,10 @@ from msgspec import Meta
 from adapters.common.agent_files import ALLOWED_AGENTS_FILES, own_file
 from adapters.common.text_files import read_text
 from adapters.common.tool import CoreTool
-from ports.agents import OPERATOR_PREFIX, Agent, Agents, Place
-from ports.children import Task
+from ports.agent_place import Place
+from ports.agents import OPERATOR_PREFIX, Agent, Agents
 from ports.errors import UsageError
+from ports.family import Task
 from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolRefusal
 from ports.turns import TurnSettings

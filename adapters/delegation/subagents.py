@@ -8,9 +8,8 @@ from msgspec import Meta
 from adapters.common.tool import CoreTool
 from adapters.delegation.presets import Preset
 from ports.capabilities import Capabilities
-from ports.children import Task
 from ports.errors import suggestion
-from ports.family import Role
+from ports.family import Role, Task
 from ports.sandbox import Workspace
 from ports.tools import Action, Manifest, ToolContext, ToolError, ToolOutput, ToolRefusal
 from ports.values import Value

@@ -11,7 +11,8 @@ from adapters.common.trust_records import TrustRecords, explained
 from adapters.common.walk import broken_link
 from adapters.folders.dotenv import parse_dotenv
 from adapters.folders.places import Places
-from ports.agents import AgentTrust, Place
+from ports.agent_place import Place
+from ports.agents import AgentTrust
 from ports.errors import UsageError
 
 _MOST_BYTES = 2 << 20

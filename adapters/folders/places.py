@@ -12,7 +12,8 @@ from msgspec.structs import replace
 from adapters.common.agent_files import agent_folders, is_agent_folder, own_file, workspace_root
 from adapters.common.paths import is_within, shown
 from adapters.common.trust_records import explained
-from ports.agents import OPERATOR_PREFIX, Place
+from ports.agent_place import Place
+from ports.agents import OPERATOR_PREFIX
 from ports.errors import UsageError
 from ports.values import well_formed
 

@@ -24,7 +24,8 @@ from adapters.folders.runtimes import read_runtime
 from adapters.folders.sources import Sources
 from adapters.folders.tampering import accept, refuse_tampered
 from adapters.folders.variables import Variables
-from ports.agents import OPERATOR_PREFIX, Agent, Place
+from ports.agent_place import Place
+from ports.agents import OPERATOR_PREFIX, Agent
 from ports.errors import UsageError
 from ports.runtimes import RUNTIME_PROVIDER, Runtime
 

@@ -11,7 +11,8 @@ from adapters.folders.reader import FolderReader
 from adapters.folders.runtime_file import RuntimeFile
 from adapters.folders.runtimes import key_text, read_runtime
 from adapters.folders.variables import names_in
-from ports.agents import AgentReport, AgentSummary, Place
+from ports.agent_place import Place
+from ports.agents import AgentReport, AgentSummary
 from ports.errors import UsageError
 
 

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from adapters.folders.daemon_keys import usual_keys
 from adapters.folders.runtime_file import RuntimeFile
 from adapters.folders.variables import names_in
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.runtimes import Runtime
 
 _T = TypeVar("_T")

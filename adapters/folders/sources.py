@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from adapters.common.agent_files import own_file
 from adapters.common.paths import is_within, shown
 from adapters.common.text_files import read_text
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 
 MOST_BYTES = 2 << 20

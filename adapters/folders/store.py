@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from anyio import to_thread
 
 from adapters.folders.daemon_keys import DaemonKeys
-from ports.agents import Agent, AgentReport, AgentSummary, Place
+from ports.agent_place import Place
+from ports.agents import Agent, AgentReport, AgentSummary
 from ports.policy import Rules
 from ports.runtimes import Runtime
 

@@ -7,7 +7,8 @@ from adapters.judge.reading import Unreadable, read_ruling
 from ports.errors import UsageError
 from ports.judge import Case, Judgement
 from ports.messages import Text, UserMessage
-from ports.model import Model, ModelChoice, ModelError, ModelRequest, Reply
+from ports.model import Model, ModelError, ModelRequest, Reply
+from ports.model_choice import ModelChoice
 from ports.providers import JudgeSettings
 from ports.values import well_formed
 

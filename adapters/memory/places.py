@@ -10,7 +10,7 @@ from adapters.common.agent_files import own_file
 from adapters.common.paths import shown
 from adapters.common.repository import repository_root
 from adapters.memory.file import MemoryFile
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import StorageError, UsageError
 from ports.memory import MemorySettings
 

@@ -12,7 +12,7 @@ from adapters.memory.places import agent_file, project_file
 from adapters.memory.summaries import with_summary
 from adapters.memory.sync import GitSync
 from adapters.memory.tool import MemoryTool
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import StorageError, UsageError
 from ports.memory import MemorySettings
 from ports.scene import Scene

@@ -13,7 +13,8 @@ from adapters.mirror.merging import edited, extended
 from adapters.mirror.rendering import rendered
 from adapters.mirror.signatures import stripped
 from adapters.mirror.storage import FILE_NAME, Snapshot, digest_of, replace_file, set_aside, snapshot
-from ports.agents import Agent, Place
+from ports.agent_place import Place
+from ports.agents import Agent
 from ports.errors import UsageError
 from ports.messages import Message
 from ports.mirror import Synced

@@ -12,7 +12,7 @@ from adapters.common.agent_files import own_file
 from adapters.common.folders import sync_folder
 from adapters.common.paths import shown
 from adapters.common.text_files import read_bytes
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 
 FILE_NAME = "session.jsonl"

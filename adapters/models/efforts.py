@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import get_args
 
-from ports.model import Effort
+from ports.model_choice import Effort
 
 LEVELS: tuple[Effort, ...] = get_args(Effort)
 

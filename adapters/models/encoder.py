@@ -25,7 +25,8 @@ from ports.messages import (
     ToolResult,
     UserMessage,
 )
-from ports.model import Effort, ModelRequest
+from ports.model import ModelRequest
+from ports.model_choice import Effort
 from ports.providers import CallIdStyle
 from ports.tools import ToolSpec
 from ports.values import JsonObject

@@ -12,7 +12,8 @@ from adapters.models.tokens import Tokens
 from adapters.models.tracing import trace_headers
 from adapters.models.transports.pool import TransportPool
 from ports.messages import AssistantMessage
-from ports.model import ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model import ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model_choice import ModelChoice
 from ports.usage import Usage
 
 _log = structlog.get_logger()

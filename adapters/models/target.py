@@ -6,7 +6,7 @@ from adapters.models.efforts import LEVELS
 from adapters.models.provider import Provider
 from ports.errors import UsageError
 from ports.messages import Origin
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.providers import ModelSettings
 
 _NATIVE_FAMILIES = {"anthropic": "claude", "gemini": "gemini"}

@@ -23,7 +23,7 @@ from adapters.policy.workspace_access import (
     without,
 )
 from adapters.policy.workspace_home import credential_stores
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.sandbox import Workspace
 from ports.tools import ToolError
 

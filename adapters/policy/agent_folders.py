@@ -24,7 +24,7 @@ from adapters.policy.agent_definition import (
 )
 from adapters.policy.checkout import tracked
 from adapters.policy.workspace_access import protected_name, too_wide_to_hide
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.bounds import AgentState
 
 _MARKERS = frozenset(name.lower() for name in MARKERS)

@@ -1,6 +1,6 @@
 """An agent's memory and scratchpad lie in its folder, which a replay must leave as it is."""
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.scene import Scene
 from ports.scratchpad import Scratchpad, Scratchpads
 

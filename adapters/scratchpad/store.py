@@ -20,7 +20,7 @@ from adapters.scratchpad.keeper import Keeper, for_the_model
 from adapters.scratchpad.search import search
 from adapters.scratchpad.sink import EntrySink
 from adapters.scratchpad.slices import read_piece
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.blobs import Blobs
 from ports.errors import NotFound, StorageError, UsageError
 from ports.scratchpad import Captured, Entry, Listing, Matches, Piece, Query, ScratchpadSettings

@@ -14,7 +14,8 @@ from adapters.script.faults import error_for
 from adapters.script.position import Cursor, Playlist
 from ports.errors import UsageError
 from ports.messages import AssistantMessage, Origin, Reasoning, ReplyPart, Text, ToolCall
-from ports.model import Effort, ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model import ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model_choice import Effort, ModelChoice
 from ports.script import ScriptedCall, ScriptedReply, deltas, load_script
 from ports.values import new_id, well_formed
 

@@ -15,7 +15,8 @@ from adapters.telemetry.span import Attributes, Span
 from ports.errors import AgentdError
 from ports.journal import Journal
 from ports.judge import Case, Judge, Judgement
-from ports.model import Model, ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model import Model, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model_choice import ModelChoice
 from ports.tracing import ONWARD, Onward, Trace
 
 

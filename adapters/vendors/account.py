@@ -7,7 +7,8 @@ from typing import Protocol
 from anyio import to_thread
 
 from adapters.vendors.cli import Cli
-from ports.model import ModelChoice, ModelError
+from ports.model import ModelError
+from ports.model_choice import ModelChoice
 
 
 @dataclass(frozen=True, slots=True)

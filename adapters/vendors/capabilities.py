@@ -3,7 +3,7 @@
 from adapters.vendors.cli import Cli
 from adapters.vendors.stand_ins import stand_ins_for
 from ports.errors import UsageError
-from ports.model import Effort, ModelChoice
+from ports.model_choice import Effort, ModelChoice
 from ports.modes import MODES
 from ports.sandbox import SandboxStatus
 from ports.scene import Scene

@@ -12,7 +12,7 @@ from adapters.vendors.identity import Identity
 from adapters.vendors.native_calls import NativeTool
 from adapters.vendors.reader import Reader
 from ports.messages import Image
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.usage import Usage
 from ports.values import JsonObject
 from ports.vendors import VendorSettings

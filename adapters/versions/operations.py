@@ -14,7 +14,7 @@ from adapters.versions.plumbing import Git, open_git
 from adapters.versions.refs import Refs, is_ref
 from adapters.versions.transcript import Unmirrored
 from adapters.versions.worktree import Memo, Worktree
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import AgentdError, NotFound, UsageError
 from ports.versions import AgentGitSettings, Commit, RepositoryState, Tagged, WorkspaceManifest
 

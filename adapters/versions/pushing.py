@@ -20,7 +20,7 @@ from adapters.versions.gathering import KeySources
 from adapters.versions.layout import layout_of
 from adapters.versions.plumbing import Git, open_git
 from adapters.versions.refs import is_ref
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import StorageError, UsageError
 from ports.versions import Pushed
 

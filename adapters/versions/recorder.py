@@ -11,7 +11,7 @@ from anyio import to_thread
 from adapters.versions.layout import has_repository
 from adapters.versions.transcript import Render, Transcript, Unmirrored
 from ports import events
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import AgentdError
 from ports.journal import Journal, TurnInfo
 from ports.messages import UserMessage

@@ -14,7 +14,7 @@ from adapters.common.paths import shown
 from adapters.versions.layout import has_repository
 from adapters.versions.recorder import Recorder
 from adapters.versions.transcript import Render, Unmirrored
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import AgentdError, StorageError, UsageError
 from ports.journal import Journal
 from ports.records import Record

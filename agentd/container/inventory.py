@@ -24,7 +24,8 @@ from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.accounts import AccountReport, ModelReport
 from ports.errors import UsageError, suggestion
-from ports.model import Effort, Model
+from ports.model import Model
+from ports.model_choice import Effort
 
 T = TypeVar("T")
 

@@ -18,7 +18,8 @@ from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.errors import UsageError
 from ports.judge import Judge
-from ports.model import Model, ModelChoice
+from ports.model import Model
+from ports.model_choice import ModelChoice
 from ports.runtimes import Runtimes
 
 if TYPE_CHECKING:

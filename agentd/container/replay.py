@@ -26,11 +26,11 @@ from agentd.container.archive import reading
 from agentd.container.gate import policy_and_layers
 from agentd.container.plugins import load_plugins
 from agentd.replay.cast import staged
+from agentd.replay.director import DirectedStage
 from agentd.replay.findings import Rechecked, Replayed
 from agentd.replay.performance import Performance
 from agentd.replay.policy_only import recheck
 from agentd.replay.recording import RecordedTurn, Recorder
-from agentd.replay.stage import Stage
 from agentd.replay.terms import Terms
 from agentd.service.service import Service
 from agentd.settings import Settings
@@ -39,7 +39,8 @@ from ports.bundle import Ports
 from ports.errors import AgentdError, NotFound, UsageError
 from ports.events import ChildStarted
 from ports.hooks import Hook, Hooks, Moment
-from ports.model import ModelChoice, ModelInfo
+from ports.model import ModelInfo
+from ports.model_choice import ModelChoice
 from ports.records import decode_event
 
 if TYPE_CHECKING:
@@ -94,7 +95,7 @@ async def replay(
     progress: Callable[[str], None] = lambda line: None,
 ) -> Replayed:
     """`home` is the real one, which is only read. Raises UsageError."""
-    stage, describe = Stage(terms), _Catalogue(settings).describe
+    stage, describe = DirectedStage(terms), _Catalogue(settings).describe
     async with _sealed_service(settings, home, _LINKED, partial(staged, stage, describe)) as service:
         return await Performance(stage, service, turns, progress).run()
 

@@ -16,7 +16,8 @@ from agentd.settings import Settings
 from agentd.systemd.credentials import environment
 from ports.errors import UsageError
 from ports.messages import Text, UserMessage
-from ports.model import Model, ModelChoice, ModelError, ModelErrorKind, ModelRequest
+from ports.model import Model, ModelError, ModelErrorKind, ModelRequest
+from ports.model_choice import ModelChoice
 
 _QUESTION = UserMessage((Text("Reply with the one word: ok"),))
 _ODD_REPLY: tuple[Status, str] = ("warn", "The model was reached. If this persists, choose another.")

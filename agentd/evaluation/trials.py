@@ -8,7 +8,7 @@ import anyio
 from agentd.evaluation.cases import LabelledCase
 from ports.errors import AgentdError
 from ports.judge import Judge, Judgement
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 
 # This many failed calls before any reply, and the model counts as out of reach.
 PROBES = 3

@@ -7,8 +7,8 @@ from functools import partial
 
 from msgspec import structs
 
+from agentd.replay.director import DirectedStage
 from agentd.replay.recording import Step
-from agentd.replay.stage import Stage
 from ports.approver import Answer, Question, Wait
 from ports.bundle import Ports
 from ports.feed import Delta, Feed
@@ -27,7 +27,7 @@ from states.window import result_room_in
 Describe = Callable[[str, str], Awaitable[ModelInfo]]
 
 
-def staged(stage: Stage, describe: Describe, ports: Ports) -> Ports:
+def staged(stage: DirectedStage, describe: Describe, ports: Ports) -> Ports:
     """None of these can reach a model."""
     return dataclasses.replace(
         ports,
@@ -42,7 +42,7 @@ def staged(stage: Stage, describe: Describe, ports: Ports) -> Ports:
 
 @dataclass(frozen=True, slots=True)
 class _Model:
-    stage: Stage
+    stage: DirectedStage
     _describe: Describe
 
     async def describe(self, name: str, cwd: str) -> ModelInfo:
@@ -57,7 +57,7 @@ class _Model:
 
 @dataclass(frozen=True, slots=True)
 class _Approver:
-    stage: Stage
+    stage: DirectedStage
 
     def can_answer(self, question: Question) -> bool:
         return True
@@ -72,7 +72,7 @@ class _Approver:
 class _GoOn:
     """The only reminder. The replies are fixed, so all that news can do is to bring on another step."""
 
-    stage: Stage
+    stage: DirectedStage
     name: str = "replay"
 
     def at(self, moment: Moment) -> Sequence[Reminder]:
@@ -84,7 +84,7 @@ class _GoOn:
 
 @dataclass(frozen=True, slots=True)
 class _Feed:
-    stage: Stage
+    stage: DirectedStage
     inner: Feed
 
     def publish(self, session_id: str, item: Record | Delta) -> None:
@@ -95,7 +95,7 @@ class _Feed:
 
 @dataclass(frozen=True, slots=True)
 class _Hooks:
-    stage: Stage
+    stage: DirectedStage
     inner: Hooks
 
     def at(self, moment: Moment) -> Sequence[Hook]:
@@ -109,7 +109,7 @@ class _Hooks:
 
 @dataclass(frozen=True, slots=True)
 class _Hook:
-    stage: Stage
+    stage: DirectedStage
     inner: Hook
     name: str
 
@@ -120,7 +120,7 @@ class _Hook:
 
 @dataclass(frozen=True, slots=True)
 class _Toolbox:
-    stage: Stage
+    stage: DirectedStage
     inner: Toolbox
 
     async def tools_for(self, scene: Scene) -> Sequence[Tool]:
@@ -131,7 +131,7 @@ class _Toolbox:
 
 
 class _Tool:
-    def __init__(self, stage: Stage, inner: Tool) -> None:
+    def __init__(self, stage: DirectedStage, inner: Tool) -> None:
         self._stage, self._inner, self.spec, self.manifest = stage, inner, inner.spec, inner.manifest
 
     async def plan(self, arguments: JsonObject, workspace: Workspace) -> Action:

@@ -1,6 +1,7 @@
 """One turn of a replay: it plays the parts of the model and of the approvers, and watches the rest."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
 from typing import NoReturn
 
 import anyio
@@ -214,3 +215,8 @@ class Director:
 
     def _place(self, call: Played) -> str:
         return f"the {call.recorded.request.name} call in step {call.step} of turn {self.turn.id}"
+
+
+@dataclass(slots=True)
+class DirectedStage(Stage):
+    directors: dict[str, Director] = field(default_factory=dict)  # by the replay's own turn ids

@@ -6,11 +6,10 @@ from collections.abc import Callable, Sequence
 import anyio
 from anyio import to_thread
 
-from agentd.replay.director import Director
+from agentd.replay.director import DirectedStage, Director
 from agentd.replay.findings import Replayed
 from agentd.replay.likeness import Likeness
 from agentd.replay.recording import RecordedTurn
-from agentd.replay.stage import Stage
 from agentd.replay.terms import is_within, moved_to, root_of, settings_for
 from agentd.service.permissions import permitted_mode
 from agentd.service.service import Service
@@ -25,7 +24,11 @@ _NO_PROMPT = UserMessage((Text("Go on."),))
 
 class Performance:
     def __init__(
-        self, stage: Stage, service: Service, turns: Sequence[RecordedTurn], progress: Callable[[str], None]
+        self,
+        stage: DirectedStage,
+        service: Service,
+        turns: Sequence[RecordedTurn],
+        progress: Callable[[str], None],
     ) -> None:
         """The service's ports must be `staged`."""
         self._stage, self._service, self._turns, self._progress = stage, service, turns, progress

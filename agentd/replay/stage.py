@@ -1,7 +1,7 @@
 """What the turns of one replay share: above all, the one way to stop."""
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, NoReturn
+from typing import NoReturn
 
 import anyio
 
@@ -9,14 +9,10 @@ from agentd.replay.findings import Divergence
 from agentd.replay.terms import Terms
 from ports.errors import UsageError
 
-if TYPE_CHECKING:
-    from agentd.replay.director import Director
-
 
 @dataclass(slots=True)
 class Stage:
     terms: Terms
-    directors: dict[str, "Director"] = field(default_factory=dict)  # by the replay's own turn ids
     finding: Divergence | UsageError | None = None
     halted: anyio.Event = field(default_factory=anyio.Event)
     notes: dict[str, None] = field(default_factory=dict)

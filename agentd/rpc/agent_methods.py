@@ -4,7 +4,8 @@ import msgspec
 
 from agentd.rpc import agent_protocol as wire
 from agentd.service.service import Service
-from ports.agents import AgentReport, Place
+from ports.agent_place import Place
+from ports.agents import AgentReport
 from ports.scratchpad import Entry, Listing, Matches, Piece, Query, Scratchpad
 
 _PAGE_BYTES = 2 << 20  # so that a page fits a line, however it is escaped

@@ -14,7 +14,8 @@ from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Started
 from agentd.service.trust import Trusted
 from ports import errors
-from ports.agents import AgentReport, Place
+from ports.agent_place import Place
+from ports.agents import AgentReport
 from ports.events import ApprovalDecided
 from ports.feed import Delta
 from ports.journal import Approval, Progress, SessionInfo

@@ -13,10 +13,12 @@ from agentd.service.placement import pin_for
 from agentd.service.prompts import TEXT
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.settings import LimitSettings, Settings
-from ports.agents import OPERATOR_PREFIX, Place
+from ports.agent_place import Place
+from ports.agents import OPERATOR_PREFIX
 from ports.bundle import Ports
 from ports.errors import Conflict, UsageError, suggestion
-from ports.model import ModelChoice, ModelInfo
+from ports.model import ModelInfo
+from ports.model_choice import ModelChoice
 from ports.tracing import TRACEPARENT, Trace
 from ports.turns import Limits, Retry, TurnSettings
 

@@ -8,7 +8,8 @@ from agentd.service.acceptance import gate_settings, place_of
 from agentd.service.permissions import permitted_workspace
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
-from ports.agents import AgentReport, AgentSummary, Place
+from ports.agent_place import Place
+from ports.agents import AgentReport, AgentSummary
 from ports.bundle import Ports
 from ports.errors import UsageError
 from ports.policy import Rules

@@ -12,10 +12,10 @@ from agentd.service.acceptance import with_models
 from agentd.service.permissions import permitted_workspace
 from agentd.service.placement import pin_for
 from agentd.service.scheduler import RECHECK, Scheduler
-from ports.children import Caller, Task
+from ports.children import Caller
 from ports.errors import Conflict, NotFound, Overloaded, UsageError
 from ports.events import TurnAccepted
-from ports.family import Parent
+from ports.family import Parent, Task
 from ports.journal import Submission
 from ports.messages import Text, UserMessage
 from ports.modes import READING_MODES

@@ -14,7 +14,7 @@ from ports.errors import Conflict, NotFound, UsageError
 from ports.events import TurnAccepted
 from ports.journal import Journal, Submission
 from ports.messages import Text, UserMessage
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.turns import TurnSettings
 from ports.values import Value, new_id
 from states import fold

@@ -14,7 +14,7 @@ from agentd.service.scheduler import Scheduler
 from ports.errors import Conflict, NotFound, UsageError
 from ports.events import ModelFailed, TurnAccepted
 from ports.journal import Journal, Submission, TurnInfo
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.modes import Mode
 from ports.turns import TurnSettings
 from ports.values import new_id

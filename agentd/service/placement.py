@@ -6,7 +6,7 @@ from pathlib import PurePath
 from anyio import to_thread
 
 from agentd.service.requests import TurnRequest
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.bounds import Bounds
 from ports.cluster import ClusterSettings
 from ports.errors import UsageError

@@ -5,7 +5,7 @@ from contextlib import suppress
 from agentd.service.acceptance import place_of
 from agentd.service.permissions import permitted_workspace
 from agentd.service.setup import Setup
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 from ports.values import Value
 from ports.versions import Pushed, RepositoryState, Tagged, WorkspaceManifest

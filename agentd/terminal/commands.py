@@ -3,7 +3,7 @@
 import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING, NamedTuple, get_args
+from typing import NamedTuple, Protocol, get_args
 
 from prompt_toolkit.completion import CompleteEvent, Completer, Completion
 from prompt_toolkit.document import Document
@@ -11,13 +11,11 @@ from rich.table import Table
 
 from agentd.cli.exits import Exit
 from agentd.client import RpcError
-from agentd.terminal.conversation import OWN_MODEL
+from agentd.terminal.conversation import OWN_MODEL, Conversation
+from agentd.terminal.page import Page
 from agentd.terminal.text import clean, cost, counted, dotted, tokens
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.modes import MODES
-
-if TYPE_CHECKING:
-    from agentd.terminal.chat import Chat
 
 _EFFORTS = get_args(Effort)
 _COMMAND = re.compile(r"/([\w-]*)(?:\s+(.*))?", re.DOTALL)  # so /etc/hosts is a message
@@ -32,9 +30,24 @@ _KEYS = (
 )
 
 
+class Controls(Protocol):
+    """What a command can do with the chat."""
+
+    conversation: Conversation
+
+    @property
+    def page(self) -> Page: ...
+
+    async def start_anew(self) -> None: ...
+
+    async def leave_when_idle(self) -> None: ...
+
+    async def leave(self) -> None: ...
+
+
 class Command(NamedTuple):
     summary: str
-    run: Callable[["Chat", str], Awaitable[None]]
+    run: Callable[[Controls, str], Awaitable[None]]
     argument: str = ""
     choices: Sequence[str] = ()
 
@@ -43,7 +56,7 @@ def is_command(text: str) -> bool:
     return _COMMAND.fullmatch(text.rstrip()) is not None
 
 
-async def run_command(chat: "Chat", text: str) -> None:
+async def run_command(chat: Controls, text: str) -> None:
     """Raises Exit for a mistake."""
     name, argument = [*text[1:].split(None, 1), "", ""][:2]
     command, argument = COMMANDS.get({"exit": "quit", "": "help"}.get(name, name)), argument.strip()
@@ -56,7 +69,7 @@ async def run_command(chat: "Chat", text: str) -> None:
     await command.run(chat, argument)
 
 
-async def _model(chat: "Chat", name: str) -> None:
+async def _model(chat: Controls, name: str) -> None:
     if name and ("/" not in name.strip("/") or len(name.split()) > 1):
         raise Exit("a model is named as provider/name; `agentd models` lists them")
     if name:
@@ -66,7 +79,7 @@ async def _model(chat: "Chat", name: str) -> None:
     )
 
 
-async def _effort(chat: "Chat", effort: str) -> None:
+async def _effort(chat: Controls, effort: str) -> None:
     model = chat.conversation.setting("model")
     if not model:
         raise Exit("choose a model first, with /model")
@@ -80,7 +93,7 @@ async def _effort(chat: "Chat", effort: str) -> None:
         chat.page.note(f"effort {present}")
 
 
-async def _mode(chat: "Chat", mode: str) -> None:
+async def _mode(chat: Controls, mode: str) -> None:
     conversation = chat.conversation
     if mode and conversation.is_stored:
         await conversation.backend.change_mode(conversation.session_id, mode)  # its event tells of it
@@ -92,13 +105,13 @@ async def _mode(chat: "Chat", mode: str) -> None:
     chat.page.note(f"mode {conversation.setting('mode')}")
 
 
-async def _compact(chat: "Chat", _: str) -> None:
+async def _compact(chat: Controls, _: str) -> None:
     if not chat.conversation.is_stored:
         raise Exit("there is nothing to compact yet")
     await chat.conversation.start("", task="compact")
 
 
-async def _status(chat: "Chat", _: str) -> None:
+async def _status(chat: Controls, _: str) -> None:
     conversation = chat.conversation
     where = "the daemon" if conversation.backend.to_daemon else "this process"
     rows = [("session", conversation.session_id), ("runs in", where)]
@@ -113,7 +126,7 @@ async def _status(chat: "Chat", _: str) -> None:
     chat.page.add("block", _table(rows))
 
 
-async def _help(chat: "Chat", _: str) -> None:
+async def _help(chat: Controls, _: str) -> None:
     commands = [(f"/{name} {one.argument}", one.summary) for name, one in COMMANDS.items()]
     chat.page.add("block", _table([*commands, *_KEYS]))
 
@@ -145,7 +158,7 @@ class CommandCompleter(Completer):
     def __init__(self) -> None:
         self._models: list[str] = []
 
-    async def learn_models(self, chat: "Chat") -> None:
+    async def learn_models(self, chat: Controls) -> None:
         """Those that have been used lately: the protocol has no list of all."""
         conversation = chat.conversation
         with suppress(ConnectionError, RpcError):

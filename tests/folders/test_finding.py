@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 from tests.folders.support import OPEN, SECRET, put
 

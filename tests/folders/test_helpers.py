@@ -10,7 +10,7 @@ from adapters.common import walk
 from adapters.common.agent_files import own_file, workspace_root
 from adapters.common.front_matter import split_front_matter
 from adapters.common.text_files import read_text
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import UsageError
 from tests.folders.support import put
 

@@ -11,7 +11,7 @@ from ports.errors import StorageError, UsageError, root_cause
 from ports.events import TurnAccepted, TurnEnded, TurnStarted
 from ports.journal import Submission
 from ports.messages import Text, UserMessage
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.records import Record
 from ports.storage import JournalSettings
 from ports.turns import Limits, Result, Retry, TurnSettings

@@ -8,7 +8,7 @@ from adapters.judge.model_judge import MAX_REASON_CHARS, ModelJudge
 from adapters.judge.prompt import action_of
 from adapters.models.router import ModelRouter
 from agentd.testing import ScriptedServer
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.providers import JudgeSettings, ModelSettings, ProviderSettings
 from ports.usage import Usage
 from tests.judge.support import APPROVED, REJECTED, case, shown, verdict

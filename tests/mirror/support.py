@@ -4,7 +4,8 @@ import json
 from types import SimpleNamespace
 
 from adapters.mirror.file import FileMirror
-from ports.agents import Agent, Place
+from ports.agent_place import Place
+from ports.agents import Agent
 
 
 class Standing:

@@ -17,7 +17,8 @@ from ports.messages import (
     ToolResults,
     UserMessage,
 )
-from ports.model import ModelChoice, ModelError, ModelRequest
+from ports.model import ModelError, ModelRequest
+from ports.model_choice import ModelChoice
 from ports.providers import ModelSettings, ProviderSettings
 from ports.tools import ToolSpec
 

@@ -1,7 +1,8 @@
 import pytest
 
 from ports.errors import UsageError
-from ports.model import ModelChoice, ModelError
+from ports.model import ModelError
+from ports.model_choice import ModelChoice
 from tests.models.support import KEY, request_for
 
 LOCAL = {"api": "openai-chat", "base_url": "http://127.0.0.1:1/v1"}

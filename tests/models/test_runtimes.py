@@ -10,7 +10,8 @@ from adapters.models.router import ModelRouter
 from adapters.models.transports import pool
 from agentd.testing import ScriptedServer
 from ports.errors import UsageError
-from ports.model import ModelChoice, ModelError, ModelInfo
+from ports.model import ModelError, ModelInfo
+from ports.model_choice import ModelChoice
 from ports.runtimes import Runtime
 from tests.models.replay import Answer, error
 from tests.models.streams import chat_delta, opening, stream

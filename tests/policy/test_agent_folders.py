@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from adapters.policy import agent_access
 from adapters.policy.policy import RulePolicy
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.bounds import Bounds
 from ports.sandbox import Command, Profile
 from ports.tools import Action, Manifest, ToolContext, ToolError

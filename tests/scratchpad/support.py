@@ -11,7 +11,7 @@ from adapters.sandbox.choose import choose_sandbox
 from adapters.scratchpad.store import FileScratchpads
 from adapters.scratchpad.tools import scratchpad_tools
 from adapters.tools.bash import Bash
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.sandbox import Workspace
 from ports.scratchpad import ScratchpadSettings
 from ports.tools import ToolContext, ToolError

@@ -7,7 +7,8 @@ from adapters.script import model as script_model
 from adapters.script.model import ScriptModel
 from ports.errors import UsageError
 from ports.messages import AssistantMessage, Origin, Reasoning, Text, ToolResult, ToolResults, UserMessage
-from ports.model import ModelChoice, ModelError, ModelRequest
+from ports.model import ModelError, ModelRequest
+from ports.model_choice import ModelChoice
 from ports.usage import Usage
 
 

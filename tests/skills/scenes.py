@@ -4,7 +4,8 @@ from pathlib import Path
 
 from adapters.policy.policy import RulePolicy
 from adapters.sandbox.choose import choose_sandbox
-from ports.agents import Agent, Place
+from ports.agent_place import Place
+from ports.agents import Agent
 from ports.bounds import Bounds, Layer, RuleSpec
 from ports.scene import Scene
 from ports.tools import ToolContext

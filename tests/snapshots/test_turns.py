@@ -8,7 +8,8 @@ import pytest
 from adapters.snapshots.writers import is_unseen_writer_next
 from agentd.service import rewinds
 from ports.errors import Conflict, NotFound, UsageError
-from ports.model import ModelChoice, ModelInfo
+from ports.model import ModelInfo
+from ports.model_choice import ModelChoice
 from tests.snapshots.support import DONE, listed, on, picture, put, rewind
 from tests.support.embedded import FunctionTool
 from tests.support.scripts import bash, call, calls, write

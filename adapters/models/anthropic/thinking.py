@@ -4,7 +4,7 @@ from msgspec import Struct
 
 from adapters.models.efforts import THINKING_BUDGETS, between, generation
 from adapters.models.target import Target
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.values import JsonObject
 
 ADAPTIVE = {"type": "adaptive", "display": "summarized"}

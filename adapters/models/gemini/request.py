@@ -6,7 +6,8 @@ from adapters.models.gemini.signatures import PLACEHOLDER_SIGNATURE, demands_sig
 from adapters.models.identifiers import wire_name
 from adapters.models.target import Target
 from ports.messages import AssistantMessage, Image, Opaque, Reasoning, ReplyPart, Text, ToolCall, ToolResult
-from ports.model import Effort, ModelRequest
+from ports.model import ModelRequest
+from ports.model_choice import Effort
 from ports.tools import ToolSpec
 from ports.values import JsonObject
 

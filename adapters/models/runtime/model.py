@@ -11,7 +11,8 @@ from adapters.models.remote_model import RemoteModel
 from adapters.models.runtime.target import target_for
 from adapters.models.transports.pool import TransportPool
 from ports.errors import UsageError
-from ports.model import Effort, ModelChoice, ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model import ModelError, ModelInfo, ModelRequest, OnDelta, Reply
+from ports.model_choice import Effort, ModelChoice
 from ports.runtimes import Runtime, Runtimes
 
 _MOST_REMEMBERED = 1024

@@ -12,7 +12,7 @@ from adapters.models.provider import Provider, resolve_provider
 from adapters.models.runtime.thinking import thinking_for
 from adapters.models.target import Target
 from ports.errors import UsageError
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.providers import Api, ModelSettings, ProviderSettings
 from ports.runtimes import RUNTIME_PROVIDER, Runtime
 

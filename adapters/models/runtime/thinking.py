@@ -5,7 +5,7 @@ from typing import Any, TypeAlias
 from adapters.models.anthropic.thinking import ADAPTIVE
 from adapters.models.efforts import generation
 from ports.errors import UsageError
-from ports.model import Effort
+from ports.model_choice import Effort
 from ports.runtimes import Runtime
 
 Thinking: TypeAlias = tuple[Effort | None, dict[str, Any]]

@@ -16,7 +16,8 @@ from adapters.vendors.accounts.resets import LONGEST_WAIT, reset_in
 from adapters.vendors.accounts.roster import Entry, Roster, Rosters
 from adapters.vendors.cli import Cli
 from ports.accounts import Spent
-from ports.model import ModelChoice, ModelError
+from ports.model import ModelError
+from ports.model_choice import ModelChoice
 
 log = structlog.get_logger()
 

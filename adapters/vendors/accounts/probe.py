@@ -19,7 +19,8 @@ from adapters.vendors.installation import find_installation
 from adapters.vendors.launch import Backend, Launch
 from adapters.vendors.logins import Logins
 from ports.errors import AgentdError, root_cause
-from ports.model import ModelChoice, ModelRequest
+from ports.model import ModelRequest
+from ports.model_choice import ModelChoice
 from ports.sandbox import Command, Sandbox
 from ports.vendors import VendorSettings
 

@@ -15,7 +15,7 @@ from adapters.vendors.accounts import asgard
 from adapters.vendors.cli import Cli
 from ports.accounts import ALIAS, AccountSettings, QuotaProfile
 from ports.errors import UsageError, suggestion
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 from ports.vendors import VendorSettings
 
 SECRET_NAME = re.compile(r"KEY|TOKEN|SECRET")  # a run hides the values of these in the CLI's output

@@ -15,7 +15,7 @@ from ports.bundle import Ports
 from ports.capabilities import Capabilities
 from ports.errors import UsageError
 from ports.messages import Message
-from ports.model import Effort
+from ports.model_choice import Effort
 
 _BY_PATH = ("script/", "runtime/")
 

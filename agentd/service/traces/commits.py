@@ -8,7 +8,7 @@ from agentd.service.setup import Setup
 from agentd.service.traces.shapes import TraceTree
 from agentd.service.traces.tracer import Tracer
 from agentd.service.workspaces import Workspaces
-from ports.agents import Place
+from ports.agent_place import Place
 from ports.errors import AgentdError, NotFound
 from ports.values import Value
 from ports.versions import Commit

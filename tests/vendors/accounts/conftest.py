@@ -12,7 +12,7 @@ from adapters.sandbox.choose import choose_sandbox
 from adapters.vendors.registry import cli_named
 from agentd.container.accounts import accounts_for
 from agentd.settings import Settings
-from ports.model import ModelChoice
+from ports.model_choice import ModelChoice
 
 SECRET = "sk-never-shown-0123456789"
 CLAUDE = cli_named("claude-code")
