@@ -47,8 +47,9 @@ def _register_turns(group: Commands) -> None:
         if prompted:
             flags.prompt(sub)
         else:
-            sub.set_defaults(prompt="", stdin=False, attach=[])
-        flags.turn(sub)
+            sub.set_defaults(prompt="", stdin=False)
+        answers = task in ("answer", "generate")
+        flags.turn(sub, calls_model=answers or task == "compact_if_due", answers=answers)
         return sub
 
     turn("prompt", "answer", "the same as `agentd run --agent`", prompted=True)

@@ -1,6 +1,6 @@
 """The flags of the commands for the daemon, sessions, approvals and the policy."""
 
-from agentd.cli import approvals, control, flags, judge, listings, policy, run
+from agentd.cli import approvals, control, flags, judge, listings, policy
 from agentd.cli.commands import THREE_OUTPUTS, TWO_OUTPUTS, Commands
 from agentd.cli.request import count
 
@@ -14,7 +14,7 @@ def register(commands: Commands) -> None:
 
     sub = add("cancel", control.cancel, "cancel a turn, or a session's current turn", "fix-42", TWO_OUTPUTS)
     sub.add_argument("id", metavar="TURN|SESSION")
-    run.add_reconnect_flag(sub)
+    flags.reconnect(sub)
 
     sub = add("steer", control.steer, "add to a running turn", 'nightly "Skip the docs"', TWO_OUTPUTS)
     sub.add_argument("id", metavar="SESSION|TURN")
@@ -30,7 +30,11 @@ def register(commands: Commands) -> None:
     sub.add_argument("--limit", type=count, default=100, metavar="N", help="default: 100")
     sub.add_argument("--cursor", metavar="SESSION", help="start after this session")
     sub = Commands(sub, "agentd sessions", required=False).add(
-        "delete", control.delete, "delete sessions that have no unfinished turn, for good", "nightly"
+        "delete",
+        control.delete,
+        "delete sessions that have no unfinished turn, for good",
+        "nightly",
+        TWO_OUTPUTS,
     )
     sub.add_argument("ids", metavar="SESSION", nargs="+")
 
@@ -74,7 +78,7 @@ def _policy_commands(commands: Commands) -> None:
     sub.add_argument("mode", metavar="MODE", help=flags.MODES)
 
     summary = "say what would happen to a call, and by which rule"
-    sub = commands.group("policy", f"explain: {summary}").add(
+    sub = commands.group("policy", summary).add(
         "explain", policy.explain, summary, "bash 'git log | head -5'", TWO_OUTPUTS
     )
     sub.add_argument("tool", metavar="TOOL")
@@ -98,7 +102,7 @@ def _policy_commands(commands: Commands) -> None:
 
     summary = "score a model as the judge"
     judge.add_flags(
-        commands.group("judge", f"eval: {summary}").add(
+        commands.group("judge", summary).add(
             "eval", judge.evaluate, summary, "--model local/qwen3", TWO_OUTPUTS
         )
     )

@@ -9,8 +9,7 @@ from agentd.cli.display import can_draw
 from agentd.cli.exits import Exit
 from agentd.cli.link import open_link
 from agentd.cli.listings import transcript
-from agentd.cli.request import amount, count, identifier
-from agentd.cli.run import add_reconnect_flag
+from agentd.cli.request import identifier
 
 
 def register(commands: Commands) -> None:
@@ -36,23 +35,9 @@ def register(commands: Commands) -> None:
 
 
 def _turn_flags(sub: ArgumentParser) -> None:
-    flag = sub.add_argument
-    flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
-    flag("--mode", help=flags.MODES)
-    flag("--approver", help=flags.APPROVERS)
-    flag("--cwd", metavar="DIR", help="the workspace; default: the session's, or here")
-    flag("--max-steps", type=count, metavar="N", help="model calls in each turn")
-    flag("--max-cost", type=amount, metavar="USD", help="of each turn")
-    flag(
-        "--env",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="pass this variable to commands; repeatable",
-    )
-    flag("--no-issues", action="store_true", help="do not fetch the GitHub issue that a #123 stands for")
-    flag("--standalone", action="store_true", help="run in this process even if a daemon answers")
-    add_reconnect_flag(sub)
+    sub.add_argument("--cwd", metavar="DIR", help="the workspace; default: the session's, or here")
+    flags.issues(sub)
+    flags.conversation(sub)
 
 
 def chat(arguments: Namespace) -> int:

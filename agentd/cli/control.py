@@ -60,15 +60,20 @@ def mode(arguments: Namespace) -> int:
 
 def delete(arguments: Namespace) -> int:
     """One that cannot be deleted does not save the rest."""
-    code = 0
+    code, deleted = 0, []
     with open_link() as link:
         for session_id in arguments.ids:
             try:
                 link.call("session/delete", session_id=session_id)
-                terminal.show(f"deleted {session_id}")
             except RpcError as error:
                 terminal.progress(f"agentd: {error}")
                 code = exits.code_for_error(error)
+                continue
+            deleted.append(session_id)
+            if arguments.output == "text":
+                terminal.show(f"deleted {session_id}")
+    if arguments.output == "json":
+        terminal.show_json({"deleted": deleted})
     return code
 
 

@@ -13,7 +13,7 @@ def register(commands: Commands) -> None:
     sub = commands.add(
         "doctor",
         doctor,
-        "check the config, keys, models, sandbox, socket, journal and cluster",
+        "check the installation, and say how to fix it",
         "",
         TWO_OUTPUTS,
     )

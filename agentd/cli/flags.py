@@ -1,9 +1,10 @@
 """Groups of flags that several commands take."""
 
-from argparse import ArgumentParser
+from argparse import ArgumentParser, ArgumentTypeError, _ActionsContainer
+from contextlib import suppress
 
-from agentd.cli import run
 from agentd.cli.request import amount, count, identifier
+from agentd.client import _patience
 
 MODES = "readonly, plan, standard, auto or auto-with-judge"
 APPROVERS = "who answers when a call needs approval: prompt, park, judge or block"
@@ -27,10 +28,17 @@ def prompt(sub: ArgumentParser) -> None:
     flag("prompt", metavar="PROMPT", nargs="?", help="default: stdin")
     flag("--stdin", action="store_true", help="add stdin to the prompt")
     flag("--attach", action="append", default=[], metavar="FILE", help="text, an image or a PDF; repeatable")
-    flag("--no-issues", action="store_true", help="do not fetch the GitHub issue that a #123 stands for")
+    issues(sub)
 
 
-def turn(sub: ArgumentParser) -> None:
+def issues(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--no-issues", action="store_true", help="do not fetch the GitHub issue that a #123 stands for"
+    )
+
+
+def turn(sub: ArgumentParser, *, calls_model: bool = True, answers: bool = True) -> None:
+    """Those of one turn that the command sees through. It gets none that could have no effect."""
     flag = sub.add_argument
     flag("--session", type=identifier, metavar="ID", help="continue this session, or create it")
     flag(
@@ -39,35 +47,73 @@ def turn(sub: ArgumentParser) -> None:
         metavar="ID",
         help="repeating a run with the same id replays or resumes it",
     )
-    flag("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
-    flag("--mode", help=MODES)
-    flag("--approver", help=APPROVERS)
     flag("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
-    flag("--schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
-    flag("--max-steps", type=count, metavar="N", help="model calls")
-    flag("--max-tokens", type=count, metavar="N", help="input and output, over the whole turn")
-    flag("--max-cost", type=amount, metavar="USD")
-    flag("--timeout", type=amount, metavar="SECONDS")
-    flag(
-        "--env",
-        action="append",
-        default=[],
-        metavar="NAME",
-        help="pass this variable to commands; repeatable",
-    )
-    flag("--no-tools", action="store_true", help="give the model no tools")
+    choices(sub, approver=answers)
+    if answers:
+        flag("--schema", metavar="FILE", help="the answer must be JSON that fits this JSON Schema")
+    if calls_model:
+        limits(sub)
+        flag("--no-tools", action="store_true", help="give the model no tools")
+    env(sub)
     reporting(sub, detachable=True)
+
+
+def choices(sub: ArgumentParser, *, approver: bool = True) -> None:
+    sub.add_argument("--model", metavar="PROVIDER/NAME", help="with an optional /low ... /max effort suffix")
+    sub.add_argument("--mode", help=MODES)
+    if approver:
+        sub.add_argument("--approver", help=APPROVERS)
+
+
+def limits(sub: ArgumentParser) -> None:
+    flag = sub.add_argument_group("limits, for each turn").add_argument
+    flag("--max-steps", type=count, metavar="N", help="model calls")
+    flag("--max-tokens", type=count, metavar="N", help="input and output together")
+    flag("--max-cost", type=amount, metavar="USD", help="the model's price must be known")
+    flag("--timeout", type=amount, metavar="SECONDS", help="time spent parked does not count")
+
+
+def env(sub: ArgumentParser) -> None:
+    summary = "pass this variable to commands; repeatable"
+    sub.add_argument("--env", action="append", default=[], metavar="NAME", help=summary)
+
+
+def conversation(sub: ArgumentParser) -> None:
+    """Those of a command that stays, and starts turn after turn."""
+    choices(sub)
+    limits(sub)
+    env(sub)
+    _standalone(sub)
+    reconnect(sub)
 
 
 def reporting(sub: ArgumentParser, *, detachable: bool) -> None:
     sub.add_argument("--allow-blocked", action="store_true", help="exit 0, not 3, if a call was blocked")
     sub.add_argument("--quiet", action="store_true", help="print no progress")
-    run.add_reconnect_flag(sub)
+    reconnect(sub)
     where = sub.add_mutually_exclusive_group()
-    where.add_argument(
-        "--standalone", action="store_true", help="run in this process even if a daemon answers"
-    )
+    _standalone(where)
     if detachable:
         where.add_argument(
             "--detach", action="store_true", help="print the turn's id and leave it to the daemon"
         )
+
+
+def reconnect(sub: ArgumentParser) -> None:
+    sub.add_argument(
+        "--reconnect",
+        type=_seconds,
+        default=_patience.DEFAULT,
+        metavar="SECONDS",
+        help="how long to wait for a daemon that went away; default: %(default)s, and 0 for not at all",
+    )
+
+
+def _standalone(sub: _ActionsContainer) -> None:
+    sub.add_argument("--standalone", action="store_true", help="run in this process even if a daemon answers")
+
+
+def _seconds(text: str) -> float:
+    with suppress(ValueError):
+        return _patience.checked(float(text))
+    raise ArgumentTypeError(f"{text!r} is not a number of seconds, 0 or more")

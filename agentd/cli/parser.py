@@ -1,10 +1,13 @@
 """The command line, from the modules that each `register` a family of commands."""
 
+import re
 from argparse import ArgumentParser
 from importlib import import_module
+from typing import NoReturn
 
 from agentd import __version__
 from agentd.cli.commands import Commands
+from agentd.cli.exits import USAGE
 
 _FAMILIES = (
     "turns chat basics console traces usage forks rewind replay agents "
@@ -12,13 +15,45 @@ _FAMILIES = (
 ).split()
 # Scripts call these over and over, and to load the other families would double their time.
 _ALONE = {"run": ["turns"], "wait": ["turns"]}
+_GROUPS = {
+    "start here": "run chat serve status init doctor",
+    "turns and sessions": "wait steer cancel attach sessions show trace usage console",
+    "approvals and policy": "approvals approve deny answer mode policy trust judge",
+    "going back": "fork rewind replay",
+    "agents and models": "agent workspace schedule prompt models quota plugin",
+    "other programs": "acp mcp hooks hook schema completion",
+    "operations": "service worker backup export import migrate",
+}
+
+
+class _Root(ArgumentParser):
+    commands: Commands
+
+    def format_help(self) -> str:
+        summaries = self.commands.summaries()
+        lines = [self.format_usage(), self.description or ""]
+        for title, names in _GROUPS.items():
+            lines += ["", f"{title}:", *(f"    {name:<12}{summaries[name]}" for name in names.split())]
+        return "\n".join([*lines, "", "`agentd COMMAND --help` has a command's flags and an example.", ""])
+
+    def error(self, message: str) -> NoReturn:
+        """In place of argparse's list of every command."""
+        if unknown := re.search(r"invalid choice: '(.*?)' \(choose", message):
+            from difflib import get_close_matches
+
+            near = get_close_matches(unknown[1], self.commands.summaries(), n=1)
+            hint = f"did you mean {near[0]!r}?" if near else "`agentd --help` lists them"
+            message = f"unknown command {unknown[1]!r}; {hint}"
+        elif message.endswith("required: COMMAND"):
+            self.exit(USAGE, self.format_help())
+        super().error(message)
 
 
 def build_parser(command: str = "") -> ArgumentParser:
     """It may know only that command."""
-    parser = ArgumentParser(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
+    parser = _Root(prog="agentd", description="Run AI agents unattended.", allow_abbrev=False)
     parser.add_argument("--version", action="version", version=f"agentd {__version__}")
-    commands = Commands(parser)
+    parser.commands = Commands(parser)
     for family in _ALONE.get(command, _FAMILIES):
-        import_module(f"agentd.cli.{family}").register(commands)
+        import_module(f"agentd.cli.{family}").register(parser.commands)
     return parser

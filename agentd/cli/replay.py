@@ -30,7 +30,7 @@ exit codes:
 
 
 def register(commands: Commands) -> None:
-    summary = "rerun an export with its recorded replies, and today's tools and policy"
+    summary = "rerun an export's replies against today's tools and policy"
     flag = commands.add("replay", replay, summary, _EXAMPLE, TWO_OUTPUTS).add_argument
     flag("file", metavar="FILE", help="from `agentd export`, or - for stdin")
     flag("--cwd", metavar="DIR", help="the workspace, which is changed; default: here, but only to read")

@@ -46,9 +46,19 @@ _FLAG_VARIABLES: dict[str, tuple[str, Callable[[str], Any]]] = {
     "AGENTD_LIMITS__TIMEOUT": ("timeout", amount),
 }
 _LIST_VARIABLES = ("AGENTD_FALLBACK_MODELS", "AGENTD_HOOKS", "AGENTD_REMINDERS")
+# What stands for each flag of `agentd run` in a command that lacks it.
+_UNASKED: Json = {
+    **dict.fromkeys(("session", "turn_id", "agent", "schema")),
+    **{name: None for name, _ in _FLAG_VARIABLES.values()},
+    **dict.fromkeys(("stdin", "no_tools", "no_issues"), False),
+    **dict.fromkeys(("attach", "env"), ()),
+    "prompt": "",
+    "task": "answer",
+}
 
 
 def start_params(arguments: Namespace) -> Json:
+    arguments = Namespace(**_UNASKED | vars(arguments))
     chosen = _flags_and_variables(arguments)
     limits = {name: chosen.pop(name, None) for name in ("max_steps", "max_tokens", "max_cost", "timeout")}
     params = {
@@ -66,7 +76,7 @@ def start_params(arguments: Namespace) -> Json:
         "tools": not arguments.no_tools,
     }
     words, params["prompt"] = _prompt(arguments)
-    if "#" in words and not getattr(arguments, "no_issues", False):
+    if "#" in words and not arguments.no_issues:
         from agentd.cli.issues import issues_in
 
         params["attachments"] += issues_in(words, params, arguments)

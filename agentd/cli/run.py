@@ -1,7 +1,7 @@
 """`agentd run` and `agentd wait`: see one turn through, and report it honestly."""
 
 import os
-from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from argparse import Namespace
 from contextlib import AbstractContextManager, ExitStack, suppress
 from typing import TYPE_CHECKING
 
@@ -14,28 +14,12 @@ from agentd.cli.following import Follower, NeverStarted
 from agentd.cli.link import Link, open_link
 from agentd.cli.request import assumed_settings, input_is_waiting, start_params
 from agentd.cli.signals import Interrupted, Signals
-from agentd.client import RpcError, _patience
+from agentd.client import RpcError
 from agentd.client._exchange import Exchange
 from agentd.client._wire import Json
 
 if TYPE_CHECKING:
     from agentd.bridges.ag_ui import AgUiRun
-
-
-def add_reconnect_flag(parser: ArgumentParser) -> None:
-    parser.add_argument(
-        "--reconnect",
-        type=_seconds,
-        default=_patience.DEFAULT,
-        metavar="SECONDS",
-        help="how long to wait for a daemon that went away; default: %(default)s, and 0 for not at all",
-    )
-
-
-def _seconds(text: str) -> float:
-    with suppress(ValueError):
-        return _patience.checked(float(text))
-    raise ArgumentTypeError(f"{text!r} is not a number of seconds, 0 or more")
 
 
 def run(arguments: Namespace) -> int:

@@ -5,7 +5,7 @@ from argparse import ArgumentParser, Namespace
 from agentd.cli import flags, terminal
 from agentd.cli.commands import TWO_OUTPUTS, Commands
 from agentd.cli.link import Link, open_link
-from agentd.cli.request import amount, assumed_settings, count, identifier, start_params
+from agentd.cli.request import assumed_settings, identifier, start_params
 from agentd.client._wire import Json
 
 _OF_A_TURN = ("prompt", "cwd", "session_id", "agent", "model", "mode", "approver", "limits")
@@ -13,9 +13,7 @@ _OF_A_SCHEDULE = ("name", "cron", "every", "at", "timezone", "overlap", "missed"
 
 
 def register(commands: Commands) -> None:
-    group = commands.group(
-        "schedule", "add, list, remove, pause, resume, run: turns that start by themselves"
-    )
+    group = commands.group("schedule", "manage turns that start by themselves, at set times")
     example = 'nightly "Fix what the linter reports" --cron "30 2 * * *" --timezone Europe/Berlin'
     _add_flags(group.add("add", add, "start a turn at set times", example, TWO_OUTPUTS))
     group.add("list", listing, "list schedules, with their next and last firing", "", TWO_OUTPUTS)
@@ -44,15 +42,9 @@ def _add_flags(sub: ArgumentParser) -> None:
     flag("--cwd", default=".", metavar="DIR", help="the workspace; default: here")
     flag("--agent", metavar="NAME", help="run as this agent, in its standing session by default")
     flag("--session", type=identifier, metavar="ID", help="default: a new one for each firing")
-    flag("--model", metavar="PROVIDER/NAME")
-    flag("--mode", help=flags.MODES)
-    flag("--approver", help=flags.APPROVERS)
-    flag("--max-steps", type=count, metavar="N", help="like the other limits, for each firing")
-    flag("--max-tokens", type=count, metavar="N")
-    flag("--max-cost", type=amount, metavar="USD")
-    flag("--timeout", type=amount, metavar="SECONDS")
-    sub.set_defaults(env=[], schema=None, attach=[], stdin=False, task="answer", turn_id=None)
-    sub.set_defaults(no_tools=False, no_issues=True)
+    flags.choices(sub)
+    flags.limits(sub)
+    sub.set_defaults(no_issues=True)
 
 
 def add(arguments: Namespace) -> int:

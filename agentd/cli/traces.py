@@ -17,7 +17,7 @@ _MOST_COLUMNS, _MOST_ENTRIES = 140, 100
 
 
 def register(commands: Commands) -> None:
-    summary = "draw the tree of a turn and the agents that it started, with time and cost"
+    summary = "draw a turn and the agents that it started, with time and cost"
     sub = commands.add("trace", _trace, summary, "turn_5e1c07 -v 2", TWO_OUTPUTS)
     flag = sub.add_argument
     flag("id", type=identifier, metavar="ID", help="a turn, a session or a trace id; with COMMIT, an agent")

@@ -27,4 +27,3 @@ def _run_flags(sub: ArgumentParser) -> None:
     flags.prompt(sub)
     sub.add_argument("--agent", metavar="NAME", help="run as this agent, in its standing session by default")
     flags.turn(sub)
-    sub.set_defaults(task="answer")

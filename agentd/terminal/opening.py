@@ -15,20 +15,11 @@ from agentd.terminal.chat import Chat
 from agentd.terminal.conversation import Conversation
 from agentd.terminal.text import clean
 
-# What `agentd run` has flags for, and a chat has not.
-_UNASKED: Json = {
-    **dict.fromkeys(("schema", "turn_id", "max_tokens", "timeout")),
-    "prompt": "",
-    "stdin": False,
-    "attach": [],
-    "task": "answer",
-    "no_tools": False,
-}
 _FOR_EACH_TURN = ("cwd", "model", "mode", "approver", "agent", "env", "limits")
 
 
 def open_chat(arguments: Namespace) -> int:
-    params = start_params(Namespace(**vars(arguments) | _UNASKED | {"cwd": arguments.cwd or "."}))
+    params = start_params(Namespace(**vars(arguments) | {"cwd": arguments.cwd or "."}))
     settings = {name: params[name] for name in _FOR_EACH_TURN}
     if not arguments.standalone and daemon_answers():
         return anyio.run(_run, arguments, settings | {"assume": assumed_settings()}, True)
