@@ -16,8 +16,6 @@ from ports.values import new_id
 
 Hear: TypeAlias = Callable[[Json], Awaitable[None]]
 
-_PARKED_CHECK = 0.25  # seconds
-
 
 class Followed:
     def __init__(self, backend: Backend, turn_id: str, hear: Hear) -> None:
@@ -80,8 +78,7 @@ class Followed:
                         await self._hear(item)
             if item["status"] != "parked" or not (through_parks or self._cancelled.is_set()):
                 return item
-            while (await self._backend.turn(self.turn_id))["status"] == "parked":  # noqa: ASYNC110
-                await anyio.sleep(_PARKED_CHECK)
+            await self._backend.call("turn/get", turn_id=self.turn_id, until_unparked=True)
             method, params = "turn/follow", again
 
     async def _pass_cancel_on(self) -> None:

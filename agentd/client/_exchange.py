@@ -11,6 +11,7 @@ _WAITING = ("turn/wait", "turn/follow", "session/subscribe")
 _REPEATABLE = (
     *_WAITING,
     "daemon/status",
+    "daemon/choices",
     "turn/start",
     "turn/get",
     "turn/cancel",
@@ -102,7 +103,8 @@ class Exchange:
 
     def pause_after(self, error: ConnectionError | RpcError) -> float:
         """Seconds until the next try. Raises if there is to be none."""
-        refused, waiting = isinstance(error, RpcError), self._method in _WAITING
+        refused = isinstance(error, RpcError)
+        waiting = self._method in _WAITING or self._params.get("until_unparked")
         if isinstance(error, RpcError) and not (error.retryable and (waiting or self.patience.is_running)):
             raise error
         if self.sent and self._method not in _REPEATABLE:

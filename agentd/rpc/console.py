@@ -1,12 +1,15 @@
 """The methods that let a browser in, and those that tell a front end what to draw and offer."""
 
+from msgspec.structs import asdict
+
+from agentd.config import check_assumptions
 from agentd.rpc.peers import Peer
 from agentd.rpc.shapes import NoParams, Signature
+from agentd.service.choices import Choices
 from agentd.service.console import ConsoleDoor, Invitation, LoginInfo
-from agentd.service.requests import Id, Request
+from agentd.service.requests import Id, Request, TurnRequest
 from agentd.service.service import Service
 from ports.errors import Forbidden, NotFound, UsageError
-from ports.modes import MODES, Mode
 from ports.values import Value
 from states.table import EDGES, State
 
@@ -31,17 +34,19 @@ class Machine(Value, frozen=True):
     edges: list[MachineEdge]
 
 
-class Choices(Value, frozen=True):
-    """Who the caller is, and what the config lets a turn choose."""
+class ChoicesParams(Request, frozen=True):
+    """With a `cwd`, the answer is for a turn that is started there with the rest."""
 
+    cwd: str | None = None
+    agent: str | None = None
+    mode: str | None = None
+    approver: str | None = None
+    assume: dict[str, str] = {}
+
+
+class CallersChoices(Choices, frozen=True):
     user: str
     may_approve: bool
-    mode: Mode
-    modes: list[Mode]
-    approver: str
-    approvers: list[str]
-    models: list[str]  # those that the config names
-    workspace_roots: list[str] | None
 
 
 METHODS = {
@@ -49,7 +54,7 @@ METHODS = {
     "console/list": Signature(NoParams, LoginList),
     "console/revoke": Signature(RevokeParams, LoginList),
     "daemon/machine": Signature(NoParams, Machine),
-    "daemon/choices": Signature(NoParams, Choices),
+    "daemon/choices": Signature(ChoicesParams, CallersChoices),
 }
 
 
@@ -81,20 +86,17 @@ class ConsoleMethods:
         ]
         return Machine([*State], edges)
 
-    async def daemon_choices(self, params: NoParams) -> Choices:
-        settings = self._service.settings
-        clients, known = settings.clients, self._service.ports.approvers
-        models = filter(None, (settings.model, *settings.fallback_models, *settings.models))
-        return Choices(
-            self._peer.name,
-            self._peer.may_approve,
-            settings.policy.mode,
-            [mode for mode in MODES if clients.modes is None or mode in clients.modes],
-            settings.policy.approver,
-            [name for name in known if clients.approvers is None or name in clients.approvers],
-            list(dict.fromkeys(models)),
-            clients.workspace_roots,
-        )
+    async def daemon_choices(self, params: ChoicesParams) -> CallersChoices:
+        check_assumptions(self._service.settings, params.assume)
+        request = None
+        if params.cwd is not None:
+            request = TurnRequest(
+                "", params.cwd, agent=params.agent, mode=params.mode, approver=params.approver
+            )
+        elif params.agent or params.mode or params.approver:
+            raise UsageError("daemon/choices: agent, mode and approver need a cwd")
+        choices = await self._service.choices(request)
+        return CallersChoices(**asdict(choices), user=self._peer.name, may_approve=self._peer.may_approve)
 
     def _console(self) -> ConsoleDoor:
         if self._service.console is None:

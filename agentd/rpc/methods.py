@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Awaitable, Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 
 from anyio import to_thread
@@ -41,7 +41,7 @@ class Later(Struct, frozen=True):
     """An answer that takes long, so the connection reads on meanwhile."""
 
     result: Callable[[], Awaitable[object]]
-    until_sent: AbstractContextManager[None]
+    until_sent: AbstractContextManager[None] = nullcontext()
 
 
 class Streaming(Struct, frozen=True):
@@ -87,8 +87,11 @@ class Methods(
         started = await self._service.start(params, attended=self._attends(params))
         return self._following(started, started, params) if params.follow else started
 
-    async def turn_get(self, params: TurnParams) -> wire.TurnState:
-        return _state(await self._service.turn(params.turn_id))
+    async def turn_get(self, params: wire.GetParams) -> wire.TurnState | Later:
+        async def unparked() -> wire.TurnState:
+            return _state(await self._service.until_unparked(params.turn_id))
+
+        return Later(unparked) if params.until_unparked else _state(await self._service.turn(params.turn_id))
 
     async def turn_wait(self, params: TurnParams) -> Later:
         return Later(partial(self._service.wait, params.turn_id), self._service.waiters.owed(params.turn_id))

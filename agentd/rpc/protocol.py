@@ -75,6 +75,10 @@ class StartParams(TurnRequest, frozen=True):
     assume: dict[str, str] = {}  # the client's AGENTD_* variables; refused if the daemon's settings differ
 
 
+class GetParams(TurnParams, frozen=True):
+    until_unparked: bool = False  # hold the answer for as long as the turn is parked
+
+
 class FollowParams(TurnParams, frozen=True):
     after: Seq = 0  # the last event that the client has had
     deltas: bool = True
@@ -211,7 +215,7 @@ class StreamFailure(Value, frozen=True):
 METHODS = {
     "daemon/status": Signature(NoParams, DaemonStatus),
     "turn/start": Signature(StartParams, Started),
-    "turn/get": Signature(TurnParams, TurnState),
+    "turn/get": Signature(GetParams, TurnState),
     "turn/wait": Signature(TurnParams, Result),
     "turn/follow": Signature(FollowParams, TurnState),
     "turn/cancel": Signature(TurnParams, TurnState),
@@ -260,4 +264,5 @@ NOTIFICATIONS: dict[str, type[Value]] = {
 
 def stays_open(method: str, params: Request) -> bool:
     """Whether the request keeps a task beyond the connection's next line."""
-    return method in ("turn/wait", "turn/follow", "session/subscribe") or getattr(params, "follow", False)
+    asks_to = getattr(params, "follow", False) or getattr(params, "until_unparked", False)
+    return asks_to or method in ("turn/wait", "turn/follow", "session/subscribe")

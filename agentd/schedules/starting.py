@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from agentd.schedules.offer import is_offered
 from agentd.schedules.records import Schedule
-from agentd.service.acceptance import check_can_resume, effective_settings, with_models
+from agentd.service.acceptance import effective_settings
 from agentd.service.histories import agent_name
 from agentd.service.permissions import permitted_approver
+from agentd.service.rechecks import check_can_resume
 from agentd.service.requests import RequestedLimits, TurnRequest
 from agentd.service.service import Service
+from agentd.service.turn_models import with_models
 from ports.errors import NotFound, UsageError
 from ports.events import TurnAccepted
 from ports.journal import Submission

@@ -12,13 +12,13 @@ from agentd.service.permissions import permitted_approver, permitted_mode, permi
 from agentd.service.placement import pin_for
 from agentd.service.prompts import TEXT
 from agentd.service.requests import RequestedLimits, TurnRequest
+from agentd.service.turn_models import usable_models, with_models
 from agentd.settings import LimitSettings, Settings
 from ports.agent_place import Place
 from ports.agents import OPERATOR_PREFIX
 from ports.bundle import Ports
-from ports.errors import Conflict, UsageError, suggestion
+from ports.errors import UsageError, suggestion
 from ports.model import ModelInfo
-from ports.model_choice import ModelChoice
 from ports.tracing import TRACEPARENT, Trace
 from ports.turns import Limits, Retry, TurnSettings
 
@@ -52,31 +52,6 @@ async def effective_settings(
         return effective, None
     has_media = any(one.media_type != TEXT for one in request.attachments)
     return await with_models(effective, name, settings, ports, attachments=has_media)
-
-
-async def with_models(
-    turn: TurnSettings,
-    chosen: str | tuple[ModelChoice, ...] | None,
-    settings: Settings,
-    ports: Ports,
-    *,
-    attachments: bool = False,
-) -> tuple[TurnSettings, ModelInfo]:
-    """`chosen` is a name, which the config's fallbacks then follow, or else all the choices."""
-    priced = _needs_price(turn, ports)
-    if isinstance(chosen, tuple):
-        models = [
-            replace(await _model(one.name, turn.cwd, ports, priced=priced), choice=one) for one in chosen
-        ]
-    else:
-        models = await _models(chosen, turn.cwd, settings, ports, priced=priced)
-        if granted := turn.capabilities:
-            models[1:] = [info for info in models[1:] if info.choice.name in granted.models]
-    turn = replace(turn, models=tuple(dict.fromkeys(info.choice for info in models)))
-    for info in models:
-        _check_capable(info, turn, attachments=attachments)
-    await _check_helpers(turn, settings, ports)
-    return turn, models[0]
 
 
 async def place_of(name: str | None, cwd: str, settings: Settings, ports: Ports) -> Place | None:
@@ -155,90 +130,7 @@ async def check_defaults(settings: Settings, ports: Ports) -> None:
     permitted_mode(settings.policy.mode, settings)
     permitted_approver(settings.policy.approver, settings, ports.approvers)
     priced = bool(settings.limits.max_cost or settings.limits.max_daily_cost)
-    await _models(None, "/", settings, ports, priced=priced)
-
-
-async def check_mode(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
-    """Raises UsageError if a turn that was accepted in another mode cannot go on in this one."""
-    permitted_mode(turn.mode, settings)
-    if turn.pinned_to in (None, settings.cluster.host_name):
-        await ports.policy.rules_for(turn.cwd, turn.mode, turn.bounds)
-    for choice in turn.models:
-        with suppress(UsageError):  # then it cannot be called in any mode
-            info = await ports.model.describe(choice.name, turn.cwd)
-            if reason := info.lacks.get(f"mode:{turn.mode}"):
-                raise Conflict(f"{choice.name} cannot go on in mode {turn.mode}: {reason}")
-    await _check_helpers(turn, settings, ports)
-
-
-def check_can_join(steer: TurnRequest, own: TurnSettings, host: TurnSettings) -> None:
-    """A steer runs under its host's settings, so it must not have asked for others."""
-    limits = [(getattr(steer.limits, n), getattr(host.limits, n)) for n in RequestedLimits.__struct_fields__]
-    differences = {
-        "model": steer.model is not None and own.models[:1] != host.models[:1],
-        "agent": steer.agent is not None and (own.agent, own.bounds.agent) != (host.agent, host.bounds.agent),
-        "approver": steer.approver not in (None, host.answerer),
-        "limits": any(asked is not None and (held is None or asked < held) for asked, held in limits),
-        "env": not set(own.granted) <= set(host.granted),
-        "cwd": own.cwd != host.cwd,
-        "mode": steer.mode not in (None, host.mode),
-        "schema": steer.schema not in (None, host.schema),
-        "capabilities": steer.capabilities not in (None, host.capabilities),
-        "deadline": steer.deadline not in (None, host.deadline),
-        "history": bool(steer.history),
-        "tools": host.use_tools and not steer.tools,
-    }
-    if different := [name for name, differs in differences.items() if differs]:
-        raise UsageError(
-            f"a steer cannot change the running turn's {' or '.join(different)}; match it, or queue"
-        )
-
-
-async def check_can_resume(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
-    """A process with another config must neither make a turn fail nor loosen its sandbox."""
-    await check_model(turn, ports)
-    then = turn.bounds.sandbox
-    if then not in ("off", settings.sandbox.kind):
-        now = (await ports.sandbox.status()).kind
-        if now == "off" or (now == "landlock" and then != now):
-            raise UsageError("it was accepted under a stricter sandbox")
-    permitted_mode(turn.mode, settings)
-    await permitted_workspace(turn.bounds.original(turn.cwd), settings)
-    await ports.bounds.bounds_for(turn.cwd, turn.bounds)
-    await _check_helpers(turn, settings, ports)
-
-
-async def check_model(turn: TurnSettings, ports: Ports) -> None:
-    if turn.models:
-        await ports.model.describe(turn.models[0].name, turn.cwd)
-
-
-async def _check_helpers(turn: TurnSettings, settings: Settings, ports: Ports) -> None:
-    """The other models that the turn may call."""
-    judge = settings.judge.model if turn.answerer == "judge" else None
-    for key, name in {"judge.model": judge, "vision.model": settings.vision.model}.items():
-        try:
-            if name:
-                await _model(name, turn.cwd, ports, priced=_needs_price(turn, ports))
-        except UsageError as error:
-            raise UsageError(f"{key}: {error}") from None
-
-
-def _check_capable(model: ModelInfo, turn: TurnSettings, *, attachments: bool) -> None:
-    asked = {
-        f"mode:{turn.mode}": True,
-        "attachments": attachments,
-        "max_cost": turn.limits.max_cost is not None,
-        "max_tokens": turn.limits.max_tokens is not None,
-        "capabilities": turn.capabilities is not None,
-        "schema": turn.schema is not None,
-        "no_tools": not turn.use_tools,
-    }
-    for feature, reason in model.lacks.items():
-        if asked.get(feature):
-            raise UsageError(f"{model.choice.name} cannot honour {feature.replace(':', ' ')}: {reason}")
-    if turn.chore and model.keeps_context:
-        raise UsageError(f"{model.choice.name} compacts its own conversation; choose another model for this")
+    await usable_models(None, "/", settings, ports, priced=priced)
 
 
 def _trace(traceparent: str | None, *, exported: bool) -> Trace | None:
@@ -246,10 +138,6 @@ def _trace(traceparent: str | None, *, exported: bool) -> Trace | None:
         _, trace_id, parent, flags = traceparent.split("-")
         return Trace(trace_id, parent, flags, exported)
     return Trace(secrets.token_hex(16), exported=True) if exported else None
-
-
-def _needs_price(turn: TurnSettings, ports: Ports) -> bool:
-    return turn.limits.max_cost is not None or ports.budget.applies(turn)
 
 
 def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) -> Limits:
@@ -262,31 +150,3 @@ def _limits(asked: RequestedLimits, configured: LimitSettings, may_raise: bool) 
             )
         chosen[name] = ceiling if wanted is None else wanted
     return Limits(max_reworks=configured.max_reworks, max_crashes=configured.max_crashes, **chosen)
-
-
-async def _models(
-    chosen: str | None, cwd: str, settings: Settings, ports: Ports, *, priced: bool
-) -> list[ModelInfo]:
-    first = chosen or settings.model
-    if not first:
-        raise UsageError(
-            "no model is set: pass --model provider/name, put `model` in the config, "
-            "or give agentd one of ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY"
-        )
-    models = []
-    for name in (first, *settings.fallback_models):
-        try:
-            models.append(await _model(name, cwd, ports, priced=priced))
-        except UsageError as error:
-            raise error if name == first else UsageError(f"fallback_models: {error}") from None
-    return models
-
-
-async def _model(name: str, cwd: str, ports: Ports, *, priced: bool) -> ModelInfo:
-    info = await ports.model.describe(name, cwd)
-    if priced and not info.priced:
-        raise UsageError(
-            f"max_cost or max_daily_cost cannot be kept, because the price of {info.choice.name} is unknown; "
-            f'set it in the config under [models."{info.choice.name}"], or drop the cap'
-        )
-    return info

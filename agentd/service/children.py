@@ -8,10 +8,10 @@ import anyio
 import structlog
 from msgspec.structs import replace
 
-from agentd.service.acceptance import with_models
 from agentd.service.permissions import permitted_workspace
 from agentd.service.placement import pin_for
 from agentd.service.scheduler import RECHECK, Scheduler
+from agentd.service.turn_models import with_models
 from ports.children import Caller
 from ports.errors import Conflict, NotFound, Overloaded, UsageError
 from ports.events import TurnAccepted

@@ -5,9 +5,9 @@ from contextlib import suppress
 import anyio
 from msgspec.structs import replace
 
-from agentd.service.acceptance import check_mode
 from agentd.service.attendance import Attendance
 from agentd.service.permissions import permitted_mode
+from agentd.service.rechecks import check_mode
 from agentd.service.scheduler import RECHECK, Scheduler
 from ports.errors import Conflict, StorageError, UsageError
 from ports.events import ApprovalDecided, ModeChanged

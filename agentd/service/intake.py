@@ -4,11 +4,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from agentd.service.acceptance import check_can_join, effective_settings, place_of
+from agentd.service.acceptance import effective_settings, place_of
 from agentd.service.attendance import Attendance
 from agentd.service.histories import checked_history, with_fork_defaults
 from agentd.service.placement import last_on_other_host
 from agentd.service.prompts import text_message, user_message
+from agentd.service.rechecks import check_can_join
 from agentd.service.requests import TurnRequest
 from agentd.service.scheduler import Scheduler
 from ports.errors import Conflict, NotFound, UsageError

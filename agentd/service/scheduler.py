@@ -10,9 +10,10 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentd.service.acceptance import check_can_resume, check_model
 from agentd.service.memories import Memories
+from agentd.service.rechecks import check_can_resume
 from agentd.service.setup import Setup
+from agentd.service.turn_models import check_model
 from agentd.service.waiting import Probation, Workspaces
 from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
 from ports.journal import Lease, TurnInfo

@@ -14,6 +14,7 @@ from agentd.service.acceptance import (
 )
 from agentd.service.agents import AgentDesk
 from agentd.service.attendance import Attendance
+from agentd.service.choices import Choices, choices_for
 from agentd.service.console import ConsoleDoor
 from agentd.service.decisions import Decisions
 from agentd.service.feed import Deliver, Item, LiveFeed, Subscription
@@ -136,6 +137,13 @@ class Service:
                 await changes.wait(self._recheck_interval(turn))
         return turn.result
 
+    async def until_unparked(self, turn_id: str) -> TurnInfo:
+        """It only looks, and so resumes nothing."""
+        with self._journal.watch((await self.turn(turn_id)).session_id) as changes:
+            while (turn := await self.turn(turn_id)).status == "parked":
+                await changes.wait(RECHECK)
+        return turn
+
     async def cancel(self, turn_id: str) -> TurnInfo:
         """Ask for the turn to end. The request is on disk when this returns."""
         turn = await self.turn(turn_id)
@@ -179,6 +187,9 @@ class Service:
         """What the gate would say of that call, in a turn started with that request."""
         settings = await gate_settings(request, self.settings, self.ports)
         return await insight.explain(self.ports, settings, tool, arguments)
+
+    async def choices(self, request: TurnRequest | None = None) -> Choices:
+        return await choices_for(request, self.settings, self.ports)
 
     async def prompt(self, request: TurnRequest) -> insight.PromptParts:
         return await insight.prompt_parts(self.ports, await gate_settings(request, self.settings, self.ports))

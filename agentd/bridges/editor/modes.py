@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-import anyio
 from acp import RequestError, schema
 
 from agentd.bridges.backend import Backend
@@ -28,17 +27,12 @@ class Modes:
 
     async def discover(self) -> None:
         """Raises RpcError if no turn could start with these settings."""
-        self.current = await self._tried(self._defaults["mode"])
-        found = {self.current}
-
-        async def attempt(mode: str) -> None:
-            with suppress(RpcError, ConnectionError):
-                found.add(await self._tried(mode))
-
-        async with anyio.create_task_group() as attempts:
-            for mode in _DESCRIBED.keys() - found:
-                attempts.start_soon(attempt, mode)
-        self.permitted[:] = [mode for mode in _DESCRIBED if mode in found]
+        situation = {name: self._defaults.get(name) for name in ("cwd", "agent", "assume")}
+        choices = await self._backend.call(
+            "daemon/choices", **situation, **self.params(self._defaults["mode"])
+        )
+        self.current = choices["mode"]
+        self.permitted[:] = [mode for mode in _DESCRIBED if mode in choices["modes"]]
 
     def state(self) -> schema.SessionModeState:
         modes = [
@@ -79,12 +73,3 @@ class Modes:
             with suppress(RpcError, ConnectionError):
                 await self._backend.change_mode(self._session_id, mode)
                 self._stored = mode
-
-    async def _tried(self, mode: str | None) -> str:
-        """The socket has no list of permitted modes, but it explains a call only in one of them."""
-        situation = {name: self._defaults.get(name) for name in ("cwd", "agent", "assume")}
-        explained = await self._backend.call(
-            "policy/explain", tool="list_files", arguments={}, **situation, **self.params(mode)
-        )
-        effective: str = explained["mode"]
-        return effective
