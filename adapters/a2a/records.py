@@ -15,7 +15,7 @@ from typing import BinaryIO
 import msgspec
 import structlog
 
-from adapters.common.folders import sync_folder, write_durably
+from ports.files import sync_folder, write_durably
 from ports.values import Value
 
 log = structlog.get_logger()

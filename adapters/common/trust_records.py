@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.common.folders import sync_folder, write_durably
 from adapters.common.text_files import read_regular
 from ports.errors import UsageError
+from ports.files import sync_folder, write_durably
 
 
 class TrustRecords:

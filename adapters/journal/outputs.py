@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from adapters.common.folders import sync_folder
 from ports.errors import StorageError, UsageError
+from ports.files import sync_folder
 
 _LIVE = (
     "journal.db",

@@ -13,6 +13,7 @@ from adapters.common.locks import locked
 from adapters.common.paths import shown
 from adapters.common.text_files import read_text
 from ports.errors import StorageError, UsageError
+from ports.files import replace_file, version_of
 
 _LOCK_SECONDS = 20
 _ATTEMPTS = 5
@@ -68,23 +69,15 @@ class MemoryFile(Struct, frozen=True):
         if found and not found.st_mode & 0o222:
             raise StorageError(f"{shown(self.path)} is read-only")
         name = os.path.basename(self.path)
-        draft = f".{name}.tmp"  # one name, so that crashes leave one at most
-        with suppress(FileNotFoundError):
-            os.unlink(draft, dir_fd=folder)
-        try:
-            with open(
-                os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600, dir_fd=folder), "wb"
-            ) as file:
-                file.write(content)
-                file.flush()
-                _share_like(file.fileno(), found or os.fstat(folder))
-                os.fsync(file.fileno())
-            if _version(_status(self.path)) != _version(found):
-                return False
-            os.replace(draft, name, src_dir_fd=folder, dst_dir_fd=folder)
-        finally:
-            with suppress(OSError):
-                os.unlink(draft, dir_fd=folder)
+        if not replace_file(
+            name,
+            content,
+            dir_fd=folder,
+            draft_name=f".{name}.tmp",
+            adjust=lambda draft: _share_like(draft, found or os.fstat(folder)),
+            is_unchanged=lambda: version_of(_status(self.path)) == version_of(found),
+        ):
+            return False
         with suppress(OSError):  # the write has happened, even where a directory cannot be synced
             os.fsync(folder)
         return True
@@ -108,7 +101,3 @@ def _status(path: str) -> os.stat_result | None:
         return os.lstat(path)
     except FileNotFoundError:
         return None
-
-
-def _version(found: os.stat_result | None) -> tuple[int, int, int] | None:
-    return (found.st_ino, found.st_size, found.st_mtime_ns) if found else None

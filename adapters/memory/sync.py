@@ -19,6 +19,7 @@ from adapters.memory.file import MemoryFile
 from adapters.memory.git import Repository
 from adapters.memory.merge import merged
 from ports.errors import StorageError, UsageError
+from ports.files import replace_file
 
 _REST_SECONDS = 60  # after a timeout, so that a silent remote does not hold up every turn
 
@@ -102,11 +103,7 @@ class GitSync:
 
     def _set_base(self, file: MemoryFile, text: str) -> None:
         if self._base(file) != text:
-            with open(draft := self._folder / "base.tmp", "wb") as opened:
-                opened.write(text.encode())
-                opened.flush()
-                os.fsync(opened.fileno())
-            draft.replace(self._base_path(file))
+            replace_file(self._base_path(file), text.encode(), draft_name="base.tmp")
 
     def _base_path(self, file: MemoryFile) -> Path:
         return self._folder / f"base-{_digest(file.key + file.path)}"

@@ -4,14 +4,13 @@ import hashlib
 import os
 import stat
 from contextlib import suppress
-from pathlib import Path
 
 from msgspec import Struct
 
 from adapters.common.agent_files import own_file
-from adapters.common.folders import sync_folder
 from adapters.common.paths import shown
 from adapters.common.text_files import read_bytes
+from ports import files
 from ports.agent_place import Place
 from ports.errors import UsageError
 
@@ -43,26 +42,21 @@ def replace_file(old: Snapshot, data: bytes) -> None:
     if len(data) > MOST_BYTES:
         raise UsageError(f"it would be over {MOST_BYTES:,} bytes; compact the session")
     folder, name = os.path.split(old.path)
-    draft = os.path.join(folder, f".{name}.draft")
-    with suppress(FileNotFoundError):
-        os.unlink(draft)  # a crash's, or a link
-    try:
-        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            if old.status:
-                with suppress(OSError):
-                    os.fchown(file.fileno(), old.status.st_uid, old.status.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(old.status.st_mode) & 0o777)
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        if _version(_status(old.path)) != _version(old.status):  # an editor takes no lock
-            raise UsageError(f"{shown(old.path)} was changed while it was being rewritten")
-        os.replace(draft, old.path)
-    except BaseException:
-        with suppress(OSError):
-            os.unlink(draft)
-        raise
-    sync_folder(Path(folder))
+
+    def inherit(draft: int) -> None:
+        if old.status:
+            with suppress(OSError):
+                os.fchown(draft, old.status.st_uid, old.status.st_gid)
+            os.fchmod(draft, stat.S_IMODE(old.status.st_mode) & 0o777)
+
+    def is_unchanged() -> bool:
+        return files.version_of(_status(old.path)) == files.version_of(old.status)
+
+    if not files.replace_file(
+        old.path, data, draft_name=f".{name}.draft", adjust=inherit, is_unchanged=is_unchanged
+    ):
+        raise UsageError(f"{shown(old.path)} was changed while it was being rewritten")
+    files.sync_folder(folder)
 
 
 def set_aside(beside: str, rejected: list[bytes]) -> str:
@@ -80,7 +74,3 @@ def _status(path: str) -> os.stat_result | None:
         return os.stat(path)
     except FileNotFoundError:
         return None
-
-
-def _version(status: os.stat_result | None) -> tuple[int, ...] | None:
-    return status and (status.st_ino, status.st_size, status.st_mtime_ns)

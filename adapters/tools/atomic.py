@@ -1,12 +1,13 @@
-"""Replacing a file so that every reader, and a crash, sees either the old content or the new."""
+"""Replacing a workspace's file whole, with its owner, mode and attributes kept."""
 
 import errno
 import os
-import secrets
 import stat
 from contextlib import suppress
+from functools import partial
 
-from adapters.tools.opening import open_directory, reopen, require_regular
+from adapters.tools.opening import open_directory, require_regular
+from ports.files import replace_file, sync_folder, version_of
 
 
 def write_atomically(path: str, content: bytes, *, based_on: os.stat_result | None = None) -> bool:
@@ -14,26 +15,19 @@ def write_atomically(path: str, content: bytes, *, based_on: os.stat_result | No
     parent, name = os.path.split(path)
     with open_directory(parent, create=True) as directory:
         existing = _writable_file(name or ".", directory)
-        temporary = f".agentd-{secrets.token_hex(8)}.tmp"
-        mode = 0o600 if existing else 0o666  # a private file's content is never open to others
-        descriptor = os.open(temporary, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=directory)
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(content)
-                file.flush()
-                if existing:
-                    _inherit(descriptor, path, existing)
-                os.fsync(descriptor)
-            if based_on and _version(os.lstat(name, dir_fd=directory)) != _version(based_on):
-                raise OSError(errno.ESTALE, "it changed during the edit; read it and try again")
-            os.replace(temporary, name, src_dir_fd=directory, dst_dir_fd=directory)
-        except BaseException:
-            with suppress(OSError):
-                os.unlink(temporary, dir_fd=directory)
-            raise
-        # The write has happened, even on a file system that cannot sync a directory.
-        with suppress(OSError), reopen(directory) as readable:
-            os.fsync(readable)
+        if not replace_file(
+            name,
+            content,
+            dir_fd=directory,
+            mode=0o600 if existing else 0o666,  # a private file's content is never open to others
+            adjust=partial(_inherit, path, existing) if existing else None,
+            is_unchanged=lambda: (
+                not based_on or version_of(os.lstat(name, dir_fd=directory)) == version_of(based_on)
+            ),
+        ):
+            raise OSError(errno.ESTALE, "it changed during the edit; read it and try again")
+        with suppress(OSError):  # the write has happened, even where a directory cannot be synced
+            sync_folder(".", dir_fd=directory)
     return existing is None
 
 
@@ -49,7 +43,7 @@ def _writable_file(name: str, directory: int) -> os.stat_result | None:
     return existing
 
 
-def _inherit(descriptor: int, path: str, existing: os.stat_result) -> None:
+def _inherit(path: str, existing: os.stat_result, descriptor: int) -> None:
     mode = stat.S_IMODE(existing.st_mode)
     try:
         os.fchown(descriptor, existing.st_uid, existing.st_gid)
@@ -62,7 +56,3 @@ def _inherit(descriptor: int, path: str, existing: os.stat_result) -> None:
             if attribute.startswith(("user.", "system.posix_acl")):
                 os.setxattr(descriptor, attribute, os.getxattr(path, attribute, follow_symlinks=False))
     os.fchmod(descriptor, mode)
-
-
-def _version(found: os.stat_result) -> tuple[int, int, int]:
-    return found.st_ino, found.st_size, found.st_mtime_ns

@@ -12,10 +12,10 @@ from pathlib import Path
 import msgspec
 import structlog
 
-from adapters.common.folders import write_durably
 from adapters.common.text_files import read_regular
 from adapters.vendors.home import Folders
 from adapters.vendors.output import parse_object
+from ports.files import write_durably
 
 log = structlog.get_logger()
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import write_durably
+from ports.files import write_durably
 from ports.values import Value
 
 _OWN = ".own"

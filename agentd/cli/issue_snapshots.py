@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import os
-import tempfile
 import time
 from argparse import Namespace
 from contextlib import suppress
@@ -14,6 +12,7 @@ from agentd.cli import terminal
 from agentd.cli.link import open_link
 from agentd.client import RpcError, _patience
 from agentd.client._wire import Json
+from ports.files import write_durably
 
 _KEPT_FOR = 90 * 86400  # seconds
 
@@ -37,12 +36,7 @@ class Snapshot:
         try:
             for each in (folder.parent, folder):
                 each.mkdir(0o700, parents=True, exist_ok=True)
-            with tempfile.NamedTemporaryFile("w", dir=folder, delete=False) as file:
-                json.dump(attachments, file)
-                file.flush()
-                os.fsync(file.fileno())
-            os.replace(file.name, self._path)
-            _sync(folder)
+            write_durably(self._path, json.dumps(attachments).encode())
             _remove_old(folder)
         except OSError as error:
             terminal.progress(
@@ -60,14 +54,6 @@ class Snapshot:
             except RpcError as error:
                 return error.kind != "not_found"
         return True
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _remove_old(folder: Path) -> None:

@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import os
 import secrets
 from collections.abc import Collection
 from datetime import UTC, datetime, timedelta
@@ -17,6 +16,7 @@ from anyio import to_thread
 from agentd.service.console import Account, LoginInfo
 from ports.clock import Clock
 from ports.errors import StorageError
+from ports.files import write_durably
 from ports.values import Value, new_id
 
 log = structlog.get_logger()
@@ -128,18 +128,7 @@ def _read(path: Path) -> _Saved:
 
 def _write(path: Path, saved: _Saved) -> None:
     """Synced, so that a power cut cannot bring a revoked login back."""
-    draft = path.with_suffix(".draft")
     try:
-        draft.unlink(missing_ok=True)
-        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            file.write(msgspec.json.encode(saved))
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        write_durably(path, msgspec.json.encode(saved))
     except OSError as error:
         raise StorageError(f"cannot keep the console's logins in {path}: {error.strerror}") from None

@@ -2,9 +2,9 @@
 
 import hashlib
 import os
-import tempfile
-from contextlib import suppress
 from pathlib import Path
+
+from ports.files import replace_file
 
 
 def stamped(text: str) -> bytes:
@@ -27,18 +27,7 @@ def write(path: Path, text: str) -> bool:
     if not is_edited(path) and path.exists() and path.read_bytes() == content:
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
-    descriptor, draft = tempfile.mkstemp(dir=path.parent, prefix=".agentd-")
-    try:
-        with open(descriptor, "wb") as file:
-            file.write(content)
-            file.flush()
-            os.fchmod(descriptor, 0o644)
-            os.fsync(descriptor)
-        os.replace(draft, path)
-    finally:
-        with suppress(FileNotFoundError):
-            os.unlink(draft)
-    return True
+    return replace_file(path, content, adjust=lambda draft: os.fchmod(draft, 0o644))
 
 
 def _stamp(content: bytes) -> bytes:

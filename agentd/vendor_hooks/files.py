@@ -7,8 +7,10 @@ from contextlib import suppress
 from typing import BinaryIO
 
 from agentd.vendor_hooks import Unusable
+from ports.files import replace_file
 
 _MOST_BYTES = 16 << 20
+_CHANGED = "another program has just changed it; try again"
 _MARKS = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF8: "utf-8"}
 
 
@@ -38,36 +40,27 @@ class SettingsFile:
 
     def replace(self, text: str) -> None:
         """At once, behind any symlink, and with the same mode and owner."""
-        import tempfile
-
         if self.exists and not os.access(self._path, os.W_OK):
             raise Unusable("it is read-only")
-        folder = os.path.dirname(self._path)
-        os.makedirs(folder, exist_ok=True)
-        descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".agentd-")
-        try:
-            with open(descriptor, "wb") as file:
-                file.write(self._mark + text.encode(self._encoding))
-                file.flush()
-                if self.exists:
-                    found = os.stat(self._path)
-                    with suppress(PermissionError):
-                        os.fchown(descriptor, found.st_uid, found.st_gid)
-                    os.fchmod(descriptor, stat.S_IMODE(found.st_mode))
-                os.fsync(descriptor)
-            self._refuse_if_changed()
-            os.replace(draft, self._path)
-        finally:
-            with suppress(FileNotFoundError):
-                os.unlink(draft)
+        os.makedirs(os.path.dirname(self._path), exist_ok=True)
+        content = self._mark + text.encode(self._encoding)
+        if not replace_file(self._path, content, adjust=self._inherit, is_unchanged=self._is_unchanged):
+            raise Unusable(_CHANGED)
 
     def remove(self) -> None:
-        self._refuse_if_changed()
+        if not self._is_unchanged():
+            raise Unusable(_CHANGED)
         os.unlink(self._path)
 
-    def _refuse_if_changed(self) -> None:
-        if self._read() != self._content:
-            raise Unusable("another program has just changed it; try again")
+    def _inherit(self, draft: int) -> None:
+        if self.exists:
+            found = os.stat(self._path)
+            with suppress(PermissionError):
+                os.fchown(draft, found.st_uid, found.st_gid)
+            os.fchmod(draft, stat.S_IMODE(found.st_mode))
+
+    def _is_unchanged(self) -> bool:
+        return self._read() == self._content
 
     def _read(self) -> bytes | None:
         try:

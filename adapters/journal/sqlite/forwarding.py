@@ -7,8 +7,8 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import sync_folder, write_durably
 from ports.errors import StorageError
+from ports.files import sync_folder, write_durably
 from ports.values import Value
 
 NAME = "journal.moved"

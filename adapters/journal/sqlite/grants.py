@@ -9,8 +9,8 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import sync_folder
 from ports.errors import StorageError
+from ports.files import sync_folder
 
 
 class GrantFiles:

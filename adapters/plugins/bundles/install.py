@@ -10,7 +10,6 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import sync_folder, write_durably
 from adapters.common.paths import is_within
 from adapters.common.trust_records import explained
 from adapters.plugins.bundles import git
@@ -20,6 +19,7 @@ from adapters.plugins.bundles.manifest import FILE, NAME
 from adapters.plugins.bundles.skills import lay_out
 from adapters.plugins.bundles.store import RECORD, WAITING, Installed, Origin, Record, Store
 from ports.errors import UsageError
+from ports.files import sync_folder, write_durably
 from ports.values import well_formed
 
 _PARTS = (FILE, "skills", "commands", "hooks/hooks.json", ".mcp.json")

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import msgspec
 
-from adapters.common.folders import write_durably
 from adapters.common.text_files import read_regular
 from adapters.vendors.accounts.resets import LONGEST_WAIT
 from ports.accounts import Spent
+from ports.files import write_durably
 
 
 class Marks:

@@ -12,6 +12,7 @@ from anyio import to_thread
 
 from agentd.http.turns.records import Entry
 from ports.errors import StorageError
+from ports.files import sync_folder
 from ports.journal import Shelf, Swap
 from ports.values import Value
 
@@ -72,8 +73,8 @@ def write_input(path: Path, content: bytes) -> None:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
-        _sync(path.parent)
-        _sync(path.parent.parent)
+        sync_folder(path.parent)
+        sync_folder(path.parent.parent)
 
 
 def _litter(entry: Entry, *, spared: bool = False) -> bytes:
@@ -84,14 +85,6 @@ def _litter(entry: Entry, *, spared: bool = False) -> bytes:
 def _make(path: str) -> None:
     with _explained():
         os.makedirs(path)
-
-
-def _sync(folder: Path) -> None:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
-    try:
-        os.fsync(descriptor)
-    finally:
-        os.close(descriptor)
 
 
 def _remove_tree(top: str) -> None:
