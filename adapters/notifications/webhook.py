@@ -2,13 +2,15 @@
 
 import base64
 import hmac
+import os
 from dataclasses import dataclass, field
 
 import aiohttp
 import anyio
 
-from adapters.common.proxies import bypasses_proxy
+from adapters.common.proxies import proxy_for
 from adapters.notifications.sending import Failure
+from ports.errors import UsageError
 
 _ABOUT_THE_MESSAGE = (400, 413, 415, 422)
 
@@ -37,6 +39,8 @@ class Webhook:
         try:
             with anyio.fail_after(self.timeout):
                 return await self._post(headers, body)
+        except UsageError:  # its message names the host
+            return Failure("the proxy variable is not an http or https URL; correct it, or use NO_PROXY")
         except TimeoutError:
             return Failure(f"no answer within {self.timeout:g} s")
         except aiohttp.ClientSSLError:
@@ -50,7 +54,7 @@ class Webhook:
 
     async def _post(self, headers: dict[str, str], body: bytes) -> Failure | None:
         async with (
-            aiohttp.ClientSession(trust_env=not bypasses_proxy(self.url)) as session,
+            aiohttp.ClientSession(proxy=proxy_for(self.url, os.environ)) as session,
             session.post(self.url, data=body, headers=headers, allow_redirects=False) as answer,
         ):
             status, wait = answer.status, answer.headers.get("retry-after", "")

@@ -2,35 +2,18 @@
 
 import ssl
 from urllib.parse import urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
-from adapters.common.proxies import is_loopback
+from adapters.common.proxies import proxy_for
 from adapters.models.provider import Provider
+from ports.errors import UsageError
 from ports.model import ModelError
 
 
 def proxy_url(provider: Provider) -> str | None:
-    def variable(name: str) -> str:
-        return provider.environ.get(name, provider.environ.get(name.upper(), "")).strip()
-
-    address = urlsplit(provider.base_url)
-    name = f"{address.scheme}_proxy" if variable(f"{address.scheme}_proxy") else "all_proxy"
-    proxy = variable(name)
-    if not proxy or is_loopback(provider.host):
-        return None
-    if proxy_bypass_environment(address.netloc, {"no": variable("no_proxy")}):
-        return None
-    proxy = proxy if "://" in proxy else f"http://{proxy}"
     try:
-        parts = urlsplit(proxy)
-        if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return proxy
-    except ValueError:
-        pass
-    raise ModelError(
-        "bad_request",
-        f"{name.upper()} is not an http or https URL; correct it, or list {provider.host} in NO_PROXY",
-    )
+        return proxy_for(provider.base_url, provider.environ)
+    except UsageError as error:
+        raise ModelError("bad_request", str(error)) from None
 
 
 def ssl_context(provider: Provider) -> ssl.SSLContext:
