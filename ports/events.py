@@ -352,3 +352,7 @@ Work: TypeAlias = (
 )
 
 Event: TypeAlias = Mail | TurnStarted | Work | TurnEnded
+
+
+def usage_in(event: Event) -> Usage | None:
+    return getattr(event.activity if isinstance(event, ModelReported) else event, "usage", None)

@@ -6,12 +6,11 @@ import anyio
 
 from adapters.a2a.dispatcher import Dispatcher
 from adapters.a2a.roster import Roster
+from adapters.common.lingering import RESERVED_SHARE, is_steered, spare_seconds
 from ports import events
 from ports.hooks import Moment
 from ports.journal import Journal
 
-# The part of a turn's time limit that is left for the step that takes the news in.
-_RESERVED_SECONDS, _RESERVED_SHARE = 15, 0.25
 _CATCH_UP_SECONDS = 10
 _RECHECK_SECONDS = 0.25  # another process may be the one that follows a task
 
@@ -37,7 +36,7 @@ class PendingTasks:
     async def fire(self, moment: Moment) -> None:
         with suppress(OSError):  # a sweep logs it, and the answer stands
             if moment.point == "pre_session":
-                with anyio.move_on_after(min(_CATCH_UP_SECONDS, moment.seconds_left * _RESERVED_SHARE)):
+                with anyio.move_on_after(min(_CATCH_UP_SECONDS, moment.seconds_left * RESERVED_SHARE)):
                     await self._dispatcher.catch_up(moment.session_id)
             elif await self._is_awaiting(moment):
                 await self._wait(moment)
@@ -49,10 +48,10 @@ class PendingTasks:
             anyio.current_time(),
             self._waited.get(moment.turn_id, 0),
         )
-        patience = min(self._roster.settings.wait_at_end - waited, _spare_seconds(moment))
+        patience = min(self._roster.settings.wait_at_end - waited, spare_seconds(moment))
         with anyio.move_on_after(patience), self._journal.watch(session_id) as changed:
             while await self._is_awaiting(moment) or await self._journal.has_mail(session_id):
-                if await self._is_steered(moment) or session_id in self._with_news:
+                if await is_steered(self._journal, moment) or session_id in self._with_news:
                     break
                 await changed.wait(_RECHECK_SECONDS)
         self._waited[moment.turn_id] = waited + anyio.current_time() - began
@@ -60,15 +59,3 @@ class PendingTasks:
     async def _is_awaiting(self, moment: Moment) -> bool:
         pending = await self._dispatcher.pick_up(moment.session_id)
         return any(task.turn_id == moment.turn_id and self._roster.peer_of(task) for task in pending)
-
-    async def _is_steered(self, moment: Moment) -> bool:
-        turns = await self._journal.open_turns(moment.session_id)
-        return any(turn.host == moment.turn_id and turn.status == "queued" for turn in turns)
-
-
-def _spare_seconds(moment: Moment) -> float:
-    """How long the turn can wait, and still take the step that tells the model."""
-    limits = moment.settings.limits
-    if moment.steps >= limits.max_steps:
-        return 0
-    return moment.seconds_left - max(_RESERVED_SECONDS, _RESERVED_SHARE * (limits.timeout or 0))

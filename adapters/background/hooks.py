@@ -7,14 +7,13 @@ import anyio
 
 from adapters.background.job import Job
 from adapters.background.register import Register
+from adapters.common.lingering import is_steered, spare_seconds
 from ports.background import BackgroundSettings
 from ports.hooks import Moment
 from ports.journal import Journal
 from ports.modes import READING_MODES, Mode
 
 _LEAVING_SECONDS = 5  # for a job to die, and its notice to be stored
-# The part of a turn's time limit that is left for the step that takes the news in.
-_RESERVED_SECONDS, _RESERVED_SHARE = 15, 0.25
 
 
 def kill_for_mode(jobs: Collection[Job], mode: Mode) -> None:
@@ -54,7 +53,7 @@ class BeforeEnding:
         self._journal, self._register, self._settings = journal, register, settings
 
     def applies(self, moment: Moment) -> bool:
-        if moment.point != "post_session" or _spare_seconds(moment) <= 0:
+        if moment.point != "post_session" or spare_seconds(moment) <= 0:
             return False
         jobs = self._register.of(moment.session_id)
         return any(job.is_leaving for job in jobs) or bool(
@@ -78,18 +77,13 @@ class BeforeEnding:
 
     def _patience(self, moment: Moment) -> float:
         waited = self._register.waited(moment.session_id, moment.turn_id)
-        return min(self._settings().wait_at_end - waited, _spare_seconds(moment))
+        return min(self._settings().wait_at_end - waited, spare_seconds(moment))
 
     async def _end_at_steer(self, moment: Moment, waiting: anyio.CancelScope) -> None:
         with self._journal.watch(moment.session_id) as changed:
-            while not await self._is_steered(moment):
+            while not await is_steered(self._journal, moment):
                 await changed.wait()
         waiting.cancel()
-
-    async def _is_steered(self, moment: Moment) -> bool:
-        """One that has already joined has its host's status."""
-        turns = await self._journal.open_turns(moment.session_id)
-        return any(turn.host == moment.turn_id and turn.status == "queued" for turn in turns)
 
 
 async def _queue_notices(jobs: Collection[Job]) -> None:
@@ -99,14 +93,6 @@ async def _queue_notices(jobs: Collection[Job]) -> None:
     with anyio.move_on_after(_LEAVING_SECONDS):
         for job in leaving:
             await job.until_settled()
-
-
-def _spare_seconds(moment: Moment) -> float:
-    """How long the turn can wait, and still take the step that tells the model."""
-    limits = moment.settings.limits
-    if moment.steps >= limits.max_steps:
-        return 0
-    return moment.seconds_left - max(_RESERVED_SECONDS, _RESERVED_SHARE * (limits.timeout or 0))
 
 
 def _is_forbidden(job: Job, moment: Moment) -> bool:

@@ -81,7 +81,7 @@ class Intake:
             case events.TurnEnded():
                 turn = self._turns[event.turn_id]
                 turn.status, turn.result = event.result.status, as_text(event.result)
-        if usage := ledger.usage_in(event):
+        if usage := events.usage_in(event):
             earlier = self._usage.get(event.turn_id)
             self._usage[event.turn_id] = earlier + usage if earlier else usage
         self._batch.append(record)

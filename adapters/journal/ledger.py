@@ -31,7 +31,7 @@ INSERT INTO turn_usage VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (turn) DO UPDATE
 
 def enter(db: Connection, record: Record) -> None:
     event = record.event
-    if usage := usage_in(event):
+    if usage := events.usage_in(event):
         charge(db, event.turn_id, usage)
         day = datetime.fromtimestamp(record.at, UTC).date().isoformat()
         db.execute(_ENTER, (day, _model_in(event), *_amounts(usage), event.turn_id))
@@ -39,10 +39,6 @@ def enter(db: Connection, record: Record) -> None:
 
 def charge(db: Connection, turn_id: str, usage: Usage) -> None:
     db.execute(_CHARGE, (turn_id, *_amounts(usage)))
-
-
-def usage_in(event: events.Event) -> Usage | None:
-    return getattr(event.activity if isinstance(event, events.ModelReported) else event, "usage", None)
 
 
 def spent(db: Connection, day: date) -> dict[str | None, float]:

@@ -5,6 +5,7 @@ import pytest
 
 from adapters.background import hooks
 from adapters.background.job import Job
+from adapters.common import lingering
 from adapters.journal.store import SqlJournal
 from ports.errors import StorageError
 from tests.background.support import HELD, notes, read, results, starts
@@ -133,7 +134,7 @@ async def test_the_wait_is_bounded_for_the_whole_turn(rig, waiting):
 
 @pytest.mark.parametrize("limits", [{"timeout": 60}, {"max_steps": 2}])
 async def test_the_wait_never_turns_an_answer_into_a_limit(rig, monkeypatch, limits):
-    monkeypatch.setattr(hooks, "_RESERVED_SECONDS", 59)
+    monkeypatch.setattr(lingering, "_RESERVED_SECONDS", 59)
     result = await rig.run(starts(HELD), "Started.", config=LONG_WAIT | {"limits": limits})
     assert result.status == "completed"
 

@@ -9,7 +9,6 @@ from ports.activity import Activity
 from ports.journal import Journal, TurnInfo
 from ports.messages import Reasoning
 from ports.turns import Result, TurnSettings
-from ports.usage import Usage
 from ports.values import JsonObject
 
 TEXT_BY_DETAIL = (0, 300, 300, 2000, 50_000)  # characters
@@ -54,7 +53,7 @@ class Story:
             return
         self._watch = self._watch or Stopwatch(at)
         self._watch.enter(event, at)
-        if usage := _usage_in(event):
+        if usage := events.usage_in(event):
             node.usage += usage
         match event:
             case events.TurnAccepted():
@@ -156,7 +155,3 @@ def _bare_node(turn: TurnInfo, settings: TurnSettings) -> TraceNode:
         node.parent, node.call_id, node.background = parent.turn_id, parent.call_id, parent.background
         node.kind, node.label = "peer" if parent.peer else "subagent", clipped(parent.label, NAME)
     return node
-
-
-def _usage_in(event: events.Event) -> Usage | None:
-    return getattr(event.activity if isinstance(event, events.ModelReported) else event, "usage", None)
