@@ -49,7 +49,10 @@ def install(arguments: Namespace) -> int:
             terminal.answer("\n".join(f"# {path}\n{text}" for path, text in files.items()))
             return 0
         _refuse_edited(arguments, files)
-        live = _manager_answers(arguments)
+        version = _manager_version(arguments)
+        if warning := units.version_warning(version or ""):
+            terminal.progress(f"agentd: warning: {warning}")
+        live = version is not None
         running = live and _succeeds([*systemctl, "is-active", units.SOCKET])
         if live and not running and not arguments.no_door:
             _refuse_other_daemon(places.socket_path() if user else places.SYSTEM_SOCKET)
@@ -122,7 +125,7 @@ def uninstall(arguments: Namespace) -> int:
         names = [file.name for file in present if file.name in (units.SERVICE, units.SOCKET)]
         names += _enabled_workers(arguments)
         workers = [units.ANY_WORKER] * any(file.name == units.WORKER for file in present)
-        if (live := _manager_answers(arguments)) and names:
+        if (live := _manager_version(arguments) is not None) and names:
             _carry_out([[*systemctl, "disable", "--now", *names]], live=True)
         if live and workers:  # those that were only started
             _carry_out([[*systemctl, "stop", *workers]], live=True)
@@ -188,10 +191,11 @@ def _under_root(arguments: Namespace, path: str) -> Path:
     return Path(arguments.root or "/", path.lstrip("/"))
 
 
-def _manager_answers(arguments: Namespace) -> bool:
-    # In a chroot, systemctl ignores the request and exits with 0.
+def _manager_version(arguments: Namespace) -> str | None:
+    """None if none answers. In a chroot, systemctl ignores the request and exits with 0."""
     asked = [*_systemctl(arguments), "show", "--property=Version"]
-    return arguments.root is None and _run(asked)[1].startswith("Version=")
+    answer = _run(asked)[1] if arguments.root is None else ""
+    return answer.removeprefix("Version=") if answer.startswith("Version=") else None
 
 
 def _carry_out(steps: Sequence[Sequence[str]], *, live: bool) -> None:

@@ -10,6 +10,7 @@ from pathlib import Path
 from agentd import places
 from agentd.systemd.quoting import command_line, literal, word
 
+OLDEST_SYSTEMD = 247  # for LoadCredential=. An older one ignores that line, and so gives the daemon no key
 SERVICE, SOCKET = "agentd.service", "agentd.socket"
 WORKER, ANY_WORKER = "agentd-worker@.service", "agentd-worker@*.service"
 SYSUSERS, TMPFILES = "/etc/sysusers.d/agentd.conf", "/etc/tmpfiles.d/agentd.conf"
@@ -79,6 +80,16 @@ def _users_places() -> dict[str, str]:
         settings["Environment=AGENTD_SOCKET="] = word(f"AGENTD_SOCKET={socket}")
         settings |= {"ListenStream=": literal(socket), "Symlinks=": ""}
     return settings
+
+
+def version_warning(version: str) -> str | None:
+    """`version` is the manager's own word, such as 252.39-1~deb12u2 or v255."""
+    if not (number := re.search(r"\d+", version)) or int(number[0]) >= OLDEST_SYSTEMD:
+        return None
+    return (
+        f"systemd {number[0]} cannot load the keys directory, which needs {OLDEST_SYSTEMD}. "
+        "Give the keys with EnvironmentFile= in a drop-in instead"
+    )
 
 
 def _listenable(path: str) -> str:
