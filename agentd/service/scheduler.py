@@ -10,11 +10,12 @@ import anyio
 import structlog
 from anyio.abc import TaskGroup
 
-from agentd.service.memories import Memories
+from agentd.service.probation import Probation
 from agentd.service.rechecks import check_can_resume
+from agentd.service.session_cache import SessionCache
 from agentd.service.setup import Setup
 from agentd.service.turn_models import check_model
-from agentd.service.waiting import Probation, Workspaces
+from agentd.service.workspace_queue import WorkspaceQueue
 from ports.errors import AgentdError, NotFound, StorageError, UsageError, root_cause
 from ports.journal import Lease, TurnInfo
 from ports.values import new_id
@@ -37,14 +38,14 @@ class Scheduler:
         self._runner = new_id("runner")
         self._slots = anyio.CapacityLimiter(setup.settings.limits.max_concurrent_turns)
         self.workspaces, self._probation = (
-            Workspaces(self._journal, as_daemon=as_daemon),
+            WorkspaceQueue(self._journal, as_daemon=as_daemon),
             Probation(self._runner),
         )
         self.workspaces.enable(setup.settings.limits.exclusive_workspaces)
         self._serving: dict[str, anyio.Event] = {}
         self._woken: set[str] = set()
         self._owned: dict[Session, anyio.Event] = {}
-        self._memories = Memories(self._journal)
+        self._cache = SessionCache(self._journal)
         self._held_up: set[str] = set()
         self._failures: dict[str, Exception] = {}
         self.stopping = anyio.Event()
@@ -54,7 +55,7 @@ class Scheduler:
         """Running turns take the new ports at their next call."""
         self.setup = setup
         self._slots.total_tokens = setup.settings.limits.max_concurrent_turns
-        self._memories.forget_encodings()
+        self._cache.forget_encodings()
         self.workspaces.enable(setup.settings.limits.exclusive_workspaces)
         for session in self._owned:
             session.ports, session.folded.memo_context = setup.ports, None  # the dialect may have changed
@@ -69,7 +70,7 @@ class Scheduler:
 
     def forget(self, session_id: str) -> None:
         """Also what a failed write held, which may be too large to store even for a cancel."""
-        self._memories.forget(session_id)
+        self._cache.forget(session_id)
         self._held_up.discard(session_id)
 
     def wake(self, session_id: str) -> None:
@@ -92,7 +93,7 @@ class Scheduler:
         return self._slots.available_tokens > 0
 
     def has_unstored(self, session_id: str) -> bool:
-        return self._memories.has_unstored(session_id)
+        return self._cache.has_unstored(session_id)
 
     def raise_if_failed(self, session_id: str) -> None:
         """A daemon keeps trying when the journal fails. A standalone run must report it instead."""
@@ -225,7 +226,7 @@ class Scheduler:
         if lease is None:
             return False
         try:
-            folded = await self._memories.recall(session_id, lease)
+            folded = await self._cache.recall(session_id, lease)
             await self._own(Session(session_id, folded, lease, self.setup.ports, admit, self._runner))
         finally:
             await lease.abandon()
@@ -237,10 +238,10 @@ class Scheduler:
             await advance(session)
             while not (session.suspension.cancel_called or await session.lease.release()):
                 await advance(session)
-            self._memories.keep(session)
+            self._cache.keep(session)
         except Exception:
             if session.write_error:  # after any other fault, what it remembers is in doubt
-                self._memories.keep(session)
+                self._cache.keep(session)
             raise
         finally:
             self._owned.pop(session).set()

@@ -10,7 +10,7 @@ from states.session import Folded, Session
 _REMEMBERED_SESSIONS = 64
 
 
-class Memories:
+class SessionCache:
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
         self._folded: dict[str, Folded] = {}  # least recently used first
