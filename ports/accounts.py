@@ -34,17 +34,17 @@ class QuotaProfile(Table):
 
 class AccountSettings(QuotaProfile):
     directory: Annotated[str, AfterValidator(_absolute)] | None = None  # holds the files of a login
-    key_env: _Variable | None = None  # the daemon's variable
-    key_as: _Variable | None = None  # the name under which the CLI gets it
+    api_key_env: _Variable | None = None  # the daemon's variable
+    api_key_as: _Variable | None = None  # the name under which the CLI gets it
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
-        if self.directory and self.key_env:
-            raise ValueError("set either directory or key_env")
+        if self.directory and self.api_key_env:
+            raise ValueError("set either directory or api_key_env")
         if self.unlimited and self.thresholds:
             raise ValueError("set either unlimited or thresholds")
-        if self.key_as and not self.key_env:
-            raise ValueError("key_as needs key_env")
+        if self.api_key_as and not self.api_key_env:
+            raise ValueError("api_key_as needs api_key_env")
         return self
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import Protocol
 
-from pydantic import NonNegativeFloat, PositiveFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveFloat
 
 from ports.agent_place import Place
 from ports.tables import Table
@@ -13,7 +13,7 @@ from ports.values import JsonObject, Value
 
 class AgentGitSettings(Table):
     commit: bool = True  # for each event, in an agent folder that has a .git of its own
-    max_file_bytes: PositiveInt = 32 << 20
+    max_file_mb: PositiveFloat = 32
     flush_timeout: NonNegativeFloat = 10  # seconds that an exit waits for commits
     push_timeout: PositiveFloat = 300
 

@@ -92,7 +92,7 @@ class Committer:
         try:
             return self.files.entry(path, committed)
         except (TooLarge, OSError) as error:
-            why = error.strerror if isinstance(error, OSError) else "it is over agent_git.max_file_bytes"
+            why = error.strerror if isinstance(error, OSError) else "it is over agent_git.max_file_mb"
             self.warnings.append(f"{shown(os.fsdecode(path))} was left out: {why}")
             return (committed, b"") if committed else None
 

@@ -106,7 +106,8 @@ class Operations:
     def _committer(self, where: Place | str, memo: Memo) -> Iterator[Committer]:
         folder = _folder(where)
         top = where if isinstance(where, str) else where.root or os.path.dirname(folder)
-        files = Worktree(folder, self.keys.around(top, folder), self.settings.max_file_bytes, memo)
+        largest = int(self.settings.max_file_mb * (1 << 20))
+        files = Worktree(folder, self.keys.around(top, folder), largest, memo)
         with _opened(where) as git:
             yield Committer(git, files, _agent(where) or _ROOT_AUTHOR)
 

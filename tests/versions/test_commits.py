@@ -161,7 +161,7 @@ async def test_trouble_is_one_warning_and_never_fails_a_turn(rig, damage, told):
 async def test_what_is_ignored_or_too_large_stays_out(rig):
     commit_by_hand(ana := make_agent(rig.cwd), {".gitignore": "session.jsonl\n"})
     put(ana, {"big.md": "x" * 200, "small.md": "x"})
-    async with rig.open(LOOK, "Done.", config={"agent_git": {"max_file_bytes": 100}}) as agent:
+    async with rig.open(LOOK, "Done.", config={"agent_git": {"max_file_mb": 0.0001}}) as agent:
         await converse(agent)
     assert events_of(ana) == ["By hand", "user"]
     assert files_of(ana) == [".gitignore", "AGENTS.md", "small.md"]

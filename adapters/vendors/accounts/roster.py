@@ -80,8 +80,8 @@ class Rosters:
         # Any other key of the daemon's would be used, and billed, in place of this account.
         env = {name: value for name, value in own.env.items() if not SECRET_NAME.search(name)}
         bare = Account(shown(alias), env=env)
-        if table and table.key_env:
-            entry = self._key_entry(cli, bare, table.key_env, table.key_as)
+        if table and table.api_key_env:
+            entry = self._key_entry(cli, bare, table.api_key_env, table.api_key_as)
         elif table and table.directory:
             entry = _login_entry(cli, bare, Path(table.directory))
         elif folder:
@@ -107,10 +107,12 @@ class Rosters:
         env = {name: value for name, value in own.env.items() if name not in (*withheld, *urls)}
         return Entry(dataclasses.replace(own, env=env), next(iter(passed + logins), None), withheld=withheld)
 
-    def _key_entry(self, cli: Cli, bare: Account, variable: str, key_as: str | None) -> Entry:
-        target, key = key_as or next(iter(cli.variables), ""), self._environ.get(variable, "").strip()
+    def _key_entry(self, cli: Cli, bare: Account, variable: str, api_key_as: str | None) -> Entry:
+        target, key = api_key_as or next(iter(cli.variables), ""), self._environ.get(variable, "").strip()
         if not SECRET_NAME.search(target):
-            problem = f"key_as must name the variable that {cli.name} reads, with KEY, TOKEN or SECRET in it"
+            problem = (
+                f"api_key_as must name the variable that {cli.name} reads, with KEY, TOKEN or SECRET in it"
+            )
             return Entry(bare, variable, problem=problem)
         if not key:
             return Entry(bare, variable, problem=f"{variable} is not set")

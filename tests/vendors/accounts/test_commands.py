@@ -57,7 +57,11 @@ def test_an_agent_cannot_read_an_account(site, host):
 def test_quota_shows_windows_and_says_what_is_unknown(site, host):
     host.login("a", used(95, week=40))
     host.login("b", usage='echo "$TOKEN"; echo "$TOKEN" >&2; exit 3')
-    accounts = {"a": {"thresholds": {"5h": 0.1}}, "c": {"key_env": "C_KEY"}, "d": {"key_env": "D_KEY"}}
+    accounts = {
+        "a": {"thresholds": {"5h": 0.1}},
+        "c": {"api_key_env": "C_KEY"},
+        "d": {"api_key_env": "D_KEY"},
+    }
     site.configure(accounts={"claude-code": accounts})
     a, *rest = agentd(site, host, "quota", "--output", "json", C_KEY=SECRET).result["accounts"]
     [usage] = a["usage"]

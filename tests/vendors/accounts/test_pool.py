@@ -51,7 +51,7 @@ async def test_with_no_account_the_users_own_is_used_and_nothing_is_asked_or_kep
 async def test_an_account_gets_its_own_login_or_key_and_no_other(host):
     file = host.login("a", used(0))
     env = {"ANTHROPIC_API_KEY": "the-daemons", "ANTHROPIC_BASE_URL": "http://127.0.0.1:1", "B_KEY": SECRET}
-    pool = host.pool(env, b={"key_env": "B_KEY", "key_as": "ANTHROPIC_AUTH_TOKEN"})
+    pool = host.pool(env, b={"api_key_env": "B_KEY", "api_key_as": "ANTHROPIC_AUTH_TOKEN"})
     first = await pool.choose(CLAUDE, model())
     assert (first.files, [*first.env]) == ({".claude/.credentials.json": str(file)}, ["ANTHROPIC_BASE_URL"])
     assert await tell(pool, "quota") is True
@@ -94,7 +94,7 @@ async def test_broken_accounts_are_passed_over_and_unknown_quota_comes_after_kno
     host.login("a").unlink()
     host.login("c", usage="echo nonsense")
     host.login("d", used(100))
-    broken = {"b": {"key_env": "UNSET_KEY"}}
+    broken = {"b": {"api_key_env": "UNSET_KEY"}}
     assert await chosen(host.pool(**broken)) == "c"
     host.login("e", used(99))
     assert await chosen(host.pool(**broken)) == "e"
@@ -213,8 +213,8 @@ def test_private_paths_cover_every_place_that_holds_a_login(host):
         ({"claude": {"a": {}}}, "did you mean 'claude-code'"),
         ({"codex": {"../a": {}}}, "must match"),
         ({"codex": {"a": {"directory": "here"}}}, "absolute"),
-        ({"codex": {"a": {"key_env": "sk-pasted"}}}, "not the key itself"),
-        ({"codex": {"a": {"key_env": "A", "directory": "/a"}}}, "either"),
+        ({"codex": {"a": {"api_key_env": "sk-pasted"}}}, "not the key itself"),
+        ({"codex": {"a": {"api_key_env": "A", "directory": "/a"}}}, "either"),
         ({"codex": {"a": {"thresholds": {"5h": 10}}}}, "less than or equal to 1"),
     ],
 )
