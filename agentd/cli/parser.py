@@ -41,7 +41,7 @@ class _Root(ArgumentParser):
         if unknown := re.search(r"invalid choice: '(.*?)' \(choose", message):
             from difflib import get_close_matches
 
-            near = get_close_matches(unknown[1], self.commands.summaries(), n=1)
+            near = get_close_matches(unknown[1], self.commands.summaries(), n=1, cutoff=0.7)
             hint = f"did you mean {near[0]!r}?" if near else "`agentd --help` lists them"
             message = f"unknown command {unknown[1]!r}; {hint}"
         elif message.endswith("required: COMMAND"):
