@@ -8,18 +8,18 @@ from ports.clock import Clock
 from ports.hooks import Hook
 from ports.judge import Judge
 from ports.model import Model
-from ports.policy import Policy
+from ports.plugins import PolicyCheck
 from ports.reminders import Reminder
 from ports.tools import Tool
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, kw_only=True)
 class Extensions:
     tools: Sequence[Tool] = ()
     hooks: Sequence[Hook] = ()
     reminders: Sequence[Reminder] = ()
     judge: Judge | None = None
     clock: Clock | None = None
-    rewire: Callable[[Ports], Ports] | None = None  # replace or wrap any port. Called again at a reload
     models: Mapping[str, Model] = field(default_factory=dict)  # by provider name
-    policies: Sequence[Callable[[Policy], Policy]] = ()  # each wraps the one before
+    policies: Mapping[str, PolicyCheck] = field(default_factory=dict)  # by the name that verdicts give
+    rewire: Callable[[Ports], Ports] | None = None  # internal: replaces any port. Called again at a reload

@@ -56,8 +56,10 @@ def policy_and_layers(
         from agentd.http.apart import KeptApart
 
         wrapped = KeptApart(policy, executions, settings.cluster.host_name)
-    for wrap in plugins.extensions.policies:
-        wrapped = wrap(wrapped)
+    for name, plugin in plugins.extensions.policies.items():
+        from adapters.plugins.tightening import Tightened
+
+        wrapped = Tightened(name, plugin, wrapped)
     return PermittedOnly(wrapped, settings), LayeredBounds(
         settings, LocalRepositories(home / "trusted"), tools, check
     )

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -72,8 +71,6 @@ def load_plugins(
 def _extended(
     embedded: Extensions, enabled: Sequence["Declared"], settings: Settings, warnings: list[str]
 ) -> Extensions:
-    from adapters.plugins.tightening import Tightened
-
     made: list[tuple[Declared, Any]] = []
     for one in enabled:
         try:
@@ -90,7 +87,7 @@ def _extended(
         embedded,
         tools=[*embedded.tools, *of("tool").values()],
         models={**embedded.models, **of("model")},
-        policies=[*embedded.policies, *(partial(Tightened, *named) for named in of("policy").items())],
+        policies={**embedded.policies, **of("policy")},
         judge=next(iter(of("judge").values()), embedded.judge),
         reminders=[*embedded.reminders, *of("reminder").values()],
         hooks=[*embedded.hooks, *of("hook").values()],
@@ -129,6 +126,7 @@ def _taken(settings: Settings, embedded: Extensions) -> dict[tuple[str, str], st
         **{("model", name): ours for name in (*BUILT_IN, *MODULES, RUNTIME_PROVIDER, "script")},
         **{("model", name): f"[providers.{name}]" for name in settings.providers},
         **{("model", name): theirs for name in embedded.models},
+        **{("policy", name): theirs for name in embedded.policies},
         **({("judge", ""): theirs} if embedded.judge else {}),
     }
 

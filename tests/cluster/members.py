@@ -4,7 +4,8 @@ from contextlib import asynccontextmanager
 
 import anyio
 
-from agentd.api import Extensions, Settings, open_service
+from agentd.api import Extensions, Settings
+from agentd.container import open_service
 from tests.support.embedded import Agent
 from tests.support.scripts import config_for, merged
 from tests.support.waiting import PATIENCE

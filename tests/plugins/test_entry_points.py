@@ -175,7 +175,7 @@ def test_a_misspelt_group_is_not_passed_over(tmp_path, install):
     install(policy={"guard": "Says"})
     with pytest.raises(UsageError, match=r"agentd\.policy is none of"):
         load(tmp_path)
-    assert load(tmp_path, plugins={"disabled": ["sample"]}).extensions.policies == []
+    assert load(tmp_path, plugins={"disabled": ["sample"]}).extensions.policies == {}
 
 
 @pytest.mark.parametrize(
@@ -187,13 +187,14 @@ def test_a_misspelt_group_is_not_passed_over(tmp_path, install):
         ({"models": {"openai": "Parrot"}}, "both want to be the model 'openai'"),
         ({"judges": {"a": "Strict", "b": "Strict"}}, "both want to be the judge"),
         ({"hooks": {"veto": "Veto"}}, "of other"),
+        ({"policies": {"theirs": "Says"}}, "the embedding program's both want to be the policy"),
     ],
 )
 def test_a_clash_names_both_sides(tmp_path, install, groups, message):
     install("other", hooks={"veto": "Veto"})
     install(**groups)
     with pytest.raises(UsageError, match=message):
-        load(tmp_path, Extensions(tools=[FunctionTool("theirs", None)]))
+        load(tmp_path, Extensions(tools=[FunctionTool("theirs", None)], policies={"theirs": object()}))
 
 
 def test_settings_for_an_absent_plug_in_get_a_warning(tmp_path, install):

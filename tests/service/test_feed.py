@@ -1,7 +1,7 @@
 import anyio
 
-from agentd.api import Delta
 from agentd.service import feed
+from ports.feed import Delta
 from tests.support.embedded import Gate
 from tests.support.scripts import call, calls
 from tests.support.waiting import eventually

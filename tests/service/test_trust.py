@@ -4,8 +4,9 @@ import os
 
 import pytest
 
-from agentd.api import Profile, UsageError
+from agentd.api import UsageError
 from agentd.service.narrowing import narrower_profile
+from ports.sandbox import Profile
 from tests.support.scripts import bash, call, calls, write
 
 STANDARD = {"mode": "standard", "approver": "block"}

@@ -4,7 +4,8 @@ from types import SimpleNamespace
 import anyio
 import pytest
 
-from agentd.api import Action, SandboxStatus
+from agentd.api import Action
+from ports.sandbox import SandboxStatus
 from tests.support.embedded import FunctionTool, Gate, with_leases
 from tests.support.scripts import APIS, MODELS, bash, call, calls, write
 

@@ -9,17 +9,8 @@ from functools import partial
 import anyio
 import msgspec
 
-from agentd.api import (
-    Action,
-    Extensions,
-    HookOutcome,
-    Manifest,
-    Settings,
-    ToolOutput,
-    ToolSpec,
-    TurnRequest,
-    open_service,
-)
+from agentd.api import Action, Extensions, HookOutcome, Manifest, Settings, ToolOutput, ToolSpec, TurnRequest
+from agentd.container import open_service
 from tests.support import scripts
 from tests.support.scripts import config_for
 from tests.support.waiting import eventually

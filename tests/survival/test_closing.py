@@ -9,7 +9,8 @@ from tests.support.waiting import PATIENCE
 PROGRAM = """
 import contextlib, sys
 import anyio
-from agentd.api import Settings, StorageError, open_service
+from agentd.api import Settings, StorageError
+from agentd.container import open_service
 
 async def keep_asking(service, asking):
     with contextlib.suppress(StorageError):

@@ -91,7 +91,7 @@ async def test_a_cli_with_no_hook_is_refused_where_rules_would_be_broken(fake, r
 async def test_a_cli_with_no_hook_is_refused_where_a_plug_in_guards(fake, rig):
     config = {"vendors": {"agy": {"binary": str(fake.path), "tools": "native"}}}
     with pytest.raises(UsageError, match="cannot keep plug-ins' policies or hooks"):
-        await rig.run(config=config, request={"model": "agy/m"}, policies=[lambda policy: policy])
+        await rig.run(config=config, request={"model": "agy/m"}, policies={"guard": object()})
 
 
 async def test_a_checkouts_own_settings_are_hidden_or_refused(fake, rig):
