@@ -12,6 +12,8 @@ _REPEATABLE = (
     *_WAITING,
     "daemon/status",
     "daemon/choices",
+    "daemon/machine",
+    "console/list",
     "turn/start",
     "turn/get",
     "turn/cancel",
