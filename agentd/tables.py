@@ -47,6 +47,8 @@ def unknown_key(root: type[BaseModel], keys: Sequence[str]) -> str:
     hint = (
         f"did you mean {elsewhere[0]!r}?" if elsewhere else suggestion(keys[-1], _valid_keys(root, keys[:-1]))
     )
+    if elsewhere[:1] == [keys[-1]]:
+        hint += " That goes above the first [heading]"
     return f"unknown key {'.'.join(keys)!r}; {hint}"
 
 

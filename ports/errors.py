@@ -2,6 +2,7 @@
 
 import difflib
 import importlib.util
+import os
 from collections.abc import Iterable
 
 
@@ -59,6 +60,22 @@ def suggestion(name: str, valid: Iterable[str]) -> str:
 def require_extra(module: str, extra: str, feature: str) -> None:
     """Raises UsageError unless that top-level module is installed. It imports nothing."""
     if importlib.util.find_spec(module) is None:
-        raise UsageError(
-            f"{feature} needs the extra {extra!r}; install agentd from its clone as '.[{extra}]'"
-        )
+        raise extra_needed(extra, feature)
+
+
+def extra_needed(extra: str, feature: str) -> UsageError:
+    # Without --force, pipx leaves an installed package as it is, and exits 0.
+    return UsageError(
+        f"{feature} needs the extra {extra!r}; in agentd's clone, run `pipx install --force '.[{extra}]'`, "
+        "or install the same with whatever installed agentd"
+    )
+
+
+def key_advice() -> str:
+    """The end of a "no key" message. Whoever reads it may well have the key in their own shell."""
+    if "CREDENTIALS_DIRECTORY" not in os.environ:
+        return "export it, and restart the daemon if one runs"
+    return (
+        "the service does not see your shell's keys, so put it in a file of that name in "
+        "~/.local/state/agentd/keys (/etc/agentd/keys for the system unit), and restart the service"
+    )

@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, PositiveFloat, StringConstraints
 
-from ports.errors import UsageError
+from ports.errors import UsageError, extra_needed
 from ports.tables import Table
 
 _TRACES_PATH = "/v1/traces"
@@ -42,7 +42,7 @@ class TelemetrySettings(Table):
                 f"{source} must be an http or https URL with no password, like http://localhost:4318"
             )
         if not _has_exporter():
-            raise UsageError(f"{source} needs the extra 'otel'; install agentd from its clone as '.[otel]'")
+            raise extra_needed("otel", source)
         parts = urlsplit(url)
         if "TRACES" in source or parts.path.endswith(_TRACES_PATH):
             return url

@@ -8,7 +8,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ports.bundle import Ports
-from ports.modes import Mode
+from ports.modes import READING_MODES, Mode
 from ports.policy import Rules
 from ports.prompt import Section
 from ports.scene import Scene
@@ -71,6 +71,11 @@ async def gather_kit(
         env["AGENT2AGENT"] = msgspec.json.encode(settings.call_chain(turn_id)).decode()
         env["WACKYPUB_CALL_CHAIN"] = ",".join(settings.chain)
     scene = Scene(session_id, turn_id, settings, rules, agent, env, list(agent.warnings if agent else ()))
+    if not rules.workspace.writable and settings.mode not in READING_MODES:
+        scene.warnings.append(
+            f"{rules.workspace.root} is never a writable workspace, so even an approved change there fails; "
+            "to change files, run in a project's directory"
+        )
     tools = {tool.spec.name: tool for tool in await ports.toolbox.tools_for(scene)}
     tools = {name: tool for name, tool in tools.items() if _is_granted(tool, settings)}
     specs = tuple(tools[name].spec for name in sorted(tools) if tools[name].manifest.listed)

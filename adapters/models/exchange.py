@@ -56,7 +56,8 @@ async def exchange(
             await transport.stream(target.model, body, headers, on_answer, on_chunk)
     except Disconnected as cause:
         if not answered:
-            raise ModelError("unavailable", f"no answer from {address} ({cause})") from None
+            advice = "Check that the server is up, and that this is the right base URL."
+            raise ModelError("unavailable", f"no answer from {address} ({cause}). {advice}") from None
         if not reader.complete:
             reader.raise_stray_error()
             raise ModelError("unavailable", f"the connection broke during the reply ({cause})") from None

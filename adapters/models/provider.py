@@ -7,7 +7,7 @@ from typing import get_args
 from urllib.parse import urlsplit
 
 from adapters.models.known_providers import BASE_URL_VARIABLES, BUILT_IN, OFFICIAL_URLS, host_defaults
-from ports.errors import UsageError
+from ports.errors import UsageError, key_advice
 from ports.providers import Api, ProviderSettings
 
 _HEADER_NAME = re.compile(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+")
@@ -46,10 +46,7 @@ class Provider:
         variable = self.settings.api_key_env
         if variable and not self.key:
             state = "blank" if variable in self.environ else "not set"
-            raise UsageError(
-                f"provider {self.name!r} needs a key, but {variable} is {state}; "
-                "set it in the environment of the agentd process that runs the turn"
-            )
+            raise UsageError(f"provider {self.name!r} needs a key, but {variable} is {state}; {key_advice()}")
         if not _HEADER_VALUE.fullmatch(self.key):
             raise UsageError(
                 f"the key in {variable} holds a line break or another character that cannot go in an HTTP "

@@ -48,7 +48,10 @@ def workspace_for(
         )
     frozen = _why_frozen(root, home)
     if frozen and mode == "auto":
-        raise UsageError(f"mode auto needs a writable workspace, but {frozen}; change --cwd or --mode")
+        raise UsageError(
+            f"mode auto needs a writable workspace, but {frozen}; "
+            "run in a project's directory, or change --cwd or --mode"
+        )
     holds_home = is_within(home, root)
     extra = [os.path.realpath(path) for path in profile.writable if os.path.isabs(path) and "\0" not in path]
 

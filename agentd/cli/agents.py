@@ -90,7 +90,7 @@ def _pages(arguments: Namespace, method: str) -> Iterator[Json]:
 def _new(arguments: Namespace) -> int:
     arguments.standalone = True  # so that the files are the user's, and not a daemon's
     place = _call(arguments, "agent/new", agent=arguments.agent)
-    text = f"Made {place['folder']}. Edit its AGENTS.md, then: agentd run --agent {place['name']}"
+    text = f"Made {place['folder']}. Edit its AGENTS.md, then: agentd run --agent {place['name']} PROMPT"
     return terminal.confirm(arguments.output, place, text)
 
 

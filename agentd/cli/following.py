@@ -42,7 +42,8 @@ class Follower:
                 if not (self._lost or self._quiet):
                     gap = "\n" if self._asker and self._asker.is_prompting else ""
                     patience = self._exchange.patience.seconds
-                    self._display.say(f"{gap}agentd: {error}; trying again for up to {patience:g} s")
+                    again = f"trying again for up to {patience:g} s (`agentd doctor` may say why)"
+                    self._display.say(f"{gap}agentd: {error}; {again}")
                 self._lost = True
                 self._link.retreat(pause)
 

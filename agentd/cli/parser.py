@@ -2,11 +2,12 @@
 
 import re
 from argparse import ArgumentParser
+from collections.abc import Sequence
 from importlib import import_module
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from agentd import __version__
-from agentd.cli.commands import Commands
+from agentd.cli.commands import Commands, parsers_under
 from agentd.cli.exits import USAGE
 
 _FAMILIES = (
@@ -36,6 +37,15 @@ class _Root(ArgumentParser):
             lines += ["", f"{title}:", *(f"    {name:<12}{summaries[name]}" for name in names.split())]
         return "\n".join([*lines, "", "`agentd COMMAND --help` has a command's flags and an example.", ""])
 
+    def parse_args(self, args: Sequence[str] | None = None, namespace: Any = None) -> Any:  # type: ignore[override]
+        """argparse reports leftover words as the root's, with nothing about the command that they follow."""
+        arguments, extra = self.parse_known_args(args, namespace)
+        if extra:
+            line = " ".join([self.prog, *(args or ()), ""])
+            parser = [self, *(one for one in parsers_under(self) if line.startswith(f"{one.prog} "))][-1]
+            self.exit(USAGE, f"{parser.prog}: {_leftover(parser, extra)}\n")
+        return arguments
+
     def error(self, message: str) -> NoReturn:
         """In place of argparse's list of every command."""
         if unknown := re.search(r"invalid choice: '(.*?)' \(choose", message):
@@ -47,6 +57,17 @@ class _Root(ArgumentParser):
         elif message.endswith("required: COMMAND"):
             self.exit(USAGE, self.format_help())
         super().error(message)
+
+
+def _leftover(parser: ArgumentParser, words: Sequence[str]) -> str:
+    from difflib import get_close_matches
+
+    flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
+    if flag is None:
+        return f"unexpected {' '.join(words)!r}; put text of several words in quotes, or see --help"
+    near = get_close_matches(flag, parser._option_string_actions, n=1, cutoff=0.7)
+    hint = f"did you mean {near[0]!r}?" if near and near[0] != flag else f"see `{parser.prog} --help`"
+    return f"unknown flag {flag!r}; {hint}"
 
 
 def build_parser(command: str = "") -> ArgumentParser:

@@ -118,7 +118,7 @@ def _about(daemon: Daemon, path: str) -> list[Finding]:
         )
         findings.append(_found("warn", detail, fix))
     if daemon.model is None:
-        fix = "Put `model` in the daemon's config, or give it a provider's key, and reload it."
+        fix = "Put `model` in the daemon's config and reload it, or give it a provider's key and restart it."
         findings.append(_found("warn", "the daemon has no default model, so each turn must name one", fix))
     return findings
 

@@ -64,6 +64,7 @@ async def place_of(name: str | None, cwd: str, settings: Settings, ports: Ports)
         hint = suggestion(name, {*await ports.agents.names(cwd), *settings.agents})
         raise UsageError(
             f"there is no agent {name!r} in a workspace around {cwd}, or among the operator's; {hint}"
+            " (`agentd agent new NAME` makes one)"
         )
     if place and place.root:
         await permitted_workspace(place.folder, settings)

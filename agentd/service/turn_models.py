@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from agentd.settings import Settings
 from ports.bundle import Ports
-from ports.errors import UsageError
+from ports.errors import UsageError, key_advice
 from ports.model import ModelInfo
 from ports.model_choice import ModelChoice
 from ports.turns import TurnSettings
@@ -41,8 +41,8 @@ async def usable_models(
     first = chosen or settings.model
     if not first:
         raise UsageError(
-            "no model is set: pass --model provider/name, put `model` in the config, "
-            "or give agentd one of ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY"
+            "no model is set: pass --model provider/name, or put `model` in the config. "
+            f"One of ANTHROPIC_API_KEY, OPENAI_API_KEY and GEMINI_API_KEY is enough too: {key_advice()}"
         )
     models = []
     for name in (first, *settings.fallback_models):

@@ -144,7 +144,7 @@ def stop(daemon, number=signal.SIGKILL):
 
 
 def notices_the_loss(process):
-    assert any("trying again" in line for line in process.stderr)
+    assert any("trying again" in line and "agentd doctor" in line for line in process.stderr)
 
 
 def stored(site, session="s"):

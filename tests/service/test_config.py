@@ -44,7 +44,7 @@ def test_variables_beat_the_file_key_by_key(config, monkeypatch):
         ("modle = 1", "unknown key 'modle'; did you mean 'model'?"),
         ("[limits]\nmax_step = 1", "unknown key 'limits.max_step'; did you mean 'max_steps'?"),
         ("max_steps = 1", "did you mean 'limits.max_steps'?"),
-        ("[policy]\nmodel = 'a/b'", "unknown key 'policy.model'; did you mean 'model'?"),
+        ("[policy]\nmodel = 'a/b'", "unknown key 'policy.model'; did you mean 'model'? That goes above"),
         ("[providers.x]\nbaseurl = 'u'", "unknown key 'providers.x.baseurl'; did you mean 'base_url'?"),
         ("[models.'a/b.1']\ncontext_windw = 1", "did you mean 'context_window'?"),
         ("_env_prefix = 'X'", "unknown key '_env_prefix'"),
