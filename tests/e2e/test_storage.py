@@ -148,7 +148,7 @@ def test_a_nearly_full_disk_refuses_new_turns_lets_running_ones_end_and_deleting
     (site.cwd / "go").touch()
     assert finished(running).result["text"] == "Done."
     assert site.agentd(*RUN, "--turn-id", "t", "Go.").result["text"] == "Done."  # a replay stores nothing
-    assert site.agentd("sessions", "delete", "big").returncode == 0
+    assert site.agentd("sessions", "delete", "big", "--output", "json").stdout == '{"deleted": ["big"]}\n'
     assert site.agentd("run", "--turn-id", "late", "Another request.").stdout == "Welcome.\n"
 
 
