@@ -30,9 +30,12 @@ schema.prepare(db, path, alone=True)
 
 
 def shape(home):
-    tables = "FROM pragma_table_list t, pragma_table_xinfo(t.name) c WHERE t.name NOT LIKE 'sqlite%'"
+    tables = "FROM sqlite_master t, pragma_table_xinfo(t.name) c WHERE t.type = 'table'"
+    traits = "t.sql LIKE '%WITHOUT ROWID%', t.sql LIKE '%STRICT'"  # pragma_table_list needs SQLite 3.37
+    columns = sql(home, f"SELECT t.name, {traits}, c.* {tables} ORDER BY 1, c.cid")
     return (
-        sql(home, f"SELECT t.name, t.wr, t.strict, c.* {tables} ORDER BY 1, c.cid"),
+        # An old SQLite takes a comment for a part of the default before it.
+        [[str(value).partition("  --")[0] for value in column] for column in columns],
         sql(home, "SELECT type, name, tbl_name, sql FROM sqlite_master WHERE type != 'table' ORDER BY name"),
         sql(home, "PRAGMA user_version"),
     )

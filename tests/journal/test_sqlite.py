@@ -1,10 +1,14 @@
 """What is SQLite's alone: its files, and what it refuses to open."""
 
+import sqlite3
 import stat
+from contextlib import closing
 
 import pytest
 
-from adapters.journal.sqlite import schema
+from adapters.journal.sqlite import schema, writer
+from adapters.journal.sqlite.presence import FilePresence
+from ports.errors import StorageError
 from tests.journal.support import opened, opening_error, sql, submission
 
 pytestmark = pytest.mark.sqlite
@@ -50,3 +54,21 @@ async def test_somebody_elses_file_is_refused_untouched(process, home, kind):
     before = (home / "journal.db").read_bytes()
     assert str(home / "journal.db") in await opening_error(process)
     assert (home / "journal.db").read_bytes() == before
+
+
+async def test_too_old_a_library_is_refused_with_the_version_that_is_needed(process, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 22, 0))
+    with pytest.raises(StorageError, match=r"needs SQLite 3\.26 or newer"):
+        async with process():
+            pass
+
+
+async def test_nothing_is_committed_while_another_process_may_be_checkpointing(process, home, monkeypatch):
+    monkeypatch.setattr(writer, "BUSY_TIMEOUT", 0)
+    async with process() as journal:
+        with closing(FilePresence(home / "journal.lock")) as other:
+            with other.writing(30), pytest.raises(StorageError, match="another agentd process"):
+                await journal.submit(submission())
+            assert await journal.turn("t") is None
+            await journal.submit(submission())
+        assert await journal.turn("t")

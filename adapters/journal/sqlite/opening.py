@@ -62,7 +62,7 @@ def open_home(resources: ExitStack, home: Path, as_daemon: bool) -> Opened:
         if room.is_full(error, home):
             raise room.failure("open", path, error) from error
         raise StorageError(f"cannot open the journal {path}: {error}; check AGENTD_HOME") from error
-    return Opened(presence, Writer(writer, path), reader, grants)
+    return Opened(presence, Writer(writer, path, presence), reader, grants)
 
 
 def _connection(path: Path, presence: FilePresence) -> SqliteConnection:

@@ -8,14 +8,16 @@ import fcntl
 import os
 import secrets
 import struct
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ports.errors import UsageError
+from ports.errors import StorageError, UsageError
 
 _FLOCK = struct.Struct("hhqqi4x")
-_OPENING_BYTE, _DAEMON_BYTE, _FIRST_ID = 0, 1, 2
+_OPENING_BYTE, _DAEMON_BYTE, _WRITING_BYTE, _FIRST_ID = 0, 1, 2, 3
+_RETRY_SECONDS = 0.001
 _TO_THE_END = 0
 
 
@@ -28,11 +30,27 @@ class FilePresence:
         return process == self.id or self._lock(fcntl.F_OFD_GETLK, fcntl.F_WRLCK, process) != fcntl.F_UNLCK
 
     def become_daemon(self) -> bool:
+        return self._try_lock(_DAEMON_BYTE)
+
+    @contextmanager
+    def writing(self, patience: float) -> Iterator[None]:
+        """One process at a time commits or checkpoints. Blocks, and raises StorageError.
+
+        SQLite's own lock does not cover the checkpoint that follows a commit, and before 3.51.3 another
+        process's commit in that time can corrupt the file (its "WAL-reset bug").
+        """
+        deadline = time.monotonic() + patience
+        while not self._try_lock(_WRITING_BYTE):
+            if time.monotonic() >= deadline:
+                raise StorageError(
+                    f"another agentd process has held the journal for {patience:g} s; "
+                    "if it is stopped, continue it or end it"
+                )
+            time.sleep(_RETRY_SECONDS)
         try:
-            self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, _DAEMON_BYTE)
-        except (BlockingIOError, PermissionError):
-            return False
-        return True
+            yield
+        finally:
+            self._lock(fcntl.F_OFD_SETLK, fcntl.F_UNLCK, _WRITING_BYTE)
 
     @contextmanager
     def opening(self) -> Iterator[bool]:
@@ -49,6 +67,13 @@ class FilePresence:
 
     def close(self) -> None:
         os.close(self._fd)
+
+    def _try_lock(self, offset: int) -> bool:
+        try:
+            self._lock(fcntl.F_OFD_SETLK, fcntl.F_WRLCK, offset)
+        except (BlockingIOError, PermissionError):
+            return False
+        return True
 
     def _lock(self, command: int, kind: int, offset: int, length: int = 1) -> int:
         return _lock(self._fd, command, kind, offset, length)

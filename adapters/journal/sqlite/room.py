@@ -56,6 +56,8 @@ def is_full(error: Exception, home: Path) -> bool:
 
 def failure(verb: str, path: Path, error: Exception) -> StorageError:
     cause = f"the disk is full; {_FIX}" if is_full(error, path.parent) else error
+    if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+        cause = f"{error}; end the other program's transaction, and try again"
     return StorageError(f"cannot {verb} the journal {path}: {cause}")
 
 

@@ -174,7 +174,11 @@ def prepare(db: sqlite3.Connection, path: Path, *, alone: bool) -> None:
         )
     if not version:
         db.execute("PRAGMA auto_vacuum = INCREMENTAL")  # so that deleting gives room back
-    db.execute("PRAGMA journal_mode = WAL")
+    [(mode,)] = db.execute("PRAGMA journal_mode = WAL")
+    if mode != "wal":  # SQLite refuses by answering with the old mode
+        raise StorageError(
+            f"SQLite cannot keep a write-ahead log for {path}; put AGENTD_HOME on a local disk"
+        )
     db.execute("PRAGMA synchronous = FULL")
     db.execute("PRAGMA secure_delete = ON")
     db.execute(f"PRAGMA journal_size_limit = {_WAL_KEPT}")

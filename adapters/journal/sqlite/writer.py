@@ -11,6 +11,7 @@ from msgspec import Struct
 from adapters.journal.engine import Urgency
 from adapters.journal.sqlite import room, schema
 from adapters.journal.sqlite.connection import BUSY_TIMEOUT, SqliteConnection
+from adapters.journal.sqlite.presence import FilePresence
 from ports.errors import StorageError
 
 T = TypeVar("T")
@@ -35,8 +36,8 @@ class Job(Struct):
 
 
 class Writer:
-    def __init__(self, db: SqliteConnection, path: Path) -> None:
-        self.db, self.path = db, path
+    def __init__(self, db: SqliteConnection, path: Path, presence: FilePresence) -> None:
+        self.db, self.path, self._presence = db, path, presence
         self._reserve = room.Reserve(path.parent)
 
     def write(self, change: Callable[[SqliteConnection], T], urgent: Urgency | None = None) -> T:
@@ -63,14 +64,16 @@ class Writer:
                 "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
             )
             if size <= _SMALL and room.free_bytes(self.path.parent) >= 2 * size + room.FLOOR:
-                self.db.execute("VACUUM")
+                with self._presence.writing(BUSY_TIMEOUT):
+                    self.db.execute("VACUUM")
 
     def empty_log(self) -> bool:
         """Move the write-ahead log into the file. False if a reader or the disk did not allow it."""
         self.db.execute(f"PRAGMA busy_timeout = {_CHECKPOINT_TIMEOUT_MS}")
         try:
-            [(busy, _, _)] = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-        except sqlite3.Error:
+            with self._presence.writing(_CHECKPOINT_TIMEOUT_MS / 1000):
+                [(busy, _, _)] = self.db.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        except (sqlite3.Error, StorageError):
             return False
         finally:
             self.db.execute(f"PRAGMA busy_timeout = {BUSY_TIMEOUT * 1000}")
@@ -93,11 +96,12 @@ class Writer:
         """False if the disk was too full."""
         db = self.db
         try:
-            db.execute("BEGIN IMMEDIATE")
-            schema.require_current(db, self.path)
-            for job in jobs:
-                self._run(job, is_alone=len(jobs) == 1)
-            db.commit()
+            with self._presence.writing(BUSY_TIMEOUT):
+                db.execute("BEGIN IMMEDIATE")
+                schema.require_current(db, self.path)
+                for job in jobs:
+                    self._run(job, is_alone=len(jobs) == 1)
+                db.commit()
         except (sqlite3.Error, StorageError) as error:
             full = room.is_full(error, self.path.parent)
             for job in jobs:
