@@ -3,15 +3,12 @@
 import json
 import os
 import socket
-import sys
 from collections.abc import AsyncGenerator, Callable, Coroutine
 from contextlib import aclosing, suppress
 from typing import Any
 
 import anyio
 from anyio import to_thread
-from anyio.abc import UNIXSocketStream
-from anyio.streams.buffered import BufferedByteReceiveStream
 
 from agentd.client import _wire
 from agentd.client._exchange import Exchange
@@ -58,7 +55,7 @@ class AsyncClient(Methods[Coroutine[Any, Any, Json], AsyncGenerator[Json, None]]
             try:
                 connection = await self._connect(exchange.patience.timeout)
                 self._has_connected = True
-                channel = _Channel(await UNIXSocketStream.from_socket(connection))
+                channel = _Channel(connection)
                 try:
                     await _prepare(channel, exchange)
                     exchange.take_answer(await channel.call(*exchange.request()))
@@ -93,20 +90,42 @@ async def _prepare(channel: "_Channel", exchange: Exchange) -> None:
 
 
 class _Channel:
-    def __init__(self, stream: UNIXSocketStream) -> None:
-        self._stream, self._lines = stream, BufferedByteReceiveStream(stream)
+    """Not anyio's UNIXSocketStream, which prints a traceback if a wait is cancelled just as data comes."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        connection.setblocking(False)
+        self._socket, self._buffer = connection, bytearray()
 
     async def call(self, method: str, params: Json) -> Json:
-        with suppress(anyio.BrokenResourceError):  # if the daemon has hung up, it may have said why
-            await self._stream.send(_wire.encode(method, params, request_id=1))
+        unsent = memoryview(_wire.encode(method, params, request_id=1))
+        with suppress(OSError):  # if the daemon has hung up, it may have said why
+            while unsent:
+                await anyio.wait_writable(self._socket)
+                with suppress(BlockingIOError):
+                    unsent = unsent[self._socket.send(unsent) :]
         return _wire.result_of(await self.receive())
 
     async def receive(self) -> Json:
-        try:
-            message: Json = json.loads(await self._lines.receive_until(b"\n", sys.maxsize))
-        except (anyio.IncompleteRead, anyio.BrokenResourceError):
-            raise Disconnected from None
+        searched = 0
+        while (end := self._buffer.find(b"\n", searched)) < 0:
+            searched = len(self._buffer)
+            self._buffer += await self._chunk()
+        message: Json = json.loads(self._buffer[:end])
+        del self._buffer[: end + 1]
         return message
 
     async def aclose(self) -> None:
-        await anyio.aclose_forcefully(self._stream)
+        self._socket.close()
+
+    async def _chunk(self) -> bytes:
+        while True:
+            await anyio.wait_readable(self._socket)
+            try:
+                chunk = self._socket.recv(1 << 16)
+            except BlockingIOError:
+                continue
+            except OSError:
+                raise Disconnected from None
+            if not chunk:
+                raise Disconnected
+            return chunk
