@@ -65,8 +65,8 @@ def _leftover(parser: ArgumentParser, words: Sequence[str]) -> str:
     flag = next((word.partition("=")[0] for word in words if word.startswith("-")), None)
     if flag is None:
         return f"unexpected {' '.join(words)!r}; put text of several words in quotes, or see --help"
-    near = get_close_matches(flag, parser._option_string_actions, n=1, cutoff=0.7)
-    hint = f"did you mean {near[0]!r}?" if near and near[0] != flag else f"see `{parser.prog} --help`"
+    near = get_close_matches(flag, parser._option_string_actions.keys() - {flag}, n=2, cutoff=0.7)
+    hint = f"did you mean {' or '.join(map(repr, near))}?" if near else f"see `{parser.prog} --help`"
     return f"unknown flag {flag!r}; {hint}"
 
 

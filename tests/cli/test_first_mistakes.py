@@ -15,7 +15,7 @@ from ports.errors import UsageError, require_extra
 @pytest.mark.parametrize(
     ("line", "said"),
     [
-        ("run --modle=x hi", "agentd run: unknown flag '--modle'; did you mean '--model'?"),
+        ("run --modle=x hi", "agentd run: unknown flag '--modle'; did you mean '--mode' or '--model'?"),
         ("run --yes hi", "see `agentd run --help`"),
         ("run fix the test", "unexpected 'the test'; put text of several words in quotes"),
         ("service install --usr", "agentd service install: unknown flag '--usr'; did you mean '--user'?"),
