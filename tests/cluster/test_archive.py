@@ -29,11 +29,6 @@ def table(postgres, schema_name, chosen_journal, monkeypatch):
     return postgres.journal(schema_name)
 
 
-@pytest.fixture
-def address(table):
-    return Address(JournalSettings(**table), {})
-
-
 def exported(home, address, *session_ids):
     archive.export_sessions(home, session_ids or None, file := io.BytesIO(), postgres=address)
     return file.getvalue()

@@ -11,11 +11,9 @@ from bench.cluster.servers import run_sql
 from ports.events import CancelRequested
 from ports.family import Parent
 from ports.records import Record
-from tests.cluster.test_postgres import address, member, note, table
+from tests.cluster.test_postgres import note
 from tests.journal.support import SETTINGS, ended, submission
 from tests.support.waiting import eventually
-
-__all__ = ["address", "member", "table"]
 
 pytestmark = pytest.mark.cluster
 

@@ -2,7 +2,6 @@
 
 import signal
 import threading
-from contextlib import asynccontextmanager
 
 import anyio
 import pytest
@@ -10,34 +9,16 @@ from anyio import to_thread
 
 from adapters.journal.engine import Unconfirmed
 from adapters.journal.postgres import pool
-from adapters.journal.postgres.address import Address
-from adapters.journal.postgres.opening import open_postgres
 from adapters.journal.postgres.presence import new_identity
 from bench.cluster.servers import run_sql
 from ports.errors import OwnershipLost, Unreachable
 from ports.events import NoteAdded
 from ports.journal import SessionFilter
 from ports.records import Record
-from ports.storage import JournalSettings
 from tests.journal.support import append, begin, ended, submission
 from tests.support.waiting import eventually
 
 pytestmark = pytest.mark.cluster
-
-
-@pytest.fixture
-def address(table):
-    return Address(JournalSettings(**table), {})
-
-
-@pytest.fixture
-def member(address, tmp_path):
-    @asynccontextmanager
-    async def joined(role="worker"):
-        async with open_postgres(address, tmp_path, as_daemon=bool(role), capacity=1000, role=role) as it:
-            yield it
-
-    return joined
 
 
 def note(seq, text="x"):

@@ -50,6 +50,7 @@ def run(site, reply, *flags):
 
 
 @pytest.mark.parametrize("kind", ["bubblewrap", "landlock", "off"])
+@pytest.mark.cold
 async def test_a_command_reaches_only_its_workspace(site, kind):
     await working_sandbox(kind)
     site.configure(sandbox={"kind": kind})

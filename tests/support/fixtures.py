@@ -69,7 +69,14 @@ def chosen_journal(request, monkeypatch):
         monkeypatch.setattr(scripts, "JOURNAL", table)
 
 
+@pytest.fixture(autouse=True)
+def forked_commands(request, monkeypatch):
+    is_cold = request.config.getoption("cold") or request.node.get_closest_marker("cold")
+    monkeypatch.setattr(Site, "forks", not is_cold)
+
+
 def pytest_addoption(parser):
+    parser.addoption("--cold", action="store_true", help="start every agentd process from its executable")
     parser.addoption(
         "--postgres", action="store_true", help="keep journals in a PostgreSQL of the tests' own"
     )

@@ -10,14 +10,19 @@ from pathlib import Path
 
 from agentd.client import Client
 from agentd.places import socket_address
+from tests.support.forker import Fork, can_fork
 from tests.support.scripts import KEY, config_for
 from tests.support.waiting import PATIENCE, until
 
+COMMAND = [str(Path(sys.executable).with_name("agentd"))]
+
 
 class Site:
+    forks = False  # see `forker`
+
     def __init__(self, server, folder):
         self.server, self.folder = server, folder
-        self.command = [str(Path(sys.executable).with_name("agentd"))]
+        self.command = [*COMMAND]
         self.cwd, self.home = folder / "project", folder / "state"
         self.config, self.socket = folder / "config.toml", folder / "agentd.sock"
         self.cwd.mkdir()
@@ -39,13 +44,9 @@ class Site:
 
     def spawn(self, *arguments, env=None, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        process = subprocess.Popen(
-            [*self.command, *arguments],
-            env=self.env | (env or {}),
-            cwd=self.cwd,
-            text=True,
-            **pipes | options,
-        )
+        options = {"env": self.env | (env or {}), "cwd": self.cwd, "text": True, **pipes, **options}
+        is_forked = self.forks and self.command == COMMAND and can_fork(options)
+        process = (Fork if is_forked else subprocess.Popen)([*self.command, *arguments], **options)
         self._cleanup.enter_context(process)
         self._cleanup.callback(process.kill)
         return process
