@@ -57,7 +57,7 @@ test-cluster: $(VENV)/.dev
 	$(BIN)/pytest --numprocesses 2 --postgres -m 'not sqlite' $(ON_POSTGRES)
 	$(BIN)/pytest --numprocesses 2 --dist worksteal -m cluster tests/cluster
 
-# Needs a llama.cpp launcher: see docs/development.md.
+# Needs a llama.cpp launcher: see docs/architecture/development.md.
 test-real-model: $(VENV)/.dev
 	$(BIN)/pytest -m real_model tests/e2e/test_real_model.py
 

@@ -45,7 +45,7 @@ def test_every_command_and_every_flag_of_run_is_documented(capsys):
 
 
 def test_every_link_between_pages_leads_somewhere():
-    for source in [REPOSITORY / "README.md", *(REPOSITORY / "docs").glob("*.md")]:
+    for source in [REPOSITORY / "README.md", *(REPOSITORY / "docs").rglob("*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", source.read_text()):
             target = (source.parent / path if path else source).read_text(errors="replace")
             headings = re.findall(r"^#+ (.*)", target, re.MULTILINE)

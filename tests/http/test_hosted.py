@@ -106,7 +106,7 @@ def test_no_token_is_for_loopback_only():
 
 
 def test_the_documented_examples_run(shared, daemon):
-    page = (Path(__file__).parents[2] / "docs" / "runtime-interface.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/integrations/runtime-interface.md").read_text()
     client, own = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
     shared.server.add("Hello.")
     command, shared.command = shared.command, [sys.executable]

@@ -169,7 +169,7 @@ def test_the_command_serves_a_file_until_it_is_stopped(tmp_path):
 
 
 def test_the_examples_in_the_docs_work(serve):
-    page = (Path(__file__).parents[2] / "docs/testing.md").read_text()
+    page = (Path(__file__).parents[2] / "docs/architecture/testing.md").read_text()
     examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
     exec(examples["python"], {})
     assert say(serve(json.loads(examples["json"]))) == "Let me look."

@@ -1,4 +1,4 @@
-"""The public Python names, less the members that docs/compatibility.md calls internal."""
+"""The public Python names, less the members that docs/architecture/compatibility.md calls internal."""
 
 import dataclasses
 import dis
@@ -12,7 +12,7 @@ from typing import Literal, get_args, get_origin
 from tests.surface.facts import line
 
 MODULES = ("agentd.api", "agentd.client", "agentd.testing")
-PAGE = Path(__file__).parents[2] / "docs/compatibility.md"
+PAGE = Path(__file__).parents[2] / "docs/architecture/compatibility.md"
 # Users write these, so a new member or parameter would break them.
 _IMPLEMENTED = ("Clock", "Hook", "Judge", "Model", "PolicyCheck", "Reminder", "Runtime", "Tool")
 _SPECIAL = ("__call__", "__enter__", "__exit__", "__aenter__", "__aexit__", "__add__")

@@ -37,7 +37,7 @@ def broken_promise(name, old, new):
     if found := breaks(old, new):
         return "\n".join(
             [
-                f"{name}.txt: what has been released must keep working (docs/compatibility.md).",
+                f"{name}.txt: what has been released must keep working (docs/architecture/compatibility.md).",
                 "Keep the old beside the new, and give anything new a default.",
                 *found,
             ]
