@@ -1,4 +1,4 @@
-"""For programs that embed agentd or extend it. docs/architecture/compatibility.md says which members are promised."""
+"""For programs that embed agentd or extend it. docs/architecture/compatibility.md says what is promised."""
 
 from agentd.config import load_settings
 from agentd.container import Extensions
