@@ -6,7 +6,7 @@ import signal
 
 from tests.sandbox.support import processes_with, require, unique_sleep
 from tests.support.scripts import bash
-from tests.support.waiting import until
+from tests.support.waiting import freeze, until
 
 
 def start_command(site):
@@ -29,8 +29,7 @@ def test_a_detached_process_dies_with_the_daemon(site):
 def test_what_outlives_its_keeper_too_is_gone_before_the_next_daemon_listens(site):
     daemon, sleep = start_command(site)
     [record] = (site.home / "commands").iterdir()
-    daemon.send_signal(signal.SIGSTOP)  # so that neither can clean up after the other
-    os.waitid(os.P_PID, daemon.pid, os.WSTOPPED)
+    freeze(daemon)  # so that neither can clean up after the other
     os.kill(json.loads(record.read_text().splitlines()[1])["pid"], signal.SIGKILL)
     daemon.kill()
     daemon.wait()

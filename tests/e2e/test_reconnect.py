@@ -1,7 +1,6 @@
 """Clients whose daemon goes away, and comes back or does not."""
 
 import json
-import os
 import signal
 import socket
 import threading
@@ -16,7 +15,7 @@ from agentd.places import socket_address
 from tests.e2e.test_terminal import Terminal
 from tests.support.scripts import bash, calls, write
 from tests.support.site import finished
-from tests.support.waiting import PATIENCE
+from tests.support.waiting import PATIENCE, freeze
 
 HELD = {"text": "Never finished.", "hold": True}
 JSON = ("--output", "json")
@@ -300,14 +299,12 @@ def test_a_signal_while_the_daemon_is_away_cancels_the_turn_at_its_return(site, 
     patient = site.spawn("run", *JSON, "--turn-id", "t", "Go.")
     hasty = site.spawn("run", *JSON, "--turn-id", "u", "--reconnect", "0.1", "Go.")
     site.server.wait_for_requests(2)
-    daemon.send_signal(signal.SIGSTOP)
-    os.waitpid(daemon.pid, os.WUNTRACED)
+    freeze(daemon)
     hasty.terminate()
     stop(daemon)
     hasty = finished(hasty)
     notices_the_loss(patient)
-    patient.send_signal(signal.SIGSTOP)  # so that a slow start does not use up its time
-    os.waitpid(patient.pid, os.WUNTRACED)
+    freeze(patient)  # so that a slow start does not use up its time
     patient.terminate()
     site.serve()
     patient.send_signal(signal.SIGCONT)

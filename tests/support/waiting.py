@@ -1,6 +1,7 @@
 """Waiting for a condition that has no event of its own."""
 
 import inspect
+import signal
 import time
 from pathlib import Path
 
@@ -32,8 +33,19 @@ def written(path):
     return text.strip() if text.endswith("\n") else None
 
 
+def freeze(process):
+    """Returns once all of its threads have stopped."""
+    process.send_signal(signal.SIGSTOP)
+    threads = Path(f"/proc/{process.pid}/task")
+    until(lambda: all(_state(thread.name) in ("T", None) for thread in threads.iterdir()))
+
+
 def is_running(pid):
+    return _state(pid) not in ("Z", None)
+
+
+def _state(pid):
     try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0]
     except (FileNotFoundError, ProcessLookupError):
-        return False
+        return None

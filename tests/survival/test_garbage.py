@@ -3,8 +3,8 @@
 import fcntl
 import itertools
 import json
-import os
 import termios
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -74,7 +74,7 @@ def exchange(site, sent, cuts):
         if len(answers) < due:  # only a wait may still be open, and it could be behind a parked turn
             for message in messages:
                 with suppress(RpcError, KeyError, TypeError):
-                    if message["method"] == "turn/wait":
+                    if message["method"] in ("turn/wait", "turn/get"):
                         site.client.cancel(message["params"]["turn_id"])
             answers += [next_answer(wire) for _ in range(due - len(answers))]
     assert len(answers) == due
@@ -90,7 +90,7 @@ def send_in_pieces(connection, data, cuts):
         connection.sendall(data[start:end])
         # Until the daemon has taken a piece, the next would only join it.
         while any(fcntl.ioctl(connection, termios.TIOCOUTQ, bytes(4))):
-            os.sched_yield()
+            time.sleep(0.0001)
 
 
 def next_answer(wire):

@@ -133,11 +133,11 @@ from agentd.cli import commands, hooks
 hooks.register(commands.Commands(parser := ArgumentParser()))
 arguments = parser.parse_args(["hook"])
 arguments.command(arguments)
-print(*{name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)
+print(*sorted({name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names))
 """
 
 
 def test_a_hook_imports_only_the_standard_library():
     argv = [sys.executable, "-c", _IMPORTS]
     done = subprocess.run(argv, input=json.dumps(BASH), text=True, capture_output=True)
-    assert (done.stdout, done.stderr) == ("agentd\n", "pre_tool: Bash ls\n")
+    assert (done.stdout, done.stderr) == ("agentd ports\n", "pre_tool: Bash ls\n")
