@@ -123,11 +123,25 @@ def _become(argv, env, cwd):
         setattr(sys, f"__{name}__", new)
 
 
+def _leave(code):
+    """As Python does, short of taking its modules apart, which would copy every page of the fork."""
+    threading._shutdown()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError, ValueError):
+            stream.flush()
+    os._exit(code)
+
+
 if __name__ == "__main__":
     gc.disable()
     for module in _IMPORTED:
         importlib.import_module(module)
+    cli = sys.modules["agentd.cli"]
+    cli.build_parser = functools.cache(cli.build_parser)
+    for command in "run wait serve show sessions approvals approve cancel status agent doctor".split():
+        cli.build_parser(command)
     gc.freeze()
     _become(*_serve())
     gc.enable()
-    sys.exit(sys.modules["agentd.cli"].main())
+    _leave(cli.main())
