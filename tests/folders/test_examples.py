@@ -1,7 +1,6 @@
 """The shipped agents, as an operator installs them, in a real sandbox on a real repository."""
 
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -10,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from tests.docs.manual import block
 from tests.folders.support import put
 from tests.support.scripts import KEY, call, calls, edit
 
 EXAMPLES = Path(__file__).parents[2] / "config/agents"
-MANUAL = Path(__file__).parents[2] / "docs/agents.md"
 # The allow rules that the manual gives.
-ALLOWED = tomllib.loads(re.search(r"\[policy]\nallow = .*?]\n", MANUAL.read_text(), re.DOTALL)[0])
+ALLOWED = tomllib.loads(block("run_command(pr-summary", "toml"))
 SANDBOXED = {"sandbox": {"kind": "auto"}, **ALLOWED}
 
 

@@ -3,11 +3,11 @@
 import json
 import re
 import sys
-from pathlib import Path
 
 import pytest
 
 from agentd.api import HostOptions, UsageError, serve_runtime
+from tests.docs.manual import block
 from tests.http.support import CHECKPOINT
 from tests.http.toy import Toy
 from tests.support.waiting import until
@@ -106,8 +106,7 @@ def test_no_token_is_for_loopback_only():
 
 
 def test_the_documented_examples_run(shared, daemon):
-    page = (Path(__file__).parents[2] / "docs/integrations/runtime-interface.md").read_text()
-    client, own = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    client, own = block("RuntimeClient(", "python"), block("serve_runtime(", "python")
     shared.server.add("Hello.")
     command, shared.command = shared.command, [sys.executable]
     try:

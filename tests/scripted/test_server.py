@@ -1,11 +1,9 @@
 import asyncio
 import json
-import re
 import signal
 import subprocess
 import sys
 import threading
-from pathlib import Path
 from types import SimpleNamespace
 
 import aiohttp
@@ -166,10 +164,3 @@ def test_the_command_serves_a_file_until_it_is_stopped(tmp_path):
     refused = subprocess.run(command, capture_output=True, text=True)
     assert refused.returncode == 2
     assert "replies[0]" in refused.stderr
-
-
-def test_the_examples_in_the_docs_work(serve):
-    page = (Path(__file__).parents[2] / "docs/architecture/testing.md").read_text()
-    examples = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
-    exec(examples["python"], {})
-    assert say(serve(json.loads(examples["json"]))) == "Let me look."

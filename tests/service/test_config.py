@@ -121,10 +121,3 @@ def test_the_example_config_changes_no_default_and_its_comments_are_valid():
     assert Settings(**tomllib.loads(text)) == Settings()
     uncommented = Settings(**tomllib.loads(re.sub(r"^# (?=\w+ = |\[)", "", text, flags=re.MULTILINE)))
     assert uncommented.providers["local"].api == "openai-chat"
-
-
-def test_every_key_is_documented():
-    docs = "".join(page.read_text() for page in (REPOSITORY / "docs").rglob("*.md"))
-    tables = Settings.model_json_schema()
-    keys = {key for table in (tables, *tables["$defs"].values()) for key in table.get("properties", ())}
-    assert [key for key in sorted(keys) if not re.search(rf"[`.\[]{key}[`.\]]|\n{key} = ", docs)] == []

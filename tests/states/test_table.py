@@ -1,5 +1,3 @@
-import re
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Literal, get_args, get_origin, get_type_hints
 
@@ -8,7 +6,6 @@ from transitions import MachineError
 
 from agentd.api import Judgement
 from states import driver
-from states.diagram import mermaid
 from states.executors import EXECUTORS
 from states.projection import SessionState
 from states.table import EDGES, WORKING, State, Trigger, fire
@@ -96,8 +93,3 @@ def test_sessions_share_the_machine_without_touching_one_another():
     first, second = SimpleNamespace(phase=State.STREAMING_LLM), SimpleNamespace(phase=State.STREAMING_LLM)
     fire(first, Trigger.REPLIED, SessionState())
     assert (vars(first), vars(second)) == ({"phase": State.POST_STREAM}, {"phase": State.STREAMING_LLM})
-
-
-def test_the_diagram_in_the_docs_comes_from_the_table():
-    page = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
-    assert re.findall(r"```mermaid\n(.*?)\n```", page, re.DOTALL) == [mermaid()]

@@ -19,7 +19,7 @@ def config():
     yield from shape("operator", Settings, "input")
     yield from shape("repository", RepositorySettings, "input")
     yield from shape("script.replies[]", ScriptedReply, "input")
-    for name, kind in _runtime_keys().items():
+    for name, kind in runtime_keys().items():
         yield from shape(f"runtime.json {name}", kind, "input")
     for name in set(re.findall(r'"(AGENTD_\w+)"', inspect.getsource(places))):
         yield line(f"variable {name}", ["path"])
@@ -31,7 +31,7 @@ def plugins():
         yield from (line(f"{group} {member}", ["member"], required=True) for member in members)
 
 
-def _runtime_keys():
+def runtime_keys():
     """No table declares them: each is read where it is used, by `file.get` or `_choice`."""
     keys = {}
     for node in ast.walk(ast.parse(inspect.getsource(runtimes))):

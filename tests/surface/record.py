@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tests.surface import commands, config, names, wire
+from tests.surface import commands, config, names, outputs, turns, wire
 from tests.surface.facts import breaks, by_key
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -14,6 +14,9 @@ SURFACES = {
         config.config,
         config.plugins,
         names.python,
+        outputs.outputs,
+        turns.errors,
+        turns.tools,
         wire.events,
         wire.http,
         wire.metrics,

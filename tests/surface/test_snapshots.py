@@ -20,6 +20,7 @@ from agentd.settings import LimitSettings
 from ports import errors, events
 from ports.records import EVENT_TYPES
 from ports.turns import Result
+from tests.surface import turns as of_turns
 from tests.surface import wire
 from tests.surface.facts import breaks
 from tests.surface.record import SNAPSHOTS, SURFACES, complaint, record, recorded, today
@@ -85,6 +86,10 @@ BREAKS = {
     "config removed: repository.hooks:": lambda p: p.delitem(RepositorySettings.model_fields, "hooks"),
     "config removed: runtime.json contextWindow": lambda p: source_without(
         p, runtimes, 'file.get("contextWindow", int)'
+    ),
+    "errors changed: error.kind": lambda p: p.setattr(of_turns, "ModelErrorKind", Literal["auth"]),
+    "tools removed: bash.timeout:": lambda p: p.delitem(
+        of_turns.tool_schemas()["bash"]["properties"], "timeout"
     ),
     "socket removed: turn/cancel params:": lambda p: p.delitem(protocol.METHODS, "turn/cancel"),
     "socket removed: turn/start params.env:": lambda p: method(p, "turn/start", params={"without": "env"}),
