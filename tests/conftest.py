@@ -1,6 +1,7 @@
 import gc
 import os
 import signal
+import sys
 import tempfile
 
 import pytest
@@ -17,6 +18,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 _KEPT = ("PATH", "LANG", "CI", "TMPDIR")
 
+sys.dont_write_bytecode = False  # or each worker would rewrite every assertion in every run
 gc.disable()  # nearly all that collecting the tests makes is kept
 
 

@@ -70,9 +70,13 @@ def chosen_journal(request, monkeypatch):
 
 
 @pytest.fixture(autouse=True)
-def forked_commands(request, monkeypatch):
-    is_cold = request.config.getoption("cold") or request.node.get_closest_marker("cold")
-    monkeypatch.setattr(Site, "forks", not is_cold)
+def cold_start(request, monkeypatch):
+    if request.node.get_closest_marker("cold"):
+        monkeypatch.setattr(Site, "forks", False)
+
+
+def pytest_configure(config):
+    Site.forks = not config.getoption("cold")
 
 
 def pytest_addoption(parser):

@@ -18,7 +18,7 @@ COMMAND = [str(Path(sys.executable).with_name("agentd"))]
 
 
 class Site:
-    forks = False  # see `forker`
+    forks = True  # see `forker`
 
     def __init__(self, server, folder):
         self.server, self.folder = server, folder

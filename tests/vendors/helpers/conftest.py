@@ -1,3 +1,4 @@
+import functools
 import io
 import json
 import sys
@@ -7,10 +8,13 @@ import pytest
 
 from agentd import cli
 
+_parser_for = functools.cache(cli.build_parser)
+
 
 @pytest.fixture
 def agentd(monkeypatch, capsys):
     """The command, in this process."""
+    monkeypatch.setattr(cli, "build_parser", _parser_for)
 
     def run(*argv, stdin=b""):
         given = stdin if isinstance(stdin, bytes) else json.dumps(stdin).encode()
