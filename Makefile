@@ -5,8 +5,9 @@ PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constr
 
 .PHONY: test demo check format test-install test-systemd test-chaos test-marathon test-vendors test-mcp test-browser test-workflows test-cluster test-real-model bench bench-cluster chaos constraints clean
 
+# One more worker than cores, since tests wait for processes and disks.
 test: $(VENV)/.dev
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist worksteal
+	$(BIN)/pytest --numprocesses $$(($$(nproc) + 1)) --maxprocesses 6 --dist worksteal
 
 demo: $(VENV)/.installed
 	@$(BIN)/python docs/demo/demo.py $(if $(filter command line,$(origin MODEL)),"$$MODEL")
