@@ -10,13 +10,13 @@ from contextlib import contextmanager, suppress
 import anyio
 import msgspec
 import structlog
-from anyio.abc import UNIXSocketStream
 
 from agentd import places
 from agentd.rpc import messages
 from agentd.rpc.connection import serve_connection
 from agentd.rpc.lines import Lines
 from agentd.rpc.peers import group_id, identify
+from agentd.rpc.socket_stream import SocketStream
 from agentd.service.service import Service
 from ports.errors import Forbidden, Overloaded, UsageError
 
@@ -90,7 +90,7 @@ async def serve_client(client: socket.socket, service: Service) -> None:
     """Never raises: one client's trouble must not end the daemon."""
     try:
         with client:
-            async with await UNIXSocketStream.from_socket(client) as stream:
+            async with SocketStream(client) as stream:
                 try:
                     peer = await identify(client, service)
                 except Forbidden as refusal:
