@@ -1,6 +1,7 @@
 """`agentd agent`: making, examining and feeding agent folders."""
 
 import json
+import os
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 
@@ -89,8 +90,12 @@ def _pages(arguments: Namespace, method: str) -> Iterator[Json]:
 
 def _new(arguments: Namespace) -> int:
     arguments.standalone = True  # so that the files are the user's, and not a daemon's
+    beside = [os.path.join(real_path(arguments.cwd, "--cwd"), name) for name in ("AGENTD_ROOT", ".gitignore")]
+    absent = [path for path in beside if not os.path.lexists(path)]
     place = _call(arguments, "agent/new", agent=arguments.agent)
     text = f"Made {place['folder']}. Edit its AGENTS.md, then: agentd run --agent {place['name']} PROMPT"
+    if written := [os.path.basename(path) for path in absent if os.path.lexists(path)]:
+        text = f"Made {place['root']} a workspace of agents, by writing {' and '.join(written)}.\n{text}"
     return terminal.confirm(arguments.output, place, text)
 
 
