@@ -10,6 +10,7 @@ from contextlib import ExitStack, suppress
 
 import anyio
 
+from adapters.common.memory_file import memory_file
 from ports.sandbox import OnOutput
 
 PATIENCE_SECONDS = 0.5  # with a receiver, once the call is over its time or cancelled
@@ -97,7 +98,7 @@ def _make_raw(terminal: int) -> None:
 
 def fixed_input(data: bytes, lent: ExitStack) -> int:
     """A file and not a pipe, so that a program that reads none of it holds nothing up."""
-    file = lent.enter_context(open(os.memfd_create("stdin") if data else os.devnull, "r+b"))  # noqa: SIM115
+    file = lent.enter_context(open(memory_file("stdin") if data else os.devnull, "r+b"))  # noqa: SIM115
     file.write(data)
     file.seek(0)
     return file.fileno()

@@ -12,6 +12,7 @@ from typing import BinaryIO
 import anyio
 from msgspec.structs import replace
 
+from adapters.common.memory_file import memory_file
 from adapters.common.process import Companion, Launch, run_process
 from adapters.common.streams import PATIENCE_SECONDS, Output, deliver
 from adapters.sandbox import launcher
@@ -70,7 +71,7 @@ class Job(ExitStack):
 
     def share(self, content: bytes = b"") -> BinaryIO:
         """A memory file that the child inherits."""
-        file = self.enter_context(open(os.memfd_create("sandbox"), "w+b"))  # noqa: SIM115
+        file = self.enter_context(open(memory_file("sandbox"), "w+b"))  # noqa: SIM115
         file.write(content)
         file.seek(0)
         self._descriptors.append(file.fileno())

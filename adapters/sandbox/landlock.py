@@ -4,6 +4,7 @@ import os
 
 import anyio
 
+from adapters.common.memory_file import memory_file
 from adapters.common.paths import is_within
 from adapters.common.process import Launch
 from adapters.sandbox.domains import Domains
@@ -41,7 +42,7 @@ class Landlock(ProbedSandbox):
         return SandboxStatus("landlock", gaps=landlock_gaps(self._abi, self._loopback))
 
     async def _make_neighbourhood(self) -> int:
-        return os.memfd_create("listeners")
+        return memory_file("listeners")
 
     async def _confine(self, job: Job, neighbourhood: int | None) -> Exit:
         scratch = scratch_of(job.record.name)

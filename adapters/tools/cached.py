@@ -33,6 +33,8 @@ def is_real(path: str) -> bool:
 
 def read_small(path: str, most_bytes: int) -> bytes | None:
     """All of a regular file, on a device that `note_device` has seen, through no symlink."""
+    if not hasattr(os, "RWF_NOWAIT"):  # a Python built for an old libc
+        return None
     if not _is_small_and_local(path, most_bytes) or (descriptor := _open(path, _TO_READ)) < 0:
         return None
     try:

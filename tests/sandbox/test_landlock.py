@@ -89,7 +89,7 @@ libc = ctypes.CDLL(None, use_errno=True)
 for path in (b"absent", b"", b"x" * 5000, ctypes.c_void_p(8), ctypes.c_void_p(-1)):
     libc.chmod(path, 0o600)
     print(errno.errorcode[ctypes.get_errno()])
-os.chmod(os.memfd_create("own"), 0o600)
+os.chmod(libc.memfd_create(b"own", 0), 0o600)
 os.chmod(".", 0o700)
 """)
     output = await shell.succeeds(probe, env=WITH_PYTHON)

@@ -84,7 +84,8 @@ async def test_a_detached_process_dies_with_the_command_even_if_its_keeper_is_ki
 
 
 async def test_without_pidfds_the_end_is_still_seen_and_leftovers_killed(shell, monkeypatch):
-    monkeypatch.delattr(os, "pidfd_open")
+    for name in ("pidfd_open", "memfd_create"):  # as in conda's Python
+        monkeypatch.delattr(os, name, raising=False)
     sleep = unique_sleep()
     assert await shell(f"{sleep} & exit 3") == (Exit(3), "")
     assert processes_with(sleep) == []

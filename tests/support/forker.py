@@ -5,6 +5,7 @@ itself, or `/proc/PID/environ`: a test about those is marked `cold`, and `pytest
 """
 
 import atexit
+import ctypes
 import functools
 import gc
 import importlib
@@ -25,6 +26,7 @@ _IMPORTED = (
     "adapters.models.transports.openai_sdk genai_prices.data"
 ).split()
 _READ_AT_START = ("PYTHON", "LANG", "LC_", "LD_", "SSL_", "MALLOC_")
+_PIDFD_OPEN = 434  # which not every Python wraps
 _OPTIONS = {"stdin", "stdout", "stderr", "env", "cwd", "text"}
 
 
@@ -102,7 +104,7 @@ def _serve():
                 return json.loads(request)
             for stream in streams:
                 os.close(stream)
-            children[os.pidfd_open(pid)] = pid, news
+            children[ctypes.CDLL(None).syscall(_PIDFD_OPEN, pid, 0)] = pid, news
             _tell(news, pid)
 
 

@@ -21,7 +21,7 @@ _NUMBERS = {
     "sendmmsg": (307, 269), "sendmsg": (46, 211), "sendto": (44, 206), "setsockopt": (54, 208),
     "setxattr": (188, 5), "shmat": (30, 196), "shmctl": (31, 195), "shmget": (29, 194), "socket": (41, 198),
     "socketpair": (53, 199), "truncate": (76, 45), "utime": (132, -1), "utimensat": (280, 88),
-    "utimes": (235, -1),
+    "utimes": (235, -1), "memfd_create": (319, 279),
 }
 # fmt: on
 _PR_SET_PDEATHSIG, _PR_CAPBSET_DROP, _PR_SET_CHILD_SUBREAPER, _PR_SET_NO_NEW_PRIVS = 1, 24, 36, 38

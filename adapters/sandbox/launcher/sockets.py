@@ -27,7 +27,9 @@ class Sockets:
                     "allow it in the container's seccomp profile, or set `[sandbox] network` to true or false"
                 )
         if plan.loopback:
-            table = os.memfd_create("listeners") if plan.neighbourhood is None else plan.neighbourhood
+            table = (
+                call("memfd_create", b"listeners", 1) if plan.neighbourhood is None else plan.neighbourhood
+            )
             os.set_inheritable(table, False)
             self._loopback = Loopback(table)
 
