@@ -5,7 +5,6 @@ Deltas can be lost, and a reply can start again after a failure. Only the stored
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from os.path import commonprefix
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +47,8 @@ class Wording:
 
 
 def _left_out(told: str, whole: str) -> str:
-    agreed = len(commonprefix([told, whole]))  # noqa: RUF071 (these are no paths)
+    differences = (n for n, (said, meant) in enumerate(zip(told, whole, strict=False)) if said != meant)
+    agreed = next(differences, min(len(told), len(whole)))
     for start in (told.rfind(" ", 0, agreed) + 1, agreed):  # rather at the start of a word
         if len(told) < len(whole) and whole.endswith(told[start:]):
             return whole[start : start + len(whole) - len(told)]

@@ -48,7 +48,7 @@ class _Root(ArgumentParser):
 
     def error(self, message: str) -> NoReturn:
         """In place of argparse's list of every command."""
-        if unknown := re.search(r"invalid choice: '(.*?)' \(choose", message):
+        if unknown := re.search(r"invalid choice: '(.*?)'(?: \(choose|, maybe)", message):
             from difflib import get_close_matches
 
             near = get_close_matches(unknown[1], self.commands.summaries(), n=1, cutoff=0.7)

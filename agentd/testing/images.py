@@ -12,9 +12,9 @@ MEDIA_TYPES = {
 
 def decoded(data: str) -> bytes | None:
     """The bytes of base64 in either alphabet, padded or not. None if it is not base64."""
-    bare = data.rstrip("=")
+    bare = data.rstrip("=").replace("-", "+").replace("_", "/")
     try:
-        return base64.b64decode(bare + "=" * (-len(bare) % 4), altchars=b"-_", validate=True)
+        return base64.b64decode(bare + "=" * (-len(bare) % 4), validate=True)
     except ValueError:
         return None
 

@@ -35,7 +35,7 @@ def test_files_load_as_editors_save_them(tmp_path, document, encoding):
         (b'[{"error": {"status": 500}, "fault": "drop"}]', "not both"),
         (b'[{"repeat": 0}]', "replies[0].repeat"),
         (b'[{"delay": NaN}]', "NaN is not valid JSON"),
-        pytest.param(b"[" * 100_000, "recursion", id="deep"),
+        pytest.param(b"[" * 100_000, "while decoding a JSON array", id="deep"),
     ],
 )
 def test_an_error_names_the_file_the_place_and_the_cause(tmp_path, content, message):

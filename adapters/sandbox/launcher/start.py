@@ -53,9 +53,21 @@ def become_command(plan: Plan, plan_file: int) -> None:
         os.close(plan.stdout)
     os.ftruncate(plan_file, 0)
     try:
-        if "/" in plan.argv[0]:
-            os.execve(plan.argv[0], plan.argv, plan.env)
-        os.execvpe(plan.argv[0], plan.argv, plan.env)
+        _execute(plan)
     except OSError as error:
         os.ftruncate(plan_file, 1)
         raise OSError(error.errno, error.strerror, plan.argv[0]) from None
+
+
+def _execute(plan: Plan) -> None:
+    """`os.execvpe` imports modules, which may be out of sight by now."""
+    name = plan.argv[0]
+    folders = [""] if "/" in name else plan.env.get("PATH", os.defpath).split(":")
+    refusals: list[OSError] = []
+    for folder in folders:
+        try:
+            os.execve(os.path.join(folder, name), plan.argv, plan.env)
+        except OSError as error:
+            refusals.append(error)
+    absent = (FileNotFoundError, NotADirectoryError)
+    raise next((error for error in refusals if not isinstance(error, absent)), refusals[-1])
