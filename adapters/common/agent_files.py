@@ -4,6 +4,7 @@ import os
 import stat
 from pathlib import Path
 
+from adapters.common.links import way_to
 from adapters.common.paths import is_within, relative, shown
 from ports.agent_place import Place
 from ports.errors import UsageError
@@ -72,11 +73,10 @@ def own_file(place: Place, path: str, *, trusted: bool) -> str:
 def reachable_file(place: Place, path: str, *, trusted: bool) -> str:
     """As `own_file`, but it may hold keys."""
     try:
-        real = os.path.realpath(os.path.join(place.folder, path))
-    except (OSError, ValueError, RecursionError):
+        real = way_to(os.path.join(place.folder, path))[-1]
+    except (OSError, ValueError):
         raise UsageError(f"{shown(os.path.join(place.folder, path))} cannot be followed") from None
-    # At a loop, realpath gives up and returns the rest of the path with its links unresolved.
-    if any(os.path.islink(step) for step in (Path(real), *Path(real).parents)):
+    if os.path.islink(real):
         raise UsageError(f"{shown(os.path.join(place.folder, path))} is a symlink that loops")
     if trusted:
         return real

@@ -72,10 +72,10 @@ def test_a_reader_that_never_reads_does_not_hold_up_the_exit():
 
 def test_a_file_that_was_full_goes_on_with_whole_lines(tmp_path):
     program = f"""
-from resource import setrlimit
-setrlimit({resource.RLIMIT_FSIZE}, (20, -1))
+from resource import RLIM_INFINITY as NONE, setrlimit
+setrlimit({resource.RLIMIT_FSIZE}, (20, NONE))
 log.info("torn"), log.info("lost")
-setrlimit({resource.RLIMIT_FSIZE}, (-1, -1))
+setrlimit({resource.RLIMIT_FSIZE}, (NONE, NONE))
 log.info("whole")
 """
     with (tmp_path / "log").open("w") as file, start(program, file) as process:
