@@ -15,7 +15,8 @@ from ports.sandbox import OnOutput
 
 PATIENCE_SECONDS = 0.5  # with a receiver, once the call is over its time or cancelled
 _TERMINAL_SIZE = (50, 200)
-_TERMINAL_BYTES = 1 << 20  # far more than a terminal holds, so only a living writer reaches it
+_CHUNK_BYTES = 64 << 10  # a writer that keeps up would otherwise never be held back
+_LAST_BYTES = 1 << 20  # far more than a terminal holds, so only a living writer reaches it
 
 
 async def deliver(receiver: OnOutput, chunk: bytes) -> None:
@@ -72,12 +73,12 @@ class Output:
         self._delivery.deadline = min(self._delivery.deadline, anyio.current_time() + PATIENCE_SECONDS)
 
     def _read(self) -> bytes | None:
-        """All that is waiting. None once every writer has closed it."""
-        waiting = bytearray()
+        """What is waiting. None once every writer has closed it."""
+        waiting, most = bytearray(), _LAST_BYTES if self._finishing else _CHUNK_BYTES
         try:
             if not self._terminal:
                 return os.read(self._ours, fcntl.fcntl(self._ours, fcntl.F_GETPIPE_SZ)) or None
-            while len(waiting) < _TERMINAL_BYTES and (piece := os.read(self._ours, 4096)):
+            while len(waiting) < most and (piece := os.read(self._ours, 4096)):
                 waiting += piece
         except BlockingIOError:
             return bytes(waiting)
