@@ -32,6 +32,8 @@ _LONGEST_PAUSE = 8
 
 
 class Scheduler:
+    _resume_interval = RECHECK
+
     def __init__(self, setup: Setup, tasks: TaskGroup, *, as_daemon: bool) -> None:
         self.setup, self.as_daemon = setup, as_daemon
         self._journal, self._tasks = setup.ports.journal, tasks
@@ -111,7 +113,7 @@ class Scheduler:
     async def keep_resuming(self) -> None:
         """A parked session has no watcher, yet a process that bypasses the socket can unpark it."""
         while True:
-            await anyio.sleep(RECHECK)
+            await anyio.sleep(self._resume_interval)
             with suppress(StorageError):  # whoever needs the journal meets the same error, and reports it
                 await self.resume_unfinished()
 

@@ -6,21 +6,11 @@ import pytest
 from ports.errors import NotFound, OwnershipLost, StorageError
 from ports.events import CancelRequested, NoteAdded
 from ports.records import Record
-from tests.journal.support import opened, opening_error, sql, submission
+from tests.journal.support import opening_error, sql, submission
 
 
 def note(seq, text="x"):
     return Record.of(seq, 0, NoteAdded("t", "test", text))
-
-
-@pytest.fixture
-def home(tmp_path):
-    return tmp_path / "state"
-
-
-@pytest.fixture
-def process(home):
-    return lambda as_daemon=False: opened(home, as_daemon)
 
 
 async def test_mail_survives_until_its_owner_has_appended_it(process):

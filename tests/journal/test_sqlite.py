@@ -9,19 +9,9 @@ import pytest
 from adapters.journal.sqlite import schema, writer
 from adapters.journal.sqlite.presence import FilePresence
 from ports.errors import StorageError
-from tests.journal.support import opened, opening_error, sql, submission
+from tests.journal.support import opening_error, sql, submission
 
 pytestmark = pytest.mark.sqlite
-
-
-@pytest.fixture
-def home(tmp_path):
-    return tmp_path / "state"
-
-
-@pytest.fixture
-def process(home):
-    return lambda as_daemon=False: opened(home, as_daemon)
 
 
 async def test_files_are_private_and_orphaned_grants_are_swept(process, home):

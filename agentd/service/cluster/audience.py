@@ -30,6 +30,7 @@ class Audience:
         self._feed, self._attendance, self._relay = feed, attendance, relay
         self._followed: dict[str, float] = {}  # elsewhere, and until when
         self._attended: dict[str, float] = {}
+        attendance.elsewhere = self._attended
         feed.on_follow = lambda session_id: self._send("clients", _Clients(followed=(session_id,)))
         attendance.on_change = self._announce_attendance
         relay.listen("clients", self._hear_of_clients)
@@ -53,9 +54,9 @@ class Audience:
             await anyio.sleep(_INTERVAL)
             self._announce()
             now = time.monotonic()
-            self._followed = {one: until for one, until in self._followed.items() if until > now}
-            self._attended = {one: until for one, until in self._attended.items() if until > now}
-            self._attendance.elsewhere = self._attended
+            for valid in (self._followed, self._attended):
+                for session_id in [one for one, until in valid.items() if until <= now]:
+                    del valid[session_id]
 
     def _announce(self) -> None:
         clients = _Clients(self._feed.followed, tuple(self._attendance.attended))
@@ -74,7 +75,6 @@ class Audience:
             self._attended.pop(session_id, None)
         _renew(self._followed, clients.followed)
         _renew(self._attended, clients.attended)
-        self._attendance.elsewhere = self._attended
         for session_id in (*clients.attended, *clients.expected):
             self._attendance.saw(session_id)
 

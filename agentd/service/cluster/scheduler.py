@@ -1,14 +1,12 @@
 """The scheduler of a member. It starts nothing by itself: the dispatcher hands each session to a worker."""
 
-from contextlib import suppress
-
 import anyio
 from anyio.abc import TaskGroup
 
 from agentd.service.scheduler import Claim, Scheduler
 from agentd.service.setup import Setup
 from ports.cluster import Dispatcher, Membership, Role
-from ports.errors import OwnershipLost, StorageError, root_cause
+from ports.errors import OwnershipLost, root_cause
 
 _SWEEP_INTERVAL = {"door": 2.0, "worker": 10.0}  # seconds; there are many more workers
 _LONGEST_SKIP = 32  # sweeps
@@ -20,7 +18,8 @@ class ClusterScheduler(Scheduler):
         self, setup: Setup, tasks: TaskGroup, dispatcher: Dispatcher, membership: Membership, role: Role
     ) -> None:
         super().__init__(setup, tasks, as_daemon=True)
-        self._dispatcher, self._membership, self._role = dispatcher, membership, role
+        self._dispatcher, self._membership = dispatcher, membership
+        self._resume_interval = _SWEEP_INTERVAL[role]
         self._sweeps_seen: dict[str, int] = {}
 
     def wake(self, session_id: str) -> None:
@@ -37,12 +36,6 @@ class ClusterScheduler(Scheduler):
             if times.bit_count() == 1 or times % _LONGEST_SKIP == 0:
                 self._dispatcher.ensure(session_id)
         return len(self._sweeps_seen)
-
-    async def keep_resuming(self) -> None:
-        while True:
-            await anyio.sleep(_SWEEP_INTERVAL[self._role])
-            with suppress(StorageError):  # whoever needs the journal meets the same error, and reports it
-                await self.resume_unfinished()
 
     async def settle(self, session_id: str, claim: Claim | None = None) -> bool:
         try:
