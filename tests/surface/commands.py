@@ -6,7 +6,7 @@ from argparse import _AppendAction, _SubParsersAction
 from agentd.cli import exits, workspaces
 from agentd.cli.commands import parsers_under
 from agentd.cli.parser import build_parser
-from tests.surface.facts import line
+from tests.surface.facts import default, line
 
 
 def cli():
@@ -28,6 +28,7 @@ def _arguments(parser):
     for action in own:
         for flag in action.option_strings:
             yield line(f"{parser.prog} {flag}", _takes(action), required=action.required)
+            yield from default(f"{parser.prog} {flag}", action.default) if action.choices else ()
     for group in parser._mutually_exclusive_groups:
         if group.required:
             flags = [flag for action in group._group_actions for flag in action.option_strings]

@@ -3,14 +3,18 @@
     KEY: a | b        what a user may give. It may gain alternatives
     KEY -> a | b      what a user is given. It may gain quoted values, and no other kind
 
+`integer[1,9]` and `number(0,inf]` are ranges, of a length if on a string or a list. They may widen.
 `(required)` marks what must be given, or be in stored data. What follows `  # ` is only for the reader.
 """
 
+import json
+import math
 import re
 from typing import NamedTuple
 
 _LINE = re.compile(r"(.*?)(:| ->) (.*?)( \(required\))?(?:  # .*)?")
 _OWNER = re.compile(r"(.*)[ .]")
+_RANGE = re.compile(r"(\w+)([\[(])(.+),(.+)([\])])")
 _NOTHING = {"null", "absent"}
 
 
@@ -24,6 +28,11 @@ class Fact(NamedTuple):
 def line(key, alternatives, *, output=False, required=False, note=""):
     text = f"{key}{' ->' if output else ':'} {' | '.join(sorted(set(alternatives)))}"
     return text + " (required)" * required + (f"  # {note}" if note else "")
+
+
+def default(key, value):
+    """Only a switch's or a choice's is promised: a number may be tuned."""
+    return [line(f"{key} default", [json.dumps(value)], output=True)] if isinstance(value, bool | str) else []
 
 
 def by_key(lines):
@@ -54,7 +63,20 @@ def _keeps(old, new):
         return False
     if old.is_output:
         return lost <= _NOTHING and all(re.fullmatch(r'".*"', one) for one in gained)
-    return not lost
+    return all(any(_covers(wider, one) for wider in gained) for one in lost)
+
+
+def _covers(wider, narrower):
+    (kind, low, high), (other, least, most) = _range(wider), _range(narrower)
+    return kind == other and low <= least and most <= high
+
+
+def _range(alternative):
+    """Each end is a number, and a nudge inward if it is open."""
+    if not (found := _RANGE.fullmatch(alternative)):
+        return alternative, (-math.inf, 0), (math.inf, 0)
+    kind, opening, low, high, closing = found.groups()
+    return kind, (float(low), opening == "("), (float(high), -(closing == ")"))
 
 
 def _existed(owner, facts):

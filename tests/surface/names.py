@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Literal, get_args, get_origin
 
-from tests.surface.facts import line
+from tests.surface.facts import default, line
 
 MODULES = ("agentd.api", "agentd.client", "agentd.testing")
 PAGE = Path(__file__).parents[2] / "docs/architecture/compatibility.md"
@@ -118,3 +118,9 @@ def _parameters(key, parameters, *, implemented=False):
         ways = [f"#{place}"] * (one.kind is not one.KEYWORD_ONLY)
         ways += ["keyword"] * (one.kind is not one.POSITIONAL_ONLY)
         yield line(f"{key} {one.name}", ways, required=implemented or one.default is one.empty)
+        yield from default(f"{key} {one.name}", one.default) if _is_word(one.default) else ()
+
+
+def _is_word(value):
+    """Not text for people."""
+    return len(str(value).split()) == 1

@@ -12,7 +12,7 @@ from pydantic import BaseModel, JsonValue
 from ports.messages import AssistantMessage, ToolResults, UserMessage
 from ports.turns import Result
 from ports.usage import Usage
-from tests.surface.facts import line
+from tests.surface.facts import default, line
 
 # Outputs name these, and result.txt and events.txt spell them out once.
 SHARED = {
@@ -42,20 +42,21 @@ _PLAIN = {
 def shape(key, kind, role, *, required=False, absent=False, within=()):
     """`role` is "input", "output", or "stored", which is an output that later versions must also read."""
     alternatives, nested = ["absent"] * absent, []
-    for one in _alternatives(kind):
+    for one, constraints in _alternatives(kind):
         origin, arguments = get_origin(one), get_args(one)
+        bounds = _bounds(constraints) if role == "input" else ""
         if origin is Literal:
             alternatives += map(json.dumps, arguments)
         elif origin in (list, tuple, set, frozenset, abc.Sequence):
-            alternatives.append("list")
+            alternatives.append(f"list{bounds}")
             items = tuple(item for item in arguments if item is not ...)
             nested += shape(f"{key}[]", Union[items], role, within=within)  # noqa: UP007
         elif origin in (dict, abc.Mapping):
-            alternatives.append("map")
+            alternatives.append(f"map{bounds}")
             if arguments[1] not in (Any, JsonValue):
                 nested += shape(f"{key}.*", arguments[1], role, within=within)
         elif one in _PLAIN:
-            alternatives.append(_PLAIN[one])
+            alternatives.append(_PLAIN[one] + bounds * (one is not type(None)))
         elif one in SHARED and role != "input" and key != SHARED[one]:
             alternatives.append(SHARED[one])
         elif one in within:
@@ -66,19 +67,42 @@ def shape(key, kind, role, *, required=False, absent=False, within=()):
     return [line(key, alternatives, output=role != "input", required=required and role != "output"), *nested]
 
 
-def _alternatives(kind):
+def _alternatives(kind, constraints=()):
     if get_origin(kind) is Annotated:
-        return _alternatives(get_args(kind)[0])
+        inner, *notes = get_args(kind)
+        own = [one for note in notes for one in getattr(note, "metadata", [note])]
+        return _alternatives(inner, (*constraints, *own))
     if get_origin(kind) in (Union, types.UnionType):
-        return [one for member in get_args(kind) for one in _alternatives(member)]
-    return [kind]
+        return [one for member in get_args(kind) for one in _alternatives(member, constraints)]
+    return [(kind, constraints)]
+
+
+def _bounds(constraints):
+    """pydantic and msgspec give them the same names."""
+    forms = {"ge": "[{}", "min_length": "[{}", "gt": "({}", "le": "{}]", "max_length": "{}]", "lt": "{})"}
+    ends = [
+        form.format(value)
+        for one in constraints
+        for name, form in forms.items()
+        if (value := getattr(one, name, None)) is not None
+    ]
+    low = next((end for end in ends if end[0] in "[("), "[-inf")
+    high = next((end for end in ends if end[-1] in "])"), "inf]")
+    return f"{low},{high}" if ends else ""
+
+
+def _default(key, kind, value, role):
+    is_choice = any(one is bool or get_origin(one) is Literal for one, _ in _alternatives(kind))
+    return default(key, value) if is_choice and role == "input" else []
 
 
 def _members(key, kind, role, within):
     if issubclass(kind, BaseModel):
         for name, field in kind.model_fields.items():
             path = f"{key}.{field.alias or name}"
-            yield from shape(path, field.annotation, role, required=field.is_required(), within=within)
+            whole = Annotated[field.annotation, field]
+            yield from shape(path, whole, role, required=field.is_required(), within=within)
+            yield from _default(path, whole, field.default, role)
         return
     config = kind.__struct_config__
     if config.tag:
@@ -88,3 +112,4 @@ def _members(key, kind, role, within):
         absent = role != "input" and config.omit_defaults and not field.required
         path = f"{key}.{field.encode_name}"
         yield from shape(path, field.type, role, required=field.required, absent=absent, within=within)
+        yield from _default(path, field.type, field.default, role)

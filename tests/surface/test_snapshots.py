@@ -16,7 +16,7 @@ from agentd.client._methods import Methods
 from agentd.gate_settings import RepositorySettings
 from agentd.http import routes
 from agentd.rpc import protocol
-from agentd.settings import LimitSettings
+from agentd.settings import LimitSettings, PolicySettings
 from ports import errors, events
 from ports.records import EVENT_TYPES
 from ports.turns import Result
@@ -35,7 +35,7 @@ def test_the_surface_is_as_recorded(name):
 
 def restruct(kind, without=None, extra=()):
     fields = [
-        (one.name, one.type) if one.required else (one.name, one.type, None)
+        (one.name, one.type, msgspec.field(default=one.default, default_factory=one.default_factory))
         for one in msgspec.structs.fields(kind)
         if one.name != without
     ]
@@ -82,6 +82,12 @@ BREAKS = {
     "config removed: operator.limits.max_cost:": lambda p: p.delitem(LimitSettings.model_fields, "max_cost"),
     "config changed: operator.limits.timeout:": lambda p: p.setattr(
         LimitSettings.model_fields["timeout"], "annotation", str
+    ),
+    "config changed: operator.limits.max_steps:": lambda p: p.setattr(
+        LimitSettings.model_fields["max_steps"], "metadata", [msgspec.Meta(gt=0, le=1000)]
+    ),
+    "config changed: operator.policy.mode default": lambda p: p.setattr(
+        PolicySettings.model_fields["mode"], "default", "auto"
     ),
     "config removed: repository.hooks:": lambda p: p.delitem(RepositorySettings.model_fields, "hooks"),
     "config removed: runtime.json contextWindow": lambda p: source_without(
@@ -169,6 +175,15 @@ def test_an_addition_only_asks_to_be_recorded(monkeypatch, tmp_path):
         ("m a -> string", "m a -> null | string", False),
         ("m a -> string", "m a -> absent | string", False),
         ("m a -> null | string", "m a -> string", True),
+        ("m a: integer[1,9]", "m a: integer[0,10]", True),
+        ("m a: integer[1,9]", "m a: integer", True),
+        ("m a: integer[1,9]", "m a: integer[1,8]", False),
+        ("m a: integer[1,9]", "m a: string[1,9]", False),
+        ("m a: number(0,inf]", "m a: number[0,inf]", True),
+        ("m a: number[0,inf]", "m a: number(0,inf]", False),
+        ("m a: number[0,1]", "m a: number[0,1)", False),
+        ("m a: string", "m a: string[-inf,200]", False),
+        ("m a default -> true", "m a default -> false", False),
     ],
 )
 def test_inputs_may_widen_and_outputs_may_not(old, new, is_kept):
