@@ -2,6 +2,8 @@
 
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import anyio
 import pytest
@@ -80,6 +82,17 @@ async def test_a_process_that_freezes_in_a_write_loses_its_locks_and_writes_late
     async with member() as later:
         assert (await later.journal.session("s")).title.endswith("on.!?")
     frozen.close()
+
+
+async def test_a_burst_of_threads_opens_no_more_connections_than_were_allowed_for(member, address):
+    def backend(db):
+        return db.execute("SELECT pg_backend_pid(), pg_sleep(0.1)").fetchall()[0][0]
+
+    async with member():  # which makes the tables
+        shared = pool.Pool(address, new_identity(address.schema))
+        with closing(shared), ThreadPoolExecutor(40) as threads:
+            backends = set(threads.map(shared.read, [backend] * 40))
+    assert 1 < len(backends) <= address.connections + 3
 
 
 async def test_a_reader_of_outcomes_passes_none_that_is_yet_to_commit(member):

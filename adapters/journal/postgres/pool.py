@@ -3,6 +3,7 @@
 psycopg's own pool hides why it cannot connect, and backs off for longer than a restart takes.
 """
 
+import threading
 import time
 from collections import deque
 from collections.abc import Callable
@@ -27,14 +28,16 @@ _TIME_TO_REJOIN = 3.0  # seconds after an outage for which nobody counts as dead
 # Another transaction was first. A second look finds what it wrote.
 _LOST_A_RACE = (errors.DeadlockDetected, errors.SerializationFailure, errors.UniqueViolation)
 _MOST_RACES = 10
+_BESIDE_THE_JOURNAL = 3  # connections, for scratchpads, calls' output and granted variables
 
 
 class Pool:
-    """It has a connection for each thread that uses it at one time."""
+    """It has a connection for each thread that uses it at one time. Further threads wait."""
 
     def __init__(self, address: Address, identity: Identity) -> None:
         self.address, self.identity = address, identity
         self._idle: deque[PostgresConnection] = deque()
+        self._places = threading.BoundedSemaphore(address.connections + _BESIDE_THE_JOURNAL)
         self._is_open, self._was_cut_off, self._in_doubt_until = True, False, 0.0
 
     def read(self, query: Callable[[Connection], T], asked_at: float | None = None) -> T:
@@ -64,7 +67,8 @@ class Pool:
         while self._is_open:
             was_fresh = not self._idle
             try:
-                return self._attempt(work)
+                with self._places:
+                    return self._attempt(work)
             except psycopg.Error as error:
                 if isinstance(error, _LOST_A_RACE) and races < _MOST_RACES:
                     races += 1
