@@ -5,12 +5,11 @@ import os
 import socket
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from agentd.places import socket_address
+from bench.waiting import holds_within
 
 Json = dict[str, Any]
 
@@ -25,15 +24,6 @@ class Refused(Exception):
     def __init__(self, error: Json) -> None:
         super().__init__(error["message"])
         self.kind: str = error["data"]["kind"]
-
-
-def wait_until(condition: Callable[[], object], seconds: float) -> bool:
-    deadline = time.monotonic() + seconds
-    while not condition():
-        if time.monotonic() > deadline:
-            return False
-        time.sleep(0.004)
-    return True
 
 
 class Daemon:
@@ -73,7 +63,7 @@ class Daemon:
         return '"listening"' in self.log
 
     def until_listening(self) -> None:
-        if not wait_until(self.is_listening, PATIENCE):
+        if not holds_within(self.is_listening, PATIENCE):
             raise Broken(f"the daemon did not start:\n{self.log[-2000:]}")
 
     def require_alive(self) -> None:

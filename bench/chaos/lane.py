@@ -8,8 +8,10 @@ from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import closing
 from pathlib import Path
 
+from bench.waiting import holds_within
+
 from .audit import Tally, audit
-from .daemon import PATIENCE, Broken, Daemon, Line, wait_until
+from .daemon import PATIENCE, Broken, Daemon, Line
 from .load import MARKS, POLICY, User
 from .orphans import Marked
 
@@ -57,7 +59,7 @@ class Lane:
         chance = self._chance
         if aim == "start-up":  # most of which is imports: the journal is opened near its end
             self._daemon.start()
-            wait_until(self._daemon.is_listening, self._start_seconds * chance.triangular(0.3, 1.1, 1))
+            holds_within(self._daemon.is_listening, self._start_seconds * chance.triangular(0.3, 1.1, 1))
         else:
             self._start()
             if aim == "work":  # paced by progress, so that a slow machine gets as much done in a life
@@ -77,7 +79,7 @@ class Lane:
         with self._marks.open("rb") as marks:
             marks.seek(0, 2)
             for _ in range(count):
-                if not wait_until(lambda: self._daemon.is_listening() and marks.readline(), PATIENCE):
+                if not holds_within(lambda: self._daemon.is_listening() and marks.readline(), PATIENCE):
                     self.tally.fault("stalls", f"no command ran for {PATIENCE:g} s")
                     return
 

@@ -6,7 +6,7 @@ import signal
 from contextlib import suppress
 from pathlib import Path
 
-from .daemon import wait_until
+from bench.waiting import holds_within
 
 _DYING_SECONDS = 5
 
@@ -30,7 +30,7 @@ class Marked:
 
         # A launcher shows no marker until it becomes its command, so a second look could catch one that has
         # had no time to die. If that one does stay, the next check finds it.
-        if wait_until(lambda: not left(), _DYING_SECONDS):
+        if holds_within(lambda: not left(), _DYING_SECONDS):
             return []
         found = {pid: _command_line(pid).replace(b"\0", b" ").decode(errors="replace") for pid in left()}
         self.kill(set(found))

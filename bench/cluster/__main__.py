@@ -11,12 +11,14 @@ from datetime import datetime
 from functools import partial
 from pathlib import Path
 
+from bench.waiting import until
+
 from ..compare.model import scripted_model
 from ..compare.plans import Plan, require
 from ..compare.processes import resident_mb
 from ..compare.report import Figure
 from ..compare.stage import Stage
-from .servers import Postgres, Temporal, until
+from .servers import Postgres, Temporal
 from .setups import Setup, set_up
 
 ROUNDS, STEPS, TURNS, HELD, HELD_SECONDS = 5, 200, 30, 300, 10

@@ -7,24 +7,14 @@ import signal
 import socket
 import subprocess
 import tempfile
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
-T = TypeVar("T")
+from bench.waiting import until
 
 PASSWORD = "dummy-database-password"
-
-
-def until(condition: Callable[[], T]) -> T:
-    deadline = time.monotonic() + 120
-    while not (value := condition()):
-        if time.monotonic() > deadline:
-            raise TimeoutError("the condition never held")
-        time.sleep(0.02)
-    return value
 
 
 def free_port() -> int:

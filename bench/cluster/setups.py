@@ -8,11 +8,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from bench.waiting import until
+
 from ..compare.contenders import Agentd
 from ..compare.daemon import AGENTD, environment, launched, once_answering
 from ..compare.processes import cpu_seconds, ended
 from ..compare.stage import Stage
-from .servers import Postgres, Temporal, run_sql, until
+from .servers import Postgres, Temporal, run_sql
 
 
 @dataclass

@@ -1,9 +1,8 @@
 """A job that listens on a socket."""
 
-import socket
-
 import pytest
 
+from bench.cluster.servers import free_port
 from tests.background.support import read, results, starts
 from tests.sandbox.support import WITH_PYTHON, python, working_sandbox
 from tests.support.scripts import bash
@@ -23,11 +22,6 @@ try:
 except OSError:
     print("unreachable")
 """
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 @pytest.mark.parametrize("kind", ["bubblewrap", "landlock", "off"])
