@@ -14,6 +14,8 @@ DEFINING_FILES = ("AGENTS.md", "AW_AGENTS.md", "runtime.json", "session.jsonl")
 STATE_NAMES = ("MEMORY.md", "session.jsonl", "session.lock", "scratchpad")
 ALLOWED_AGENTS_FILES = ("AGENTD_ALLOWED_AGENTS", "WACKYPUB_ALLOWED_AGENTS")  # the first that exists decides
 SET_ASIDE = ".undone-"  # in the name of what a command had planted
+# Of the instructions with their includes. The policy must look as far as the loader does.
+MOST_PROMPT_BYTES, MOST_MENTIONS = 2 << 20, 5000
 
 # Private even inside a workspace: a checkout's author cannot see them, and must not get to.
 _PRIVATE = frozenset(

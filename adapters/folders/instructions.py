@@ -4,10 +4,11 @@ import os
 import re
 from dataclasses import dataclass, field
 
+from adapters.common.agent_files import MOST_MENTIONS, MOST_PROMPT_BYTES
 from adapters.common.front_matter import split_front_matter
 from adapters.common.paths import shown
 from adapters.common.text_files import read_text
-from adapters.folders.sources import MOST_BYTES, Sources
+from adapters.folders.sources import Sources
 from ports.errors import UsageError
 
 # Not after a word, as in an e-mail address, nor before a bracket, as in a decorator's call.
@@ -16,7 +17,7 @@ _PLAINLY_A_FILE = re.compile(
     r"\.{1,2}/.*|(?:.*/)?\.env.*|.+\.(?:md|markdown|txt|rst|json|ya?ml|toml|csv)", re.I
 )
 _DEEPEST = 10
-_MOST_MENTIONS, _MOST_WARNINGS = 5000, 20
+_MOST_WARNINGS = 20
 
 
 @dataclass(slots=True)
@@ -35,7 +36,7 @@ def read_instructions(sources: Sources) -> Instructions:
             text = split_front_matter(whole, name).body
         result.files.append(sources.defining(name))
         first_line = 1 + whole.count("\n") - text.count("\n")
-        includes = _Includes(sources, result, MOST_BYTES - len(text.encode()))
+        includes = _Includes(sources, result, MOST_PROMPT_BYTES - len(text.encode()))
         result.text = includes.expand(text, sources.path(name), 0, first_line).strip()
     result.text = result.text or f"You are the agent {shown(sources.place.name)}."
     return result
@@ -51,8 +52,8 @@ class _Includes:
     def expand(self, text: str, source: str, depth: int, first_line: int = 1) -> str:
         def replacement(mention: re.Match[str]) -> str:
             self.mentions += 1
-            if self.mentions > _MOST_MENTIONS:
-                raise UsageError(f"{shown(source)}: the instructions have over {_MOST_MENTIONS:,} @ mentions")
+            if self.mentions > MOST_MENTIONS:
+                raise UsageError(f"{shown(source)}: the instructions have over {MOST_MENTIONS:,} @ mentions")
             name = mention[1].rstrip(".")  # a sentence may end there
             if not self._is_meant(name):
                 return mention[0]
@@ -76,13 +77,13 @@ class _Includes:
             real = self.sources.included(name)
             if real in self.result.files:
                 return f"<!-- {name} is already included -->"
-            text = read_text(real, MOST_BYTES)
+            text = read_text(real, MOST_PROMPT_BYTES)
         except FileNotFoundError:
             raise _LeftOut("no such file", "no such file") from None
         except UsageError as error:
             raise _LeftOut(str(error), "it cannot be used") from None
         if (size := len(text.encode())) > self.room:
-            raise _LeftOut(f"the instructions would be over {MOST_BYTES:,} bytes", "it is too long")
+            raise _LeftOut(f"the instructions would be over {MOST_PROMPT_BYTES:,} bytes", "it is too long")
         self.room -= size
         self.result.files.append(real)
         text = text.removesuffix("\n")

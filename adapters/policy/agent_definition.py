@@ -7,7 +7,13 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 
-from adapters.common.agent_files import ALLOWED_AGENTS_FILES, MARKERS, STATE_NAMES
+from adapters.common.agent_files import (
+    ALLOWED_AGENTS_FILES,
+    MARKERS,
+    MOST_MENTIONS,
+    MOST_PROMPT_BYTES,
+    STATE_NAMES,
+)
 from adapters.common.paths import is_within
 from adapters.common.scripts import is_script
 from adapters.common.text_files import read_text
@@ -31,8 +37,7 @@ _OWN_NAME = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _INCLUDE = re.compile(r"(?<![A-Za-z0-9])@([\w./-]+)", re.ASCII)
-_LARGEST_PROMPT = 1 << 20
-_MOST_INCLUDES = 500
+_MOST_INCLUDES = 2 * MOST_MENTIONS  # each counts with and without a final full stop
 _MOST_ENTRIES = 5000  # for one folder
 
 
@@ -111,7 +116,7 @@ def included(folder: str, named: set[str] | None = None) -> set[str]:
     pending = [f"{folder}/{name}" for name in PROMPTS]
     while pending and len(found) < _MOST_INCLUDES:
         try:
-            mentions = dict.fromkeys(_INCLUDE.findall(read_text(pending.pop(), _LARGEST_PROMPT)))
+            mentions = dict.fromkeys(_INCLUDE.findall(read_text(pending.pop(), MOST_PROMPT_BYTES)))
         except (FileNotFoundError, UsageError):
             continue
         for mention in islice(mentions, _MOST_INCLUDES):

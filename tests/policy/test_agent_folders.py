@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
+from adapters.common.agent_files import MOST_MENTIONS, MOST_PROMPT_BYTES
 from adapters.policy import agent_access
 from adapters.policy.policy import RulePolicy
 from ports.agent_place import Place
@@ -310,3 +311,17 @@ async def test_through_the_container(rig):
     assert [(folder / name).read_text() for name in ("AGENTS.md", "data")] == ["Count.", "pears\n"]
     assert (folder / "tools/keep").read_text().startswith("#!")
     assert b"hunter2" not in rig.server.requests[-1].raw
+
+
+@pytest.mark.parametrize(
+    "ahead",
+    ["x" * (MOST_PROMPT_BYTES - 100), " ".join(f"@user{n}" for n in range(MOST_MENTIONS - 2))],
+    ids=["bytes", "mentions"],
+)
+async def test_an_include_is_read_only_in_the_largest_prompt_that_loads(tmp_path, ahead):
+    project = Project(tmp_path)
+    project.write("AGENTD_ROOT", "ana/AGENTS.md", "first.md", "second.md")
+    (project.root / "ana/AGENTS.md").write_text(f"{ahead} @../first.md")
+    (project.root / "first.md").write_text("@../second.md")
+    outcomes = [await project.outcome("write_file", name, "auto") for name in ("first.md", "second.md", "f")]
+    assert outcomes == ["denied", "denied", "allowed"]
