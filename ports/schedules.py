@@ -1,4 +1,4 @@
-"""The `[schedules]` and `[heartbeat]` tables, and the port through which a turn keeps schedules."""
+"""The `[schedules]` and `[heartbeat]` tables, refused firings, and a turn's port to its schedules."""
 
 import re
 from collections.abc import Sequence
@@ -15,6 +15,7 @@ Overlap: TypeAlias = Literal["skip", "queue", "allow"]
 Missed: TypeAlias = Literal["once", "skip"]
 
 TOOL_NAME = "schedule"
+REFUSALS = "schedule-refusal"  # the kind of a RefusedFiring on the shelf, under its schedule's key
 HEARTBEAT_PROMPT = (
     "This is a periodic heartbeat, and nobody is waiting for an answer. If any of your standing duties "
     "or unfinished work needs attention now, see to it. Otherwise say in one line that all is well."
@@ -73,6 +74,20 @@ class When(Value, frozen=True, omit_defaults=True):
     every: str | None = None
     at: str | None = None
     timezone: str = "UTC"
+
+
+class RefusedFiring(Value, frozen=True):
+    """It has no turn, and so no outcome. Notifications read this in its place."""
+
+    schedule: str
+    turn_id: str  # that it would have had
+    at: float
+    reason: str
+    cwd: str
+    agent: str | None
+    session_id: str | None
+    follows: str | None  # the schedule's last turn
+    may_yet_start: bool  # at a retry, or at another front door
 
 
 class OwnSchedule(Value, frozen=True):

@@ -8,18 +8,20 @@ from msgspec.structs import replace
 
 from ports.journal import Shelf
 from ports.notifications import SHELF_KIND
+from ports.schedules import RefusedFiring
 from ports.values import Value
 
 log = structlog.get_logger()
 
 
 class Owed(Value, frozen=True):
-    n: int  # of the outcome
+    n: int  # of the outcome; for a firing, of the one before it
     since: float
     due: float  # while it is being sent: when its sender counts as dead
     attempts: int = 0
     refusals: int = 0
     sending: bool = False
+    firing: RefusedFiring | None = None  # in place of an outcome
 
 
 class State(Value, frozen=True):
@@ -27,6 +29,7 @@ class State(Value, frozen=True):
     owed: tuple[Owed, ...] = ()
     by_daemon: bool = False  # a daemon's config has named it
     doors: tuple[str, ...] = ()  # in a cluster, the hosts whose config names it
+    firings: tuple[str, ...] = ()  # the ids of the shelf's refused firings that it has taken in
 
 
 class Backlog:
@@ -36,7 +39,7 @@ class Backlog:
     async def open(self, after: int, *, by_daemon: bool, door: str | None = None) -> None:
         """Start after that outcome, unless the target has a place already."""
         while True:
-            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            stored = await self._stored()
             state = _decoded(stored) or State(after)
             doors = tuple(sorted({*state.doors, door})) if door else state.doors
             wanted = msgspec.json.encode(replace(state, by_daemon=state.by_daemon or by_daemon, doors=doors))
@@ -45,7 +48,7 @@ class Backlog:
 
     async def leave(self, door: str | None) -> None:
         while True:
-            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            stored = await self._stored()
             state = _decoded(stored)
             if state is None or not state.by_daemon or (door and door not in state.doors):
                 return
@@ -57,13 +60,16 @@ class Backlog:
                 return
 
     async def state(self) -> State | None:
-        return _decoded((await self._shelf.items(SHELF_KIND)).get(self._name))
+        return _decoded(await self._stored())
 
-    async def take_in(self, old_after: int, after: int, more: Sequence[Owed]) -> None:
+    async def take_in(self, old: State, after: int, firings: tuple[str, ...], more: Sequence[Owed]) -> None:
         """Does nothing if another process was first."""
-        await self._change(
-            lambda now: replace(now, after=after, owed=(*now.owed, *more)) if now.after == old_after else None
-        )
+
+        def moved_on(now: State) -> State | None:
+            is_first = (now.after, now.firings) == (old.after, old.firings)
+            return replace(now, after=after, firings=firings, owed=(*now.owed, *more)) if is_first else None
+
+        await self._change(moved_on)
 
     async def exchange(self, old: Owed, new: Owed | None) -> bool:
         """False if another process has changed that entry."""
@@ -74,9 +80,12 @@ class Backlog:
 
         return await self._change(exchanged)
 
+    async def _stored(self) -> bytes | None:
+        return await self._shelf.get(SHELF_KIND, self._name)
+
     async def _change(self, change: Callable[[State], State | None]) -> bool:
         while True:
-            stored = (await self._shelf.items(SHELF_KIND)).get(self._name)
+            stored = await self._stored()
             state = _decoded(stored)
             if state is None or (changed := change(state)) is None:
                 return False

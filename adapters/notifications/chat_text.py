@@ -5,6 +5,7 @@ import re
 
 import msgspec
 
+from ports.schedules import RefusedFiring
 from ports.values import JsonObject
 
 _SHOWN_APPROVALS = 3
@@ -30,6 +31,12 @@ def chat_text(data: JsonObject) -> str:
     elif data["text"].strip() and not data["approvals"]:
         lines.append(_code(" ".join(data["text"].split()), 600))
     return "\n".join(lines)
+
+
+def firing_text(firing: RefusedFiring) -> str:
+    whose = f" for agent {_code(firing.agent, 80)}" if firing.agent else ""
+    headline = f"agentd: schedule {_code(firing.schedule, 80)} could not start a turn{whose}"
+    return f"{headline}\n{_code(firing.reason, 400)}"
 
 
 def _approval(approval: JsonObject) -> list[str]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from adapters.common.process import Launch, run_process
 from adapters.notifications.sending import Failure
+from ports.masks import Masker
 
 # Not agentd's own, which may lead through a workspace where an agent can plant a program.
 SEARCH_PATH = "/usr/local/bin:/usr/bin:/bin"
@@ -38,7 +39,5 @@ class Command:
         return {"PATH": SEARCH_PATH, "HOME": os.path.expanduser("~"), "LANG": "C.UTF-8", **self.granted}
 
     def _last_words(self, output: bytearray) -> str:
-        text = output.decode(errors="replace")
-        for name, value in self.granted.items():
-            text = text.replace(value, f"${name}")
-        return " ".join(text.split())[-_LOGGED:] or "no output"
+        hide = Masker({value: f"${name}" for name, value in self.granted.items()})
+        return " ".join(hide(output.decode(errors="replace")).split())[-_LOGGED:] or "no output"

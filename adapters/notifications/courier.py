@@ -6,8 +6,9 @@ import anyio
 import structlog
 from msgspec.structs import replace
 
+from adapters.notifications import firings
 from adapters.notifications.backlog import Backlog, Owed, State
-from adapters.notifications.messages import Unreadable, is_wanted, message_for
+from adapters.notifications.messages import Message, Unreadable, is_wanted, message_for
 from adapters.notifications.sending import Failure, Sender
 from adapters.notifications.targets import Target
 from ports.bell import Bell
@@ -73,7 +74,7 @@ class Courier:
             await self.enrol()
             return 0
         self._seen = state.after
-        if await self._take_in(state):
+        if await self._take_in_outcomes(state) or await self._take_in_firings(state):
             return 0
         if sender is None or not state.owed:
             return math.inf
@@ -84,14 +85,27 @@ class Courier:
             return 0
         return min(POLL / 5 if owed.sending else owed.due - now for owed in state.owed)
 
-    async def _take_in(self, state: State) -> bool:
+    async def _take_in_outcomes(self, state: State) -> bool:
         room = _MOST_OWED - len(state.owed)
         outcomes = await self._journal.outcomes(state.after, room) if room > 0 else []
         if outcomes:
             now = self._clock.now()
             wanted = [Owed(one.n, now, now) for one in outcomes if await self._is_wanted(one)]
-            await self._backlog.take_in(state.after, outcomes[-1].n, wanted)
+            await self._backlog.take_in(state, outcomes[-1].n, state.firings, wanted)
         return bool(outcomes)
+
+    async def _take_in_firings(self, state: State) -> bool:
+        """One at a time."""
+        now, table = self._clock.now(), self.target.table
+        refused = await firings.on_shelf(self._journal.shelf) if len(state.owed) < _MOST_OWED else {}
+        if (new := next((one for one in refused if one not in state.firings), None)) is None:
+            return False
+        firing, taken = refused[new], (*(one for one in state.firings if one in refused), new)
+        owed = Owed(state.after, now, firings.due(firing), firing=firing)
+        await self._backlog.take_in(
+            state, state.after, taken, [owed] if firings.is_wanted(firing, table, now) else []
+        )
+        return True
 
     async def _is_wanted(self, outcome: Outcome) -> bool:
         try:
@@ -116,12 +130,17 @@ class Courier:
 
     async def _send(self, owed: Owed, sender: Sender) -> Failure | None:
         try:
-            message = await message_for(self._journal, owed.n, self.target.table)
+            message = await self._message(owed)
             return await sender.send(message.id, message.body, self._clock.now()) if message else None
         except StorageError as error:
             return Failure(str(error))
         except Exception as error:
             return Failure(f"cannot be put together or sent ({type(error).__name__})", refused=True)
+
+    async def _message(self, owed: Owed) -> Message | None:
+        if owed.firing:
+            return await firings.message_for(self._journal, owed.firing, self.target.table)
+        return await message_for(self._journal, owed.n, self.target.table)
 
     def _after_failure(self, claim: Owed, failure: Failure) -> Owed | None:
         table, now, refusals = self.target.table, self._clock.now(), claim.refusals + failure.refused

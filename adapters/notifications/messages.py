@@ -57,12 +57,21 @@ async def message_for(journal: Journal, n: int, table: NotificationTable) -> Mes
     if result.status == "parked" and not waiting:
         return None
     data = await _data(journal, result, waiting)
-    identity = msgspec.json.encode([result.turn_id, record.seq, record.at])
-    message_id = f"msg_{hashlib.sha256(identity).hexdigest()[:32]}"
-    payload: JsonObject = {"text": chat_text(data)}
+    message_id = id_from(result.turn_id, record.seq, record.at)
+    return enveloped(message_id, record.type, record.at, chat_text(data), data, table)
+
+
+def id_from(*facts: object) -> str:
+    return f"msg_{hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:32]}"
+
+
+def enveloped(
+    message_id: str, kind: str, at: float, text: str, data: JsonObject, table: NotificationTable
+) -> Message:
+    payload: JsonObject = {"text": text}
     if not table.text_only:
-        when = datetime.fromtimestamp(record.at, UTC)
-        payload = {"id": message_id, "type": record.type, "timestamp": when, **payload, "data": data}
+        when = datetime.fromtimestamp(at, UTC)
+        payload = {"id": message_id, "type": kind, "timestamp": when, **payload, "data": data}
     return Message(message_id, msgspec.json.encode(payload))
 
 

@@ -12,9 +12,13 @@ from agentd.schedules.records import Firing, Schedule, Verdict
 from agentd.schedules.starting import start_turn
 from agentd.schedules.store import Store, Stored
 from agentd.service.service import Service
+from ports.agents import OPERATOR_PREFIX
 from ports.errors import AgentdError, Overloaded, StorageError
+from ports.schedules import RefusedFiring
 
 log = structlog.get_logger()
+
+_LONGEST_TOLD_REASON = 1000
 
 
 class Outdated(Exception):
@@ -78,7 +82,7 @@ class Firer:
             if last.outcome == "started":
                 log.info("schedule fired", schedule=changed.name, turn_id=changed.last_turn)
             else:
-                report = log.warning if last.outcome == "refused" else log.info
+                report = log.error if last.outcome == "refused" else log.info
                 report(f"firing {last.outcome}", schedule=changed.name, reason=last.reason)
         return saved
 
@@ -89,20 +93,40 @@ class Firer:
             raise
         except AgentdError as error:
             if await self._journal.turn(firing.turn_id) is None:
-                return self._refused(schedule, firing, error)
+                return await self._refused(schedule, firing, error)
         return _started(schedule, firing)
 
-    def _refused(self, schedule: Schedule, firing: Firing, error: AgentdError) -> Schedule:
+    async def _refused(self, schedule: Schedule, firing: Firing, error: AgentdError) -> Schedule:
         reason = f"at the front door on host {self._door}: {error}" if self._door else str(error)
         refused = replace(schedule, pending=None, last=Verdict(firing.due, "refused", reason))
         if firing.by_hand:
             return refused
-        if isinstance(error, Overloaded):
+        is_full = isinstance(error, Overloaded)
+        # Before the verdict is stored, so that a crash in between cannot lose the news.
+        await self._note_refusal(schedule, firing, reason, may_yet_start=is_full or self._door is not None)
+        if is_full:
             return replace(refused, pending=firing)
         if self._door is None:
             return refused
         self.refused[schedule.key] = firing
         return replace(refused, declined=firing)
+
+    async def _note_refusal(
+        self, schedule: Schedule, firing: Firing, reason: str, *, may_yet_start: bool
+    ) -> None:
+        request = schedule.definition.request
+        refusal = RefusedFiring(
+            schedule=schedule.name,
+            turn_id=firing.turn_id,
+            at=self._service.ports.clock.now(),
+            reason=reason[:_LONGEST_TOLD_REASON],
+            cwd=request.cwd,
+            agent=request.agent and request.agent.removeprefix(OPERATOR_PREFIX),
+            session_id=request.session_id,
+            follows=schedule.last_turn,
+            may_yet_start=may_yet_start,
+        )
+        await self._store.note_refusal(schedule.key, refusal)
 
 
 def _started(schedule: Schedule, firing: Firing) -> Schedule:

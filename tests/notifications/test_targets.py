@@ -88,7 +88,7 @@ async def test_a_command_gets_the_message_on_stdin_and_a_clean_environment(rig, 
 
 
 async def test_a_commands_failure_is_told_without_its_secrets():
-    failing = Command(["sh", "-c", 'echo "bad $TOKEN" >&2; exit 7'], {"TOKEN": "hunter2"}, 10)
+    failing = Command(["sh", "-c", 'echo "bad $TOKEN" >&2; exit 7'], {"NAME": "hunt", "TOKEN": "hunter2"}, 10)
     assert (await failing.send("id", b"{}", 0)).reason == "exit code 7: bad $TOKEN"
     assert "still running" in (await Command(["sleep", "60"], {}, 0.05).send("id", b"{}", 0)).reason
 

@@ -162,6 +162,17 @@ async def test_a_full_daemon_is_tried_again_after_a_pause(bench):
         assert await bench.fired() == ["20270101T120100Z"]
 
 
+async def test_a_damaged_record_stops_no_other_schedule_and_gives_way(bench):
+    async with bench.open(DONE, schedules={"fixed": bench.table(every="2h")}):
+        await bench.add("sound", every="1h")
+        for key in ("config/fixed", "added"):
+            assert await bench.service.ports.journal.shelf.swap("schedule", key, None, b"{")
+        await bench.tick(3600)
+        assert await bench.fired() == ["20270101T130000Z"]
+        await bench.add("added", every="1h")
+        assert [one.name for one in await bench.listed()] == ["added", "fixed", "sound"]
+
+
 async def test_reloads_are_followed(bench):
     async with bench.open(DONE, schedules={"job": bench.table(every="1h")}):
         await bench.tick()

@@ -26,7 +26,7 @@ def told(posts):
     return [post.json["data"]["status"] for post in posts]
 
 
-async def test_a_spent_day_is_told_once_and_leaves_the_agents_history_alone(bench, rig, receiver):
+async def test_a_spent_day_is_told_and_leaves_the_agents_history_alone(bench, rig, receiver):
     async with bench.open(calls(write("a"), **DEAR), "Done.", **CAPPED, **receiver.config()):
         await bench.add(every="1h", agent="ana", mode="auto", prompt="Tidy up.")
         await bench.tick(HOUR)
@@ -38,8 +38,9 @@ async def test_a_spent_day_is_told_once_and_leaves_the_agents_history_alone(benc
             await bench.tick(HOUR)
         assert "refused: today's turns have cost $2 of $1" in await note(bench)
         assert (rig.cwd / "ana/session.jsonl").read_text().count("Tidy up.") == 1
+        assert (await receiver.got(2))[1].json["type"] == "schedule.refused"
         await bench.tick(at="2027-01-02T00:00Z")
-        assert (told(await receiver.got(2)), await note(bench)) == (["limit", "completed"], "")
+        assert (told(await receiver.got(3)), await note(bench)) == (["limit", "failed", "completed"], "")
 
 
 async def test_each_day_that_others_have_spent_is_told(bench, receiver):
