@@ -15,6 +15,13 @@ class DatabaseCheckup(Value, frozen=True):
     needs_secret: bool  # a password or a certificate let this client in
 
 
+class McpCheckup(Value, frozen=True):
+    sound: list[str]
+    problems: dict[str, str]  # by the server's name: a cause and then, after a semicolon, any fix
+    configured: frozenset[str]  # the others are a repository's
+    notices: list[str]  # of a `.mcp.json`, or of a part of one that is ignored
+
+
 class QueueCheckup(Value, frozen=True):
     """How many workers have polled lately."""
 

@@ -72,7 +72,7 @@ class Launcher:
         settings, secrets = expanded(declared.settings, environ), Secrets(declared.settings, environ)
         variables = {name: environ.get(name) for name in variables_in(declared.settings)}
         if declared.settings.url:
-            _check_request(settings.url or "", settings.headers)
+            check_request(settings.url or "", settings.headers)
             return Launch(declared, settings, secrets, variables)
         if settings.sandboxed or declared.directory:
             status = await self.sandbox.status()
@@ -124,7 +124,7 @@ class Launcher:
         return places.search_path(whole)
 
 
-def _check_request(url: str, headers: Mapping[str, str]) -> None:
+def check_request(url: str, headers: Mapping[str, str]) -> None:
     """The HTTP client's own errors would quote them."""
     try:
         parts = urlsplit(url)

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from agentd.container.accounts import accounts_for
 from agentd.container.agents import folder_agents
+from agentd.container.extensions import Extensions
+from agentd.container.plugins import load_plugins
 from agentd.container.servers import require_driver
 from agentd.container.vendors import open_vendors, vendor_names
 from agentd.settings import SandboxKind, Settings
 from ports.accounts import CliCheckup
 from ports.agents import AgentSummary
-from ports.checkups import DatabaseCheckup, QueueCheckup
+from ports.checkups import DatabaseCheckup, McpCheckup, QueueCheckup
 from ports.cluster import ClusterSettings
 from ports.errors import require_extra
 from ports.model import Model
@@ -73,6 +75,16 @@ def used_clis(settings: Settings) -> set[str]:
 async def operator_agents(settings: Settings, environ: Mapping[str, str], home: Path) -> list[AgentSummary]:
     """Raises UsageError."""
     return await folder_agents(settings, home, environ).listing("/")  # where no workspace's can shadow one
+
+
+def check_mcp_servers(settings: Settings, environ: Mapping[str, str], home: Path, cwd: str) -> McpCheckup:
+    """Blocks. Raises UsageError."""
+    from adapters.mcp.checkup import check_up
+    from adapters.mcp.servers import check_settings
+
+    with_bundles = load_plugins(settings, home, Extensions()).settings.mcp
+    check_settings(with_bundles)
+    return check_up(with_bundles, environ, home, cwd)
 
 
 def check_database(settings: Settings, environ: Mapping[str, str]) -> DatabaseCheckup:

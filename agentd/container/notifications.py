@@ -25,9 +25,9 @@ log = structlog.get_logger()
 _RELOAD_CHECK = 1  # seconds
 
 
-def check_notifications(settings: Settings, environ: Mapping[str, str]) -> None:
-    """Raises UsageError. A variable may be unset: a shell seldom has the daemon's secrets."""
-    _targets(settings, environ)
+def check_notifications(settings: Settings, environ: Mapping[str, str]) -> list[str]:
+    """Raises UsageError. What targets lack here is only returned: a shell seldom has the daemon's secrets."""
+    return [target.missing for target in _targets(settings, environ) if target.missing]
 
 
 @asynccontextmanager

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from agentd.config import check_servable, config_file, load_settings
 from agentd.container.gate import check_config as bounds_of
+from agentd.container.notifications import check_notifications
 from agentd.doctor.finding import Finding
 from agentd.rpc.peers import group_id
 from agentd.service.permissions import permitted_approver, permitted_mode
 from agentd.settings import Settings
+from agentd.systemd.credentials import environment
 from ports.errors import UsageError
 
 
@@ -35,6 +37,14 @@ async def check_config(settings: Settings, home: Path) -> list[Finding]:
         return [invalid(error)]
     path = config_file()
     return [Finding("config", "ok", f"{path} is valid" if path else "there is no file, so defaults apply")]
+
+
+def check_targets(settings: Settings) -> list[Finding]:
+    """Of notifications, for a config that is valid."""
+    return [
+        Finding.of_error("config", lack).excused("A daemon does not start without it.")
+        for lack in check_notifications(settings, environment())
+    ]
 
 
 async def check_repository(settings: Settings, home: Path) -> list[Finding]:

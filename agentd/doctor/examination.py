@@ -13,9 +13,10 @@ from agentd import places
 from agentd.config import may_name_postgres
 from agentd.doctor.agents import check_agents
 from agentd.doctor.cluster import check_cluster
-from agentd.doctor.config import check_config, check_repository, read_config
+from agentd.doctor.config import check_config, check_repository, check_targets, read_config
 from agentd.doctor.finding import Check, Finding
 from agentd.doctor.journal import check_journal
+from agentd.doctor.mcp import check_mcp
 from agentd.doctor.models import check_models, unchecked
 from agentd.doctor.postgres import check_postgres
 from agentd.doctor.sandbox import check_sandbox
@@ -43,6 +44,7 @@ def examine(*, offline: bool, timeout: float) -> list[Finding]:
     if isinstance(settings, Settings) and any(f[:2] == ("config", "ok") for f in local):
         with _contained("config", findings):
             findings += anyio.run(check_repository, settings, home)
+            findings += [] if daemon else check_targets(settings)
     with _contained("sandbox", findings):
         findings += anyio.run(check_sandbox, settings if isinstance(settings, Settings) else None, daemon)
     with _contained("journal", findings):
@@ -73,6 +75,8 @@ def _local(
         others += about_clis
     with _contained("agents", others):
         others += anyio.run(check_agents, settings, daemon, home)
+    with _contained("mcp", others):
+        others += check_mcp(settings, daemon, home, cwd)
     if settings.cluster.temporal:
         with _contained("cluster", others):
             others += anyio.run(check_cluster, settings.cluster, daemon)

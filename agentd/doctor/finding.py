@@ -3,7 +3,7 @@
 from typing import Literal, NamedTuple, TypeAlias
 
 Check: TypeAlias = Literal[
-    "config", "keys", "model", "vendors", "agents", "sandbox", "socket", "journal", "cluster"
+    "config", "keys", "model", "vendors", "agents", "mcp", "sandbox", "socket", "journal", "cluster"
 ]
 Status: TypeAlias = Literal["ok", "warn", "fail", "skipped"]
 

@@ -240,3 +240,14 @@ def test_a_broken_agent_folder_of_the_operators_is_named(site):
     assert (run.returncode, found["ok"]) == (1, "these can run: sound")
     assert re.match("broken: .*runtime.json", found["fail"])
     assert "absent is not a directory" in found["warn"]
+
+
+def test_what_an_mcp_server_and_a_notification_target_lack_is_named(site):
+    site.configure(
+        mcp={"servers": {"files": {"command": "no-such-server"}}},
+        notifications=[{"name": "chat", "url_env": "UNSET_URL"}],
+    )
+    run = site.agentd("doctor", "--offline", env={"PATH": NO_CLIS})
+    assert run.returncode == 1
+    assert "fail     mcp      files: there is no executable no-such-server" in run.stdout
+    assert "warn     config   notifications.chat: UNSET_URL is not set" in run.stdout
