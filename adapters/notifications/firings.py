@@ -10,6 +10,7 @@ from ports.journal import Journal, Shelf
 from ports.notifications import NotificationTable
 from ports.schedules import REFUSALS, RefusedFiring
 from ports.usage import Usage
+from ports.values import JsonObject
 
 _SECOND_CHANCE = 60  # seconds for which a firing that may yet start is not told
 _NEWS_FOR = 86_400  # seconds; the shelf keeps each schedule's last refusal, however old
@@ -38,7 +39,7 @@ async def message_for(journal: Journal, firing: RefusedFiring, table: Notificati
     """None if it has started after all. It has the fields of a failed turn's, so one receiver reads both."""
     if await journal.turn(firing.turn_id):
         return None
-    data = {
+    data: JsonObject = {
         "status": "failed",
         "session_id": firing.session_id,
         "turn_id": None,
