@@ -18,6 +18,7 @@ from agentd.console.door import Console, open_console
 from agentd.container import open_service
 from agentd.container.servers import journal_place
 from agentd.lifecycle import SIGNALS, Lifecycle, prepare_process, wait_for_servers
+from agentd.rpc.failed_start import explaining_failure
 from agentd.rpc.listener import accept_forever, listening
 from agentd.service.service import Service
 from agentd.settings import Settings
@@ -31,14 +32,15 @@ log = structlog.get_logger()
 
 
 def serve() -> None:
-    settings = _settings()
-    prepare_process(settings)
-    wait_for_servers(settings, as_worker=False)
     activated = activated_socket()
     if activated and isinstance(path := activated.getsockname(), str):
         os.environ["AGENTD_SOCKET"] = path  # so that this is the one that is hidden from agents
-    with _http_door(settings) as door:  # first, so that no child process starts with its token
-        anyio.run(_serve, settings, activated, door)
+    with explaining_failure(activated):
+        settings = _settings()
+        prepare_process(settings)
+        wait_for_servers(settings, as_worker=False)
+        with _http_door(settings) as door:  # first, so that no child process starts with its token
+            anyio.run(_serve, settings, activated, door)
 
 
 def _settings() -> Settings:

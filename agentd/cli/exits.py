@@ -21,6 +21,7 @@ _CALLERS_FAULT = (
     "not_found",
     "conflict",
     "forbidden",
+    "misconfigured",
     "parse_error",
     "invalid_request",
     "unknown_method",

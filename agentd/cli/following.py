@@ -15,12 +15,11 @@ class NeverStarted(Interrupted):
 
 
 class Follower:
-    def __init__(
-        self, link: Link, exchange: Exchange, display: Display, keys: int | None, *, quiet: bool
-    ) -> None:
-        self._link, self._exchange, self._display, self._quiet = link, exchange, display, quiet
+    def __init__(self, link: Link, exchange: Exchange, display: Display, keys: int | None) -> None:
+        self._link, self._exchange, self._display = link, exchange, display
         self._asker = None if keys is None else Asker(keys, display)
-        self._cancelling = self._announced = self._lost = False
+        self._cancelling = self._announced = False
+        link.say = self._say
 
     def cancel(self) -> None:
         """For a signal handler. It is asked again of each daemon, since the last may not have stored it."""
@@ -38,14 +37,10 @@ class Follower:
             try:
                 return self._listen(self._attach())
             except (ConnectionError, RpcError) as error:
-                pause = self._exchange.pause_after(error)
-                if not (self._lost or self._quiet):
-                    gap = "\n" if self._asker and self._asker.is_prompting else ""
-                    patience = self._exchange.patience.seconds
-                    again = f"trying again for up to {patience:g} s (`agentd doctor` may say why)"
-                    self._display.say(f"{gap}agentd: {error}; {again}")
-                self._lost = True
-                self._link.retreat(pause)
+                self._link.retreat(self._exchange, error)
+
+    def _say(self, text: str) -> None:
+        self._display.say(f"\n{text}" if self._asker and self._asker.is_prompting else text)
 
     @property
     def _turn_is_ours(self) -> bool:
@@ -66,7 +61,7 @@ class Follower:
         if self._cancelling:
             self.cancel()
         # Only the start that made the turn hears its deltas from the first.
-        late = self._lost or exchange.answer.get("replayed", True)
+        late = self._link.is_lost or exchange.answer.get("replayed", True)
         self._display.joined(exchange.answer, first=not self._announced, late=late)
         self._announced = True
         return channel
@@ -78,7 +73,7 @@ class Follower:
             if item["type"] == "result":
                 break
             self._exchange.take_item(item)
-            self._lost = False
+            self._link.is_lost = False
             if self._asker:
                 self._asker.hear(item)
             self._display.hear(item)

@@ -52,7 +52,7 @@ def _run(arguments: Namespace, signals: Signals, ui: "AgUiRun | None") -> int:
                 return _report_detached(link.complete(start), arguments)
             display = display_for(arguments, ui)
             start = link.exchange("turn/start", **params, follow=True, **_listening(display, keys))
-            follower = Follower(link, start, display, keys, quiet=arguments.quiet)
+            follower = Follower(link, start, display, keys)
             with signals.calling(follower.cancel):
                 result = follower.result()
         except Interrupted as cause:
@@ -80,7 +80,7 @@ def wait(arguments: Namespace) -> int:
         display = display_for(arguments, ui)
         follow = link.exchange("turn/follow", turn_id=arguments.turn_id, **_listening(display, keys))
         try:
-            result = Follower(link, follow, display, keys, quiet=arguments.quiet).result()
+            result = Follower(link, follow, display, keys).result()
         except (ConnectionError, RpcError) as error:
             if _is_refusal(error, follow):
                 raise
@@ -94,7 +94,10 @@ def wait(arguments: Namespace) -> int:
 
 def _open_link(arguments: Namespace, needs_daemon: str | None = None) -> AbstractContextManager[Link]:
     return open_link(
-        standalone=arguments.standalone, needs_daemon=needs_daemon, reconnect=arguments.reconnect
+        standalone=arguments.standalone,
+        needs_daemon=needs_daemon,
+        reconnect=arguments.reconnect,
+        quiet=arguments.quiet,
     )
 
 
@@ -102,7 +105,8 @@ def _is_refusal(error: Exception, exchange: Exchange | None) -> bool:
     """Whether the request was turned down, which leaves no turn to write a closing frame for."""
     if not isinstance(error, RpcError):
         return False
-    return exchange is None or not (exchange.answer or (error.retryable and exchange.is_in_doubt))
+    settles_nothing = error.retryable or error.kind == "misconfigured"  # about an earlier try
+    return exchange is None or not (exchange.answer or (settles_nothing and exchange.is_in_doubt))
 
 
 def _listening(display: Display, keys: int | None) -> Json:
@@ -125,14 +129,18 @@ def _mention_other_config(link: Link) -> None:
 
 
 def _mention_queue(link: Link, arguments: Namespace) -> None:
-    with suppress(RpcError):  # a new session, or an id that turn/start will refuse
+    try:
         turns = link.call("session/get", session_id=arguments.session)["open_turns"]
-        ahead = next((turn for turn in turns if turn["status"] != "suspended"), None)
-        if ahead is None or ahead["turn_id"] == arguments.turn_id:
+    except RpcError as error:
+        if error.kind in ("not_found", "usage"):  # a new session, or an id that turn/start will refuse
             return
-        if ahead["status"] == "parked":
-            terminal.progress(
-                f"agentd: queueing behind turn {ahead['turn_id']}, which waits in `agentd approvals`"
-            )
-        elif not arguments.quiet:
-            terminal.progress(f"queueing behind turn {ahead['turn_id']}")
+        raise
+    ahead = next((turn for turn in turns if turn["status"] != "suspended"), None)
+    if ahead is None or ahead["turn_id"] == arguments.turn_id:
+        return
+    if ahead["status"] == "parked":
+        terminal.progress(
+            f"agentd: queueing behind turn {ahead['turn_id']}, which waits in `agentd approvals`"
+        )
+    elif not arguments.quiet:
+        terminal.progress(f"queueing behind turn {ahead['turn_id']}")

@@ -1,31 +1,36 @@
 """One blocking connection."""
 
 import json
+import math
 import select
 import socket
+import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
 from agentd.client import _wire
 from agentd.client._wire import Disconnected, Json, Unanswered
 
 _SIGNAL_CHECK_MS = 200
+_USUAL_START = 3  # seconds
 
 
-def wait_readable(*descriptors: int) -> list[int]:
+def wait_readable(*descriptors: int, seconds: float = math.inf) -> list[int]:
     """In short waits: the handler of a signal that comes just before one runs only when it ends."""
     poll = select.poll()
     for descriptor in descriptors:
         poll.register(descriptor, select.POLLIN)
-    while not (ready := poll.poll(_SIGNAL_CHECK_MS)):
+    deadline = time.monotonic() + seconds
+    while not (ready := poll.poll(_SIGNAL_CHECK_MS)) and time.monotonic() < deadline:
         pass
     return [descriptor for descriptor, _ in ready]
 
 
 class Channel:
-    def __init__(self, connection: socket.socket) -> None:
-        self._socket = connection
+    def __init__(self, connection: socket.socket, on_unread: Callable[[], None] | None = None) -> None:
+        """`on_unread` is called if the first request lies unread for longer than a daemon takes to start."""
+        self._socket, self._on_unread = connection, on_unread
         self._received = bytearray()
         self._early: deque[Json] = deque()  # notifications that came before a call's answer
         self._sending = False
@@ -36,6 +41,9 @@ class Channel:
             self._socket.settimeout(timeout)
         try:
             self._send(_wire.encode(method, params, request_id=1))
+            on_unread, self._on_unread = self._on_unread, None
+            if on_unread and self._stays_unread():
+                on_unread()
             while "id" not in (message := self._receive()):
                 self._early.append(message)
         except TimeoutError:
@@ -68,6 +76,17 @@ class Channel:
 
     def close(self) -> None:
         self._socket.close()
+
+    def _stays_unread(self) -> bool:
+        """A request that a daemon is slow to carry out has been read."""
+        if wait_readable(self._socket.fileno(), seconds=_USUAL_START):
+            return False
+        import fcntl
+        import termios
+
+        with suppress(OSError):
+            return any(fcntl.ioctl(self._socket, termios.TIOCOUTQ, bytes(4)))
+        return False
 
     def _send(self, line: bytes) -> None:
         # If the daemon has hung up, it may have said why first.

@@ -19,7 +19,7 @@ class Connection:
             try:
                 exchange.take_answer(self.reach(exchange).call(*exchange.request()))
             except (ConnectionError, RpcError) as error:
-                self.retreat(exchange.pause_after(error))
+                self.retreat(exchange, error)
             else:
                 return exchange.answer
 
@@ -32,7 +32,7 @@ class Connection:
                     exchange.take_item(item)
                     yield item
             except (ConnectionError, RpcError) as error:
-                self.retreat(exchange.pause_after(error))
+                self.retreat(exchange, error)
             else:
                 return
 
@@ -53,9 +53,15 @@ class Connection:
                 exchange.take_lookup(None)
         return self.channel
 
-    def retreat(self, pause: float) -> None:
+    def retreat(self, exchange: Exchange, error: ConnectionError | RpcError) -> None:
+        """Pause before the next try. Raises if there is to be none."""
+        pause = exchange.pause_after(error)
+        self.note_outage(exchange, error)
         self.close()
         time.sleep(pause)
+
+    def note_outage(self, exchange: Exchange, error: ConnectionError | RpcError) -> None:
+        """Before each pause."""
 
     def close(self) -> None:
         channel, self.channel = self.channel, None

@@ -44,7 +44,7 @@ class Peer(Struct, frozen=True):
 
 async def identify(client: socket.socket, service: Service) -> Peer:
     """Raises Forbidden."""
-    pid, uid, groups = _credentials(client)
+    pid, uid, groups = credentials(client)
     is_own_tool = await service.lineage.is_own(pid)  # first, since the process may not stay
     return await peer_for(Account(uid, tuple(groups)), service, is_own_tool=is_own_tool)
 
@@ -80,7 +80,7 @@ def group_id(group: str | None) -> int | None:
         ) from None
 
 
-def _credentials(client: socket.socket) -> tuple[int, int, list[int]]:
+def credentials(client: socket.socket) -> tuple[int, int, list[int]]:
     """The groups come from the kernel, since systemd can give a process some that /etc/group does not."""
     pid, uid, gid = _CREDENTIALS.unpack(
         client.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, _CREDENTIALS.size)

@@ -41,6 +41,7 @@ PARSE_ERROR = ErrorKind(-32700, "parse_error")
 INVALID_REQUEST = ErrorKind(-32600, "invalid_request")
 UNKNOWN_METHOD = ErrorKind(-32601, "unknown_method")
 INTERNAL_ERROR = ErrorKind(-32603, "internal")
+MISCONFIGURED = ErrorKind(-32006, "misconfigured")
 SERVICE_ERRORS: dict[type[Exception], ErrorKind] = {
     errors.UsageError: ErrorKind(-32602, "usage"),
     errors.NotFound: ErrorKind(-32001, "not_found"),

@@ -12,7 +12,7 @@ import pytest
 from agentd.client import AsyncClient, Client, NoDaemon, RpcError
 from agentd.rpc import protocol
 from agentd.rpc.methods import Methods
-from agentd.rpc.peers import _credentials, permitted_user
+from agentd.rpc.peers import credentials, permitted_user
 from tests.support.scripts import call, calls, write
 from tests.support.site import request
 
@@ -217,4 +217,4 @@ def test_a_peer_must_be_the_daemons_user_or_in_its_group():
 def test_a_peers_groups_are_those_that_its_process_has():
     ours, theirs = socket.socketpair()
     with ours, theirs:
-        assert _credentials(ours) == (os.getpid(), os.geteuid(), [os.getegid(), *os.getgroups()])
+        assert credentials(ours) == (os.getpid(), os.geteuid(), [os.getegid(), *os.getgroups()])

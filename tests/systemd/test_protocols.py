@@ -1,6 +1,7 @@
 """Activation, notifications and credentials, over real sockets and files."""
 
 import os
+import select
 import signal
 import socket
 import sys
@@ -9,6 +10,7 @@ from contextlib import suppress
 import anyio
 import pytest
 
+from agentd.rpc.failed_start import refusal_for
 from agentd.systemd.credentials import environment
 from agentd.systemd.notify import Notifier
 from ports.errors import UsageError
@@ -75,6 +77,42 @@ def test_a_daemon_serves_the_socket_that_it_is_given_and_leaves_it(site, inbox):
         await_field(inbox, "STOPPING")
         assert finished(daemon).returncode == 0
         assert site.socket.is_socket()
+
+
+@pytest.fixture
+def held(site):
+    """The socket, as systemd holds it."""
+    with socket.socket(socket.AF_UNIX) as listener:
+        listener.bind(str(site.socket))
+        listener.listen()
+        yield listener
+
+
+def start_for_a_client(site, held):
+    assert select.select([held], [], [], PATIENCE)[0]
+    return activate(site, held)
+
+
+def test_a_client_learns_why_the_daemon_cannot_start(site, held):
+    site.configure(limits={"max_stepz": 1})
+    run = site.spawn("run", "--session", "s", "--output", "json", "Go.", env={"AGENTD_CONFIG": ""})
+    daemon, run = start_for_a_client(site, held), finished(run)
+    assert (run.returncode, run.stdout, finished(daemon).returncode) == (2, "", 2)
+    assert "the daemon cannot start" in run.stderr
+    assert "max_stepz" in run.stderr
+    assert "max_stepz" not in str(refusal_for(os.geteuid() + 1, UsageError("max_stepz")))
+
+
+def test_a_start_that_was_in_doubt_stays_so_when_the_next_daemon_fails(site, held):
+    site.configure(limits={"max_stepz": 1})
+    run = site.spawn("run", "--output", "json", "Go.", env={"AGENTD_CONFIG": ""})
+    held.settimeout(PATIENCE)
+    with held.accept()[0] as dying:
+        assert b"turn/start" in dying.recv(1 << 16)
+    start_for_a_client(site, held)
+    run = finished(run)
+    assert (run.returncode, run.result["error"]["kind"]) == (1, "misconfigured")
+    assert "If the turn is stored" in run.result["error"]["message"]
 
 
 @pytest.mark.parametrize(

@@ -91,15 +91,14 @@ def test_a_bad_config_at_the_start_is_not_retried(deployed, manager):
     assert deployed.logged("max_stepz")[0] == 3
 
 
-def test_a_client_that_meets_a_bad_config_does_not_keep_starting_it_for_ever(deployed, manager):
-    manager.write(f"{manager.units}/agentd.service.d/limit.conf", "[Unit]\nStartLimitBurst=3\n")
-    manager.systemctl("daemon-reload")
+def test_a_client_that_meets_a_bad_config_is_told_and_the_next_one_starts_it(deployed, manager):
     deployed.configure(limits={"max_stepz": 1})
-    deployed.spawn("run", "Go.")
-    until(lambda: manager.show("ActiveState", "agentd.socket") == "failed")
+    refused = deployed.agentd("run", "Go.")
+    assert (refused.returncode, "max_stepz" in refused.stderr) == (2, True)
+    until(lambda: manager.show("SubState") == "failed")
+    assert len([message for _, message in manager.journal() if "max_stepz" in message]) == 1
     deployed.configure()
-    manager.systemctl("reset-failed")
-    manager.systemctl("start", "agentd")
+    assert deployed.command("echo mended") == "mended"
 
 
 def test_a_turn_finishes_across_a_restart_under_a_waiting_client(deployed, manager):
