@@ -7,7 +7,7 @@ import sys
 from typing import Any, TextIO, cast
 
 import structlog
-from structlog.typing import Processor
+from structlog.typing import EventDict, Processor
 
 from agentd.systemd import journal
 from agentd.systemd.outlet import Outlet
@@ -15,11 +15,18 @@ from agentd.systemd.outlet import Outlet
 _STDERR = 2
 
 
-def configure_logs(level: str) -> None:
+def configure_logs(level: str, *, beside_progress: bool = False) -> None:
+    """An event with `turn_is_told` is left out `beside_progress`, where the turn's own warning shows."""
+
+    def said_once(_: object, __: str, event: EventDict) -> EventDict:
+        if event.pop("turn_is_told", False) and beside_progress:
+            raise structlog.DropEvent
+        return event
+
     stamps, renderers = _processors()
     renderers.append(_without_workflow_commands)
     structlog.configure(
-        processors=[*stamps, *renderers],
+        processors=[said_once, *stamps, *renderers],
         wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(_stderr()),
     )

@@ -54,5 +54,6 @@ async def private_connections() -> AsyncIterator[Callable[[], socket.socket]]:
 def _settings() -> Settings:
     settings = load_settings()
     # The command's own progress is on stderr too, so the log keeps to what is wrong.
-    configure_logs(settings.log.level if "level" in settings.log.model_fields_set else "warning")
+    is_asked_for = "level" in settings.log.model_fields_set
+    configure_logs(settings.log.level if is_asked_for else "warning", beside_progress=not is_asked_for)
     return settings

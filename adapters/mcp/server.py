@@ -136,7 +136,7 @@ class Server:
                 self._failures += 1
                 self._connection = None
                 self._announce()
-                log.warning("MCP server failed", server=self.name, problem=self.problem)
+                log.warning("MCP server failed", server=self.name, problem=self.problem, turn_is_told=True)
                 await anyio.sleep_until(self._next_start)
         self._life, self._connection, self._next_start, self._awaited_since = None, None, 0.0, None
         if self.calls or anyio.current_time() < self.last_wanted + self.settings.idle_timeout:

@@ -67,7 +67,7 @@ class Taker:
         if problem is None:
             noted = HookReport(0, anyio.current_time() - began, f"{KEPT_ON}{self.host}")
             return HookOutcome(report=noted) if self.host else None
-        log.warning("no snapshot was taken", turn_id=turn_id, reason=problem)
+        log.warning("no snapshot was taken", turn_id=turn_id, reason=problem, turn_is_told=True)
         warning = f"this turn's files cannot be rewound: {problem}"
         return HookOutcome(report=HookReport(None, anyio.current_time() - began, "", warning))
 
