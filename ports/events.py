@@ -29,6 +29,7 @@ class TurnAccepted(_Event, frozen=True):
     steers: str | None = None  # the turn that it joins, if that can still take it in
     dependent: bool = False  # it has only that turn's settings, so it ends if that turn is cut short
     history: tuple[Message, ...] = ()  # in place of the session's. It is never the user's intent
+    unseen_replies: int = 0  # that compaction had taken from a fork's history, and its summaries
 
 
 class CancelRequested(_Event, frozen=True):

@@ -103,7 +103,7 @@ class Door:
             )
         try:
             if model := service.settings.http.ungranted_model:
-                await service.ports.model.describe(model, "/")
+                await service.ports.model.describe(model, service.settings.http.cwd or "/")
         except UsageError as error:
             raise UsageError(f"http.ungranted_model: {error}") from None
 

@@ -131,7 +131,7 @@ async def check_defaults(settings: Settings, ports: Ports) -> None:
     permitted_mode(settings.policy.mode, settings)
     permitted_approver(settings.policy.approver, settings, ports.approvers)
     priced = bool(settings.limits.max_cost or settings.limits.max_daily_cost)
-    await usable_models(None, "/", settings, ports, priced=priced)
+    await usable_models(None, None, settings, ports, priced=priced)
 
 
 def _trace(traceparent: str | None, *, exported: bool) -> Trace | None:

@@ -61,7 +61,12 @@ async def fork(
     history = await with_own_entries(history_in(state), pads.of(session_id, None), pads.of(target, None))
     # This chore never delivers its prompt, which is only the session's title.
     title = UserMessage((Text(f"Fork of {session_id} at {at}: {source.title}", quoted=True),))
-    accepted = TurnAccepted(fork_turn_id(target), title, settings, history=tuple(history))
+    # They give a script its place, and another script starts from its top.
+    is_same_model = model is None or await _is_model_of(service, model, settings.cwd, then)
+    unseen = state.conversation.unseen_replies if is_same_model else 0
+    accepted = TurnAccepted(
+        fork_turn_id(target), title, settings, history=tuple(history), unseen_replies=unseen
+    )
     if await ports.journal.submit(Submission(target, accepted, fingerprint="")):
         raise taken
     if error := (await service.wait(accepted.turn_id)).error:
@@ -69,6 +74,11 @@ async def fork(
     return Forked(
         target, session_id, at, len(history), settings.cwd, agent_name(settings), model_name(settings)
     )
+
+
+async def _is_model_of(service: Service, model: str, cwd: str, then: TurnSettings) -> bool:
+    named = (await service.ports.model.describe(model, cwd)).choice.name
+    return any(choice.name == named for choice in then.models)
 
 
 async def _as_of(journal: Journal, session_id: str, at: int) -> tuple[SessionState, TurnSettings]:

@@ -6,7 +6,7 @@ from agentd.settings import Settings
 from ports.bundle import Ports
 from ports.errors import UsageError, key_advice
 from ports.model import ModelInfo
-from ports.model_choice import ModelChoice
+from ports.model_choice import ModelChoice, depends_on_workspace
 from ports.turns import TurnSettings
 
 
@@ -36,8 +36,9 @@ async def with_models(
 
 
 async def usable_models(
-    chosen: str | None, cwd: str, settings: Settings, ports: Ports, *, priced: bool
+    chosen: str | None, cwd: str | None, settings: Settings, ports: Ports, *, priced: bool
 ) -> list[ModelInfo]:
+    """With no `cwd`, those that depend on one are passed over."""
     first = chosen or settings.model
     if not first:
         raise UsageError(
@@ -46,8 +47,10 @@ async def usable_models(
         )
     models = []
     for name in (first, *settings.fallback_models):
+        if cwd is None and depends_on_workspace(name):
+            continue
         try:
-            models.append(await _described(name, cwd, ports, priced=priced))
+            models.append(await _described(name, cwd or "/", ports, priced=priced))
         except UsageError as error:
             raise error if name == first else UsageError(f"fallback_models: {error}") from None
     return models
