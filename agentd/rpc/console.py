@@ -39,6 +39,7 @@ class ChoicesParams(Request, frozen=True):
 
     cwd: str | None = None
     agent: str | None = None
+    model: str | None = None
     mode: str | None = None
     approver: str | None = None
     assume: dict[str, str] = {}
@@ -91,10 +92,15 @@ class ConsoleMethods:
         request = None
         if params.cwd is not None:
             request = TurnRequest(
-                "", params.cwd, agent=params.agent, mode=params.mode, approver=params.approver
+                "",
+                params.cwd,
+                agent=params.agent,
+                model=params.model,
+                mode=params.mode,
+                approver=params.approver,
             )
-        elif params.agent or params.mode or params.approver:
-            raise UsageError("daemon/choices: agent, mode and approver need a cwd")
+        elif params.agent or params.model or params.mode or params.approver:
+            raise UsageError("daemon/choices: agent, model, mode and approver need a cwd")
         choices = await self._service.choices(request)
         return CallersChoices(**asdict(choices), user=self._peer.name, may_approve=self._peer.may_approve)
 

@@ -11,6 +11,7 @@ from agentd.settings import Settings
 from ports.bundle import Ports
 from ports.errors import UsageError
 from ports.modes import MODES, Mode
+from ports.turns import TurnSettings
 from ports.values import Value
 
 
@@ -25,7 +26,10 @@ class Choices(Value, frozen=True):
 
 async def choices_for(request: TurnRequest | None, settings: Settings, ports: Ports) -> Choices:
     """With a request, the modes are those that it could start in. Raises UsageError if it is refused."""
-    given = await gate_settings(request, settings, ports) if request else settings.policy
+    turn = request and await gate_settings(request, settings, ports)
+    if request and turn:
+        await _check_named(turn, request.model, ports)
+    given = turn or settings.policy
     modes = []
     for mode in MODES:
         with suppress(UsageError):
@@ -43,3 +47,12 @@ async def choices_for(request: TurnRequest | None, settings: Settings, ports: Po
         list(dict.fromkeys(filter(None, (settings.model, *settings.fallback_models, *settings.models)))),
         clients.workspace_roots,
     )
+
+
+async def _check_named(turn: TurnSettings, model: str | None, ports: Ports) -> None:
+    """The agent's folder and the model, which would otherwise fail only at the first prompt."""
+    if place := turn.bounds.agent:
+        await ports.agents.load(place, await ports.policy.rules_for(turn.cwd, turn.mode, turn.bounds))
+        model = model or await ports.agents.model_of(place)
+    if model:
+        await ports.model.describe(model, turn.cwd)

@@ -240,6 +240,10 @@ async def test_an_editor_works_with_no_daemon_and_takes_its_turn_with_it(site):
         session=schema.ClientSessionCapabilities(notices=schema.NoticeCapabilities()),
     )
     async with editing(site, "--agent", "poet", "--model", "chat/other", abilities=abilities) as editor:
+        (site.cwd / "poet" / "runtime.json").write_text("{")
+        with pytest.raises(acp.RequestError, match="not valid JSON"):
+            await editor.new_session(site.cwd)
+        (site.cwd / "poet" / "runtime.json").unlink()
         session = await editor.new_session(site.cwd)
         editor.answers = ["Blue"]
         site.server.add(

@@ -27,7 +27,7 @@ class Modes:
 
     async def discover(self) -> None:
         """Raises RpcError if no turn could start with these settings."""
-        situation = {name: self._defaults.get(name) for name in ("cwd", "agent", "assume")}
+        situation = {name: self._defaults.get(name) for name in ("cwd", "agent", "model", "assume")}
         choices = await self._backend.call(
             "daemon/choices", **situation, **self.params(self._defaults["mode"])
         )
