@@ -4,7 +4,7 @@ import json
 import os
 import re
 from argparse import Namespace
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import groupby
 
 from agentd.cli import exits, terminal
@@ -15,6 +15,9 @@ from agentd.client._wire import Json
 INVISIBLE = "\u034f\u115f\u1160\u17b4\u17b5\u180b-\u180f\u2800\u3164\ufe00-\ufe0f\uffa0\U000e0100-\U000e01ef"
 _WIDEST_GAP = 40  # columns
 _MOST_BLANK_LINES = 2
+_ID_PREFIX, _ID_DIGITS = "approval_", 20
+# The one that was meant may have lapsed. Its first digits then fit any other once in four billion times.
+_FEWEST_DIGITS = 8
 
 
 def describe(approval: Json) -> list[str]:
@@ -104,6 +107,31 @@ def listing(arguments: Namespace) -> int:
     return 0
 
 
+def completed_id(typed: str, waiting: Callable[[], Iterable[str]]) -> str:
+    """The id that `typed` is the start of, with or without `approval_`."""
+    digits = typed.removeprefix(_ID_PREFIX)
+    if not re.fullmatch(f"[0-9a-f]{{0,{_ID_DIGITS}}}", digits):
+        return typed  # for the service to refuse
+    if len(digits) == _ID_DIGITS:
+        return _ID_PREFIX + digits
+    if len(digits) < _FEWEST_DIGITS:
+        raise exits.Exit(
+            f"{typed!r} is too short: give at least {_FEWEST_DIGITS} digits of an id from `agentd approvals`"
+        )
+    fitting = [one for one in waiting() if one.startswith(_ID_PREFIX + digits)]
+    if not fitting:
+        raise exits.Exit(f"no waiting approval's id starts with {typed!r}; `agentd approvals` lists them")
+    if len(fitting) > 1:
+        raise exits.Exit(f"{typed!r} could be any of {', '.join(fitting)}; give more of the id")
+    return fitting[0]
+
+
+def _named(link: Link, arguments: Namespace) -> str:
+    return completed_id(
+        arguments.approval_id, lambda: (one["approval_id"] for one in link.call("approval/list")["approvals"])
+    )
+
+
 def approve(arguments: Namespace) -> int:
     scope = "session" if arguments.for_session else None
     return _decide(arguments, "allow", message=arguments.message, scope=scope, mode=arguments.mode)
@@ -115,6 +143,7 @@ def deny(arguments: Namespace) -> int:
 
 def answer(arguments: Namespace) -> int:
     with open_link() as link:
+        arguments.approval_id = _named(link, arguments)
         waiting = link.call("approval/get", approval_id=arguments.approval_id)
     if waiting["kind"] != "question":
         raise exits.Exit(f"{arguments.approval_id} is not a question; use `agentd approve` or `agentd deny`")
@@ -132,9 +161,8 @@ def overruled(standing: Json, decision: Json) -> str | None:
 
 def _decide(arguments: Namespace, decision: str, **details: str | None) -> int:
     with open_link() as link:
-        standing = link.call(
-            "approval/decide", approval_id=arguments.approval_id, decision=decision, **details
-        )
+        approval_id = _named(link, arguments)
+        standing = link.call("approval/decide", approval_id=approval_id, decision=decision, **details)
         turn_id = _turn_to_follow(link, standing)
     if complaint := overruled(standing, {"decision": decision, **details}):
         raise exits.Exit(complaint, exits.FAILED)

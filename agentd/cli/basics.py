@@ -52,20 +52,18 @@ def _approval_commands(commands: Commands) -> None:
     )
     sub.add_argument("--session", metavar="ID", help="only this session's")
 
-    sub = add("approve", approvals.approve, "approve a waiting call or plan", "approval_3f2a", TWO_OUTPUTS)
-    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub = add("approve", approvals.approve, "approve a waiting call or plan", "3f2a9c01", TWO_OUTPUTS)
+    sub.add_argument("approval_id", metavar="APPROVAL", help="its id, or the first 8 or more digits")
     sub.add_argument("--message", default="", help="for the agent")
     sub.add_argument("--for-session", action="store_true", help="and the same command or file from now on")
     sub.add_argument("--mode", help="to carry a plan out in; default: the config's, or standard")
 
-    sub = add("deny", approvals.deny, "deny what waits", 'approval_3f2a --message "Not on main"', TWO_OUTPUTS)
-    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub = add("deny", approvals.deny, "deny what waits", '3f2a9c01 --message "Not on main"', TWO_OUTPUTS)
+    sub.add_argument("approval_id", metavar="APPROVAL", help="its id, or the first 8 or more digits")
     sub.add_argument("--message", default="", help="for the agent")
 
-    sub = add(
-        "answer", approvals.answer, "answer an agent's question", 'approval_3f2a "Staging"', TWO_OUTPUTS
-    )
-    sub.add_argument("approval_id", metavar="APPROVAL")
+    sub = add("answer", approvals.answer, "answer an agent's question", '3f2a9c01 "Staging"', TWO_OUTPUTS)
+    sub.add_argument("approval_id", metavar="APPROVAL", help="its id, or the first 8 or more digits")
     sub.add_argument("text", metavar="TEXT", help="or the number of an option")
 
 
