@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 import msgspec
 
 from ports.approver import Answer, Question, Wait
-from ports.events import ApprovalDecided, ApprovalRequested, ToolDecided
+from ports.events import ApprovalDecided, ApprovalRequested, NoteAdded, ToolDecided
 from ports.policy import Verdict
 from ports.tools import ToolError
 from ports.values import new_id
@@ -23,7 +23,7 @@ def unsettled(session: Session) -> list[Call]:
 
 
 def can_settle(session: Session, call: Call) -> bool:
-    if call.asked or _coverage(session, call) in session.state.standing:
+    if call.asked or _coverage(session, call) in session.state.allowed:
         return True
     approver = session.ports.approvers.get(session.turn.settings.answerer)
     return approver is not None and approver.can_answer(_question(session, call))
@@ -39,9 +39,10 @@ async def settle(session: Session, call: Call) -> Wait | None:
     await session.commit()
     if call.decision:
         _record(session, call, _verdict_of(call, call.decision))
+        _pass_on_remark(session, call, call.decision)
     elif call.asked:
         pass  # only its own decision settles it, or that could be accepted and then ignored
-    elif by := session.state.standing.get(_coverage(session, call)):
+    elif by := session.state.allowed.get(_coverage(session, call)):
         _record(session, call, Verdict("allowed", by, "allowed for the session"))
     elif call.kind == "call" and (withdrawn := overtaken(session)):
         _record(session, call, withdrawn)
@@ -127,6 +128,13 @@ def _verdict_of(call: Call, decided: ApprovalDecided) -> Verdict:
     if call.kind == "question":
         return Verdict("unanswered", decided.by, f"the user dismissed it. {decided.message}".strip())
     return Verdict("rejected", decided.by, decided.message)
+
+
+def _pass_on_remark(session: Session, call: Call, decided: ApprovalDecided) -> None:
+    """Now, since the call may yet be withdrawn or interrupted. The fold puts it after the batch's results."""
+    if call.kind == "call" and decided.decision == "allow" and decided.message:
+        remark = f"The user allowed your {call.request.name} call, and said: {decided.message}"
+        session.record(NoteAdded(session.turn.id, "approval", remark))
 
 
 def _for_want_of_an_answer(call: Call, by: str, cause: str) -> Verdict:

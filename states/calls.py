@@ -7,7 +7,7 @@ import anyio
 import structlog
 from msgspec.structs import replace
 
-from ports.events import NoteAdded, ToolStarted
+from ports.events import ToolStarted
 from ports.feed import Delta
 from ports.media import DEFAULT_IMAGE_SIDE
 from ports.tools import Action, ToolContext, ToolError, ToolOutput
@@ -51,9 +51,6 @@ async def run_call(session: Session, call: Call) -> None:
         await children.answer_if_ready(session, call)
     else:
         finish(session, call, output)
-    if call.kind == "call" and call.decision and call.decision.message:
-        remark = f"The user allowed your {call.request.name} call, and said: {call.decision.message}"
-        session.record(NoteAdded(session.turn.id, "approval", remark))
     await _store(session, call)
     if not call.read_only:
         session.ports.spool.forget(call.request.id)

@@ -29,6 +29,7 @@ def apply(state: SessionState, record: Record) -> None:
                 event.turn_id, event.prompt, event.settings, event.steers, event.dependent, event.history
             )
             state.queue[accepted.id] = accepted
+            state.conversation.unseen_replies += event.unseen_replies
             _cancel_orphans(state, [accepted])
         case events.CancelRequested():
             if turn := _turn_answering_for(state, event.turn_id):
@@ -62,7 +63,7 @@ def apply(state: SessionState, record: Record) -> None:
                 state.turn = None
                 state.batch = {}
             if not event.result.answered:
-                state.cut_short = event.turn_id
+                state.cut_short.append(event.turn_id)
                 _cancel_orphans(state, state.queue.values())
         case _:
             turn = state.turn
@@ -111,7 +112,7 @@ def _apply_to_turn(state: SessionState, turn: Turn, event: events.Work) -> None:
         case events.HistoryCleared():
             conversation.rewrite(())
             if event.afresh:
-                state.first_intent, state.latest_intent, state.kept, state.standing = "", "", {}, {}
+                state.first_intent, state.latest_intent, state.kept, state.allowed = "", "", {}, {}
             forget_notes(state)
         case events.MessageImported():
             conversation.add(event.message)
@@ -174,7 +175,7 @@ def _note_decision(state: SessionState, event: events.ApprovalDecided) -> None:
         if call.asked and call.asked.approval_id == event.approval_id:
             call.decision = event
             if (event.decision, event.scope) == ("allow", "session"):
-                state.standing[call.asked.covers] = event.by
+                state.allowed[call.asked.covers] = event.by
 
 
 def _note_child(turn: Turn, event: events.ChildStarted | events.ChildEnded, at: float) -> None:
@@ -200,7 +201,7 @@ def _turn_answering_for(state: SessionState, turn_id: str) -> Turn | None:
 def _cancel_orphans(state: SessionState, turns: Iterable[Turn]) -> None:
     """Otherwise a steer would restart work that was cancelled, rejected or out of budget."""
     for turn in turns:
-        if turn.dependent and turn.host == state.cut_short:
+        if turn.dependent and turn.host in state.cut_short:
             turn.cancelled = turn.orphaned = True
 
 

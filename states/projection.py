@@ -1,5 +1,7 @@
 """What is known about a session. Only the fold writes to it."""
 
+from collections import deque
+
 from msgspec import Struct, field
 
 from ports.events import ApprovalDecided, ApprovalRequested, ChildStarted, NoticePosted
@@ -117,7 +119,8 @@ class SessionState(Struct):
     turn: Turn | None = None
     queue: dict[str, Turn] = field(default_factory=dict)  # accepted and not begun, oldest first
     notices: list[NoticePosted] = field(default_factory=list)  # that the model has yet to hear
-    cut_short: str | None = None  # the last turn that ended without an answer
+    # The last turns that ended without an answer. A steer that was on its way to one can arrive later.
+    cut_short: deque[str] = field(default_factory=lambda: deque(maxlen=256))
 
     conversation: Conversation = field(default_factory=Conversation)
     batch: dict[str, Call] = field(default_factory=dict)  # the last reply's calls, in order
@@ -129,7 +132,7 @@ class SessionState(Struct):
     steps: int = 0
     last_said: dict[str, Said] = field(default_factory=dict)  # by the source of a note
     kept: dict[str, JsonObject] = field(default_factory=dict)  # by tool, and by `model:PROVIDER`
-    standing: dict[str, str] = field(default_factory=dict)  # what was allowed for the session, and by whom
+    allowed: dict[str, str] = field(default_factory=dict)  # for the session: who approved, by what it covers
 
     @property
     def open_calls(self) -> list[Call]:

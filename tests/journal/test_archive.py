@@ -117,7 +117,7 @@ async def test_what_was_allowed_for_the_session_is_not_allowed_here(source, home
         records, state = await journal.read("parked", 0), SessionState()
     for record in records:
         fold.apply(state, record)
-    assert ("approval.decided" in [record.type for record in records], state.standing) == (True, {})
+    assert ("approval.decided" in [record.type for record in records], state.allowed) == (True, {})
 
 
 @pytest.mark.parametrize(

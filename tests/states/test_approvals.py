@@ -196,6 +196,17 @@ async def test_an_approval_once_covers_only_that_call(rig):
         assert (await agent.service.wait(parked.turn_id)).status == "parked"
 
 
+async def test_an_approvers_message_arrives_even_if_the_call_is_then_not_run(rig):
+    async with rig.open(calls(write("a")), "Seen.") as agent:
+        parked = await agent.run(**PARK)
+        (rig.cwd / "a").write_text("changed meanwhile")
+        await agent.decide_all("allow", "Leave b alone.")
+        await agent.service.wait(parked.turn_id)
+    *_, result, remark = rig.server.requests[-1].body["messages"]
+    assert "the file has changed" in result["content"]
+    assert "Leave b alone." in str(remark["content"])
+
+
 @pytest.mark.parametrize("noticed_by", ["the daemon", "wait", "a late decision"])
 async def test_an_approval_that_expires_is_denied_and_the_turn_goes_on(rig, noticed_by):
     clock, config = Clock(), {"policy": {"approval_expiry": 3600}}

@@ -1,3 +1,4 @@
+import anyio
 import pytest
 
 from agentd.api import Conflict, Overloaded, UsageError
@@ -93,6 +94,30 @@ async def test_a_steer_does_not_restart_work_that_was_cut_short_but_a_turn_of_it
         assert (await agent.service.wait(own)).text == "Mine."
     *_, note, prompt = rig.server.requests[1].user_texts
     assert (f"ended unfinished (status: {ending})" in note, prompt) == (True, "Own.")
+
+
+async def test_a_steer_that_is_stored_late_ends_with_its_host_though_other_turns_have_ended_since(rig):
+    async with rig.open(HELD, "Restarted.") as agent:
+        host = await agent.start()
+        await rig.requests(1)
+        early = (await agent.service.steer("s", "Early.")).turn_id
+        gate, submit = Gate(), agent.service.submit
+
+        async def submit_late(submission):
+            await gate.pass_through()
+            return await submit(submission)
+
+        async def cancel_meanwhile():
+            await gate.reached.wait()
+            await agent.service.cancel(host)
+            await agent.service.wait(early)
+            gate.open()
+
+        agent.service.submit = submit_late
+        async with anyio.create_task_group() as tasks:
+            tasks.start_soon(cancel_meanwhile)
+            late = await agent.service.steer("s", "Late.")
+        assert (await agent.service.wait(late.turn_id)).status == "cancelled"
 
 
 async def test_a_steer_for_a_steer_goes_to_the_same_host(rig):
