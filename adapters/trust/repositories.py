@@ -44,7 +44,7 @@ class LocalRepositories:
 
     def _config(self, directory: Path) -> RepositoryConfig | None:
         path = directory / ".agentd" / _CONFIG
-        if not os.path.lexists(path):
+        if not _exists(path):
             return None
         # A link could lead to a secret, or to a file that the agent can change.
         content = None if os.path.realpath(path) != str(path) else read_regular(path, _LARGEST_CONFIG + 1)
@@ -67,6 +67,21 @@ class LocalRepositories:
         directory = Path(config.directory)
         with explained(f"cannot trust {directory}"):
             self._records.write(config.directory, _attestation(directory, config.content))
+
+
+def _exists(config: Path) -> bool:
+    """Raises UsageError if that cannot be told, since its deny rules would otherwise lapse unnoticed."""
+    try:
+        config.lstat()
+    except (FileNotFoundError, NotADirectoryError):
+        return False
+    except OSError as error:
+        if not os.path.lexists(config.parent):
+            return False
+        raise UsageError(
+            f"cannot look into {config.parent}: {error.strerror}; make it readable for agentd, or remove it"
+        ) from None
+    return True
 
 
 def _attestation(directory: Path, config: bytes) -> bytes:

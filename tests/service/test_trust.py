@@ -144,6 +144,12 @@ async def test_broken_settings_refuse_the_turn_and_the_trust(rig, settings, text
             assert str(settings) in str(raised.value)
 
 
+async def test_settings_that_cannot_be_looked_for_do_not_count_as_absent(rig):
+    (folder := rig.cwd / ".agentd").symlink_to(folder)  # unlike a mode of 000, a loop stops root too
+    with pytest.raises(UsageError, match="cannot look into"):
+        await rig.run(request=STANDARD)
+
+
 @pytest.mark.parametrize("make", [lambda path: path.symlink_to("/etc/passwd"), os.mkfifo])
 async def test_settings_that_are_no_regular_file_are_not_read(rig, settings, make):
     make(settings)
