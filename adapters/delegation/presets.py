@@ -21,7 +21,7 @@ from ports.values import well_formed
 _PROJECT_FOLDERS = (".agentd/agents", ".claude/agents")
 _MOST_PRESETS, _MOST_BYTES, _MOST_DESCRIPTION = 50, 64 << 10, 400
 _NAME = re.compile(r"\w[\w.-]{0,63}")
-_ENTRY = re.compile(r"([^\s,;()]+)(\([^)]*\))?")
+_ENTRY = re.compile(r"([^\s,;()]+)\s*(\((?:[^()]|\([^()]*\))*\))?")
 # In lower case, or `disallowedTools: write` would forbid nothing.
 _OURS = {name.lower(): ours for ours, theirs in CLAUDE_NAMES.items() for name in (ours, theirs)}
 _OURS["multiedit"] = "edit_file"
@@ -108,6 +108,8 @@ def _read(path: str, warnings: list[str]) -> Preset:
 def _tools(given: Any, path: str, warnings: list[str] | None) -> tuple[str, ...]:
     """`Bash(git *)` grants nothing, and forbids all of bash: either errs on the safe side."""
     text = ", ".join(map(str, given)) if isinstance(given, list | tuple) else str(given)
+    if {"(", ")"} & set(_ENTRY.sub("", text)):  # or a * from inside them would name every tool
+        raise UsageError(f"{shown(path)}: the parentheses in a list of tools do not pair up; list only names")
     names = []
     for name, narrowed in _ENTRY.findall(well_formed(text)):
         name = name.strip("[]\"'")

@@ -42,10 +42,10 @@ class Subagents(CoreTool[AgentArguments]):
     ) -> None:
         self._presets, self._models, self._granted = presets, models, granted
         lines = [_DESCRIPTION]
-        lines += [f"Models, besides your own: {', '.join(sorted(models))}."] if models else []
-        lines += ["Presets:", *(f"- {name}: {one.description}" for name, one in presets.items())] * bool(
-            presets
-        )
+        if models:
+            lines.append(f"Models, besides your own: {', '.join(sorted(models))}.")
+        if presets:
+            lines += ["Presets:", *(f"- {name}: {one.description}" for name, one in presets.items())]
         super().__init__("agent", "\n".join(lines), AgentArguments, Manifest())
 
     def describe(self, arguments: AgentArguments, workspace: Workspace) -> Action:

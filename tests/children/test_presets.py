@@ -54,10 +54,18 @@ async def test_a_preset_writes_only_if_it_lists_a_writing_tool_and_its_parent_ma
     assert (rig.cwd / "a").exists() == written
 
 
+@pytest.mark.parametrize("entry", ["Bash (git *)", "Bash(echo $(date) *)"])
+async def test_a_narrowed_tool_grants_nothing_however_it_is_written(rig, entry):
+    preset(rig.cwd / ".claude/agents", "a.md", f"---\ndescription: Looks\ntools: Read, {entry}\n---\n")
+    await rig.run(fan_out({"prompt": "Look.", "preset": "a"}), "Seen.", "Done.")
+    assert set(tools_of(rig.server.requests[1])) == {"read_file", "get_scratchpad", "search_scratchpad"}
+
+
 async def test_the_nearest_wins_and_a_bad_one_is_left_out_with_a_warning(rig, tmp_path):
     preset(rig.cwd / ".agentd/agents", "a.md", "---\ndescription: Ours\n---\n")
     preset(rig.cwd / ".claude/agents", "a.md", "---\ndescription: Theirs\n---\n")
     preset(rig.cwd / ".claude/agents", "bare.md", "No front matter.")
+    preset(rig.cwd / ".claude/agents", "open.md", "---\ndescription: Slips\ntools: Bash(git *\n---\n")
     preset(tmp_path / "ops", "b.md", "---\ndescription: The operator's\n---\n")
     preset(tmp_path, "secret.md", "---\ndescription: Private\n---\n")
     (rig.cwd / ".claude/agents/link.md").symlink_to(tmp_path / "secret.md")
@@ -67,6 +75,7 @@ async def test_the_nearest_wins_and_a_bad_one_is_left_out_with_a_warning(rig, tm
     assert "Private" not in json.dumps(request.body)
     warnings = " ".join(warned.text for warned in rig.stored("turn.warned"))
     assert "bare.md needs front matter" in warnings
+    assert "open.md: the parentheses" in warnings
     assert "link.md leads outside" in warnings
 
 
