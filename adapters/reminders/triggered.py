@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from adapters.reminders.recent import reply_has_calls
-from adapters.reminders.todos import all_todos, open_todos
+from adapters.reminders.todos import TODO_TOOL, all_todos, open_todos
 from adapters.reminders.triggers import TRIGGERS, Facts, Occasion
 from ports.bounds import ReminderSpec
 from ports.hooks import Moment
@@ -49,7 +49,7 @@ class TriggeredReminder:
     def _applies(self, moment: Moment) -> bool:
         match self._spec.when:
             case "todos_empty":
-                return not all_todos(moment)
+                return not all_todos(moment) and moment.settings.has_tool(TODO_TOOL)
             case "todos_open":
                 return bool(open_todos(moment))
             case None:

@@ -96,7 +96,9 @@ class FailingSteps(Sequence):
 
 async def test_the_cost_of_asking_does_not_grow_with_the_history():
     reminders, reads = ConfiguredReminders(None, ()), []
-    settings = SimpleNamespace(bounds=Bounds(), mode="auto", limits=SimpleNamespace(max_steps=10**9))
+    settings = SimpleNamespace(
+        bounds=Bounds(), mode="auto", has_tool=bool, limits=SimpleNamespace(max_steps=10**9)
+    )
     for steps in (1000, 100_000):
         history = FailingSteps(steps)
         for point in ("pre_stream", "post_stream", "post_tool", "post_session"):

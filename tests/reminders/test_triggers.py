@@ -67,6 +67,15 @@ async def test_when_a_reminder_fires_across_two_turns_and_a_restart(rig, keys, s
     assert "".join(rig.server.requests[-1].user_texts).count("Mind the gap.") == len(steps)
 
 
+async def test_a_subagent_without_the_todo_tool_is_not_urged_to_use_it(rig):
+    (presets := rig.cwd / ".agentd/agents").mkdir(parents=True)
+    (presets / "reader.md").write_text("---\ndescription: Reads\ntools: Read\n---\n")
+    task = calls(call("agent", tasks=[{"prompt": "Look.", "preset": "reader"}]))
+    await rig.run(task, "Seen.", "Done.", config=own(when="todos_empty"))
+    parent, child, _ = ("Mind the gap." in "".join(request.user_texts) for request in rig.server.requests)
+    assert (parent, child) == (True, False)
+
+
 async def test_a_retry_does_not_repeat_a_reminder(rig):
     await rig.run({"error": {"status": 500}}, "Done.", config=own())
     assert fired(rig.events, "own") == [0]
