@@ -119,5 +119,6 @@ def test_a_clients_variable_must_agree_with_the_daemon():
 def test_the_example_config_changes_no_default_and_its_comments_are_valid():
     text = (REPOSITORY / "config/config.toml").read_text()
     assert Settings(**tomllib.loads(text)) == Settings()
+    assert "level" not in tomllib.loads(text)["log"]  # naming it makes a standalone command log too
     uncommented = Settings(**tomllib.loads(re.sub(r"^# (?=\w+ = |\[)", "", text, flags=re.MULTILINE)))
     assert uncommented.providers["local"].api == "openai-chat"
