@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import PurePath
 
 _MAX_BYTES = 32 << 20
-_ENTRY = 62  # bytes before an index entry's name
-_CHECKSUM = 20
+_HASHES = {20: "sha1", 32: "sha256"}  # by the bytes in an id
 _SUBMODULE, _SPARSE = 0o160000, 0o040000
 _INERT = re.compile(
-    r"""(\[(core|user|init|pull|push|gc|(remote|branch) "[^"\\\]]*")\]|[#;].*|"""
+    r"""(\[(core|extensions|user|init|pull|push|gc|(remote|branch) "[^"\\\]]*")\]|[#;].*|"""
     r"(repositoryformatversion|filemode|bare|logallrefupdates|ignorecase|precomposeunicode|symlinks|autocrlf"
+    r"|objectformat|refstorage"
     r"|url|pushurl|fetch|remote|merge|rebase|name|email|defaultbranch|default|auto) *=[^\\]*)?",
     re.IGNORECASE,
 )
@@ -65,7 +65,8 @@ def holds_blob(path: str, blob: bytes | None) -> bool:
     data = os.fsencode(os.readlink(path)) if os.path.islink(path) else _read(path)
     if data is None:
         return False
-    return hashlib.sha1(b"blob %d\0%b" % (len(data), data), usedforsecurity=False).digest() == blob
+    stored = b"blob %d\0%b" % (len(data), data)
+    return hashlib.new(_HASHES[len(blob)], stored, usedforsecurity=False).digest() == blob
 
 
 def has_hooks(git: str) -> bool:
@@ -87,23 +88,33 @@ def _index(top: str) -> dict[str, tuple[int, bytes]] | None:
     data = _read(f"{directory}/index") or b""
     if data[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
         return None
-    entries, at = {}, 12
+    # An index does not say how long its ids are. One that can be read in two ways is not believed.
+    readings = [reading for width in _HASHES if (reading := _entries(data, width))]
+    if not readings or any(reading != readings[0] for reading in readings):
+        return None
+    entries, end = readings[0]
+    return None if b"link" in _extensions(data, end) else entries  # a split index has the rest elsewhere
+
+
+def _entries(index: bytes, width: int) -> tuple[dict[str, tuple[int, bytes]], int] | None:
+    """With where they end, or None if ids are not `width` bytes long."""
+    entries, at, fixed = {}, 12, struct.Struct(f">24xI12x{width}sH")
     try:
-        for _ in range(struct.unpack_from(">I", data, 8)[0]):
-            mode, blob, flags = struct.unpack_from(">24xI12x20sH", data, at)
-            start = at + _ENTRY + (2 if flags & 0x4000 else 0)
-            end = data.index(b"\0", start)
+        for _ in range(struct.unpack_from(">I", index, 8)[0]):
+            mode, blob, flags = fixed.unpack_from(index, at)
+            start = at + fixed.size + (2 if flags & 0x4000 else 0)
+            end = index.index(b"\0", start)
             if mode == _SPARSE or end == start or min(end - start, 0xFFF) != flags & 0xFFF:
                 return None
-            entries[os.fsdecode(data[start:end])] = mode, blob
+            entries[os.fsdecode(index[start:end])] = mode, blob
             at += (end - at + 8) // 8 * 8
     except (struct.error, ValueError):
         return None
-    return None if b"link" in _extensions(data, at) else entries  # a split index has the rest elsewhere
+    return entries, at
 
 
 def _extensions(index: bytes, at: int) -> Iterator[bytes]:
-    while at + 8 <= len(index) - _CHECKSUM:
+    while at + 8 <= len(index) - min(_HASHES):  # a checksum ends it
         name, size = struct.unpack_from(">4sI", index, at)
         yield name
         at += 8 + size

@@ -3,7 +3,7 @@
 import pytest
 
 from adapters.common.repository import current_branch
-from adapters.policy.checkout import has_hooks, tracked
+from adapters.policy.checkout import blobs, has_hooks, holds_blob, names_no_program, tracked
 from tests.policy.deciding import Project
 from tests.sandbox.support import require
 
@@ -40,3 +40,22 @@ def test_reftables_stand_in_for_head_is_no_branch(project):
     assert current_branch(project.root) == "main"
     (project.root / ".git/HEAD").write_text("ref: refs/heads/.invalid\n")
     assert current_branch(project.root) is None
+
+
+@pytest.mark.parametrize("algorithm", ["sha1", "sha256"])
+def test_the_index_is_read_with_either_hash(tmp_path, algorithm):
+    require("git")
+    project = Project(tmp_path)
+    project.git("init", "-q", f"--object-format={algorithm}")
+    project.commit("a.py", "b.py", "src/a.py")
+    project.git("config", "extensions.refStorage", "reftable")
+    (project.root / "b.py").write_text("changed")
+    unchanged = {path: holds_blob(path, blob) for path, blob in blobs(str(project.root)).items()}
+    assert unchanged == {f"{project.root}/{name}": name != "b.py" for name in ("a.py", "b.py", "src/a.py")}
+    assert names_no_program(str(project.root))
+
+
+@pytest.mark.parametrize("key", ["extensions.worktreeConfig", "extensions.partialClone"])
+def test_other_extensions_may_lead_to_a_program(project, key):
+    project.git("config", key, "true")
+    assert not names_no_program(str(project.root))
