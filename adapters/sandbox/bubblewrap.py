@@ -1,7 +1,9 @@
 """The sandbox kind `bubblewrap`."""
 
 import os
+import re
 import socket
+from contextlib import suppress
 from typing import BinaryIO
 
 import anyio
@@ -31,7 +33,8 @@ _ISOLATION = (
     "--die-with-parent",  # the parent is the spawning thread, so only the event loop's may spawn
 )
 _NEW_NETWORK = ("--unshare-user-try", "--unshare-net", "--die-with-parent", "--ro-bind", "/", "/")
-_NEW_NETWORK_SECONDS = 20
+_NEW_NETWORK_SECONDS = _VERSION_SECONDS = 20
+_TOO_OLD = re.compile(rb"bubblewrap (0\.[0-4]\.\d+)")  # before 0.5, it cannot mount a mask over a socket
 _MOST_ARGUMENTS = 9000  # bwrap's, for --args and its own argv together
 
 
@@ -52,6 +55,8 @@ class Bubblewrap(ProbedSandbox):
         if cause and self._abi >= ABI_UNIX:
             self._abi = 0  # perhaps only the launcher cannot run in there. The gaps will say what is lost
             cause = await self._trial_failure()
+        if cause and (version := await self._outdated_version()):
+            return self._refuse(cause, f"This is bubblewrap {version}: upgrade it to 0.5 or newer")
         if cause:
             return self._refuse(
                 cause,
@@ -61,6 +66,12 @@ class Bubblewrap(ProbedSandbox):
         return SandboxStatus(
             "bubblewrap", masks=True, gaps=bubblewrap_gaps(self._abi, filtered=bool(NUMBERS))
         )
+
+    async def _outdated_version(self) -> str | None:
+        said = bytearray()
+        with suppress(OSError):
+            await run_process(Launch((self._program, "--version"), {}), _VERSION_SECONDS, said.extend)
+        return found[1].decode() if (found := _TOO_OLD.match(said)) else None
 
     async def _make_neighbourhood(self) -> int:
         ours, theirs = socket.socketpair()

@@ -67,3 +67,11 @@ async def test_a_bubblewrap_that_cannot_work_is_probed_once_and_quoted(root, mon
     assert "bwrap: no new namespace" in status.problem
     assert "user namespaces" in status.problem
     assert (root / "probes").read_text() == probes
+
+
+@pytest.mark.parametrize(("version", "fix"), [("0.4.1", "upgrade it to 0.5"), ("0.11.0", "user namespaces")])
+async def test_a_bubblewrap_that_fails_is_blamed_for_its_age_only_if_old(root, monkeypatch, version, fix):
+    (root / "bwrap").write_text(f'#!/bin/sh\n[ "$1" = --version ] && echo bubblewrap {version}\n')
+    (root / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(root))
+    assert fix in (await choose_sandbox("bubblewrap").status()).problem
