@@ -20,7 +20,10 @@ _NO_PROMPTS = {
     "GCM_INTERACTIVE": "never",
 }
 # A .gitattributes could otherwise call on the filters that the operator's config defines.
-_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull}
+# A sandbox would supply a HOME, which leads to global attributes and, before git 2.32, to that config.
+_NO_CONFIG = {"GIT_CONFIG_NOSYSTEM": "1", "GIT_CONFIG_GLOBAL": os.devnull, "HOME": os.devnull}
+# For the repositories that agentd makes, whatever git's own defaults. A clone has its remote's hash.
+_FORMATS = {"GIT_DEFAULT_HASH": "sha1", "GIT_DEFAULT_REF_FORMAT": "files"}
 _SETTINGS = (
     f"core.hooksPath={os.devnull}",
     "core.fsmonitor=",  # before git 2.36, "false" would be a program to run
@@ -32,6 +35,7 @@ _SETTINGS = (
 )
 OPTIONS = tuple(word for setting in _SETTINGS for word in ("-c", setting))
 _URL_SECRET = re.compile(r"(?<=://)[^/\s]*@|(?<=\w)\?[^\s']+")
+_OTHER_HASH = re.compile(rb"mismatched algorithms|support this repository's hash algorithm")
 MESSAGE_BYTES = 8192
 
 
@@ -53,6 +57,11 @@ async def run_git(
         float("inf"),
         lambda chunk: output.extend(chunk[: most_bytes - len(output)]),
     )
+    if ended.code and _OTHER_HASH.search(output):
+        raise StorageError(
+            f"git {arguments[0]}: the remote uses SHA-256, and agentd's repositories use SHA-1; "
+            "make it with `git init --bare --object-format=sha1`"
+        )
     if ended.code:
         raise StorageError(f"git {arguments[0]}: {reason(output)}")
     return bytes(output)
@@ -61,7 +70,7 @@ async def run_git(
 def environment(*, online: bool) -> dict[str, str]:
     path = os.pathsep.join(filter(os.path.isabs, os.get_exec_path()))
     operators = {name: value for name, value in os.environ.items() if _FOR_THE_REMOTE.fullmatch(name)}
-    return {"PATH": path, "LC_ALL": "C", **_NO_PROMPTS, **(operators if online else _NO_CONFIG)}
+    return {"PATH": path, "LC_ALL": "C", **_NO_PROMPTS, **_FORMATS, **(operators if online else _NO_CONFIG)}
 
 
 def reason(output: bytes | bytearray) -> str:

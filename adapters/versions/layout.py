@@ -11,7 +11,8 @@ from adapters.common.repository import find_checkout
 from adapters.common.text_files import read_regular
 from ports.errors import UsageError
 
-_OTHER_FORMAT = re.compile(rb"(?im)^\s*(objectformat\s*=\s*\"?sha256|refstorage\s*=\s*\"?reftable)")
+_SHA256 = re.compile(rb'(?im)^\s*objectformat\s*=\s*"?sha256')
+_REFTABLE = re.compile(rb'(?im)^\s*refstorage\s*=\s*"?reftable')
 
 
 class Layout(Struct, frozen=True):
@@ -43,9 +44,21 @@ def layout_of(folder: str, *, may_be_linked: bool = False) -> Layout | None:
     with os.scandir(objects) as entries:
         for link in (found for found in entries if found.is_symlink()):
             refuse_link(Path(link.path))
-    if _OTHER_FORMAT.search(read_regular(layout.common / "config", 1 << 20) or b""):
-        raise UsageError(f"{shown(str(entry))} uses SHA-256 or reftable; agentd needs git's classic formats")
+    _refuse_other_formats(shown(str(entry)), read_regular(layout.common / "config", 1 << 20) or b"")
     return layout
+
+
+def _refuse_other_formats(name: str, config: bytes) -> None:
+    if _SHA256.search(config):
+        raise UsageError(
+            f"{name} uses SHA-256, in which agentd cannot commit; to begin a new history, "
+            "move it away and run `agentd workspace init-git`"
+        )
+    if _REFTABLE.search(config):
+        raise UsageError(
+            f"{name} uses reftable, in which agentd cannot commit; "
+            "convert it with `git refs migrate --ref-format=files`"
+        )
 
 
 def refuse_link(path: Path) -> None:

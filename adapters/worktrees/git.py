@@ -32,7 +32,7 @@ base=$(git_at "$SOURCE/.git" rev-parse --quiet --verify 'HEAD^{{commit}}') ||
     exit $(($? == 1 ? {_NO_COMMIT} : 1))
 unregister
 format=$(git_at "$COMMON" rev-parse --show-object-format)
-git_at "$OWN" init --quiet --bare --template= --object-format="$format"
+GIT_DEFAULT_HASH=$format git_at "$OWN" init --quiet --bare --template=
 git_at "$COMMON" worktree add --quiet --no-checkout --detach --lock -- "$TREE" "$base"
 own read-tree --reset -u "$base"
 cp --preserve=timestamps -- "$OWN/index" "$admin/index"

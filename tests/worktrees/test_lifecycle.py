@@ -133,3 +133,22 @@ async def test_abandoned_worktrees_are_concluded_and_later_erased(rig, repo, mon
             monkeypatch.setattr(store, "time", type("Later", (), {"time": lambda d=days: now + d * 86400}))
             await worktrees.create(name, parents)
             assert (repo.branches, repo.worktrees, kept.exists()) == (["agentd/one"], 1, days == 1)
+
+
+async def test_the_users_own_git_settings_are_not_read(rig, repo):
+    settings = Repository(Path.home())
+    settings.put({".config/git/attributes": "* text eol=crlf\n", ".gitconfig": "[core]\nautocrlf = true\n"})
+    async with port(rig) as (worktrees, parents):
+        child = await worktrees.create("one", parents)
+        assert Path(child.cwd, "a.txt").read_bytes() == b"one\n"
+
+
+async def test_a_repository_may_use_sha256(rig):
+    repo = Repository(rig.cwd)
+    repo.git("init", "-qb", "main", "--object-format=sha256")
+    repo.commit({"a.txt": "one\n"})
+    async with port(rig) as (worktrees, parents):
+        child = await worktrees.create("one", parents)
+        Path(child.cwd, "new.txt").write_text("x")
+        await worktrees.conclude(child)
+    assert repo.git("diff", "--name-only", "main", "agentd/one") == "new.txt"
