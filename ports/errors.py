@@ -67,7 +67,8 @@ def extra_needed(extra: str, feature: str) -> UsageError:
     # Without --force, pipx leaves an installed package as it is, and exits 0.
     return UsageError(
         f"{feature} needs the extra {extra!r}; in agentd's clone, run `pipx install --force '.[{extra}]'`, "
-        "or install the same with whatever installed agentd"
+        "or install the same with whatever installed agentd. List your other extras too, "
+        "and restart a running daemon"
     )
 
 
