@@ -11,6 +11,8 @@ MB = 1 << 20
 
 
 class Entry(Value, frozen=True, array_like=True):
+    """Stored by position, so a new field goes last."""
+
     kind: Literal["file", "link", "directory", "left"]  # what is left out is never touched, nor what is in it
     mode: int = 0
     content: bytes = b""  # a file's digest, or a link's target

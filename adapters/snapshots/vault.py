@@ -16,9 +16,9 @@ from adapters.snapshots.entries import MB, Manifest
 from ports.errors import StorageError
 from ports.snapshots import Snapshot, SnapshotSettings
 
-_SCHEMA = """
+FORMAT_VERSION = 1  # of the tables and of the manifests in them
+_SCHEMA = f"""
 PRAGMA auto_vacuum = FULL;
-PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS snapshots (
     n INTEGER PRIMARY KEY, id TEXT NOT NULL UNIQUE, session TEXT, root TEXT NOT NULL, at REAL NOT NULL,
     problem TEXT,  -- if there is one, the rest is NULL
@@ -26,6 +26,7 @@ CREATE TABLE IF NOT EXISTS snapshots (
     manifest BLOB
 );
 CREATE TABLE IF NOT EXISTS contents (digest BLOB NOT NULL UNIQUE, data BLOB NOT NULL);
+PRAGMA user_version = {FORMAT_VERSION};
 """
 _DESCRIBED = "SELECT id, session, root, at, problem FROM snapshots"
 _DIGEST = 32  # bytes
@@ -39,7 +40,15 @@ def open_vault(path: Path) -> Iterator["Vault"]:
     try:
         os.close(os.open(path, os.O_CREAT | os.O_RDONLY, 0o600))
         with closing(sqlite3.connect(path)) as db:
-            db.executescript(_SCHEMA)
+            [(version,)] = db.execute("PRAGMA user_version")
+            if version > FORMAT_VERSION:
+                raise StorageError(
+                    f"{path} has format version {version}, newer than this agentd's {FORMAT_VERSION};"
+                    " upgrade agentd"
+                )
+            if not version:
+                db.executescript(_SCHEMA)
+            db.execute("PRAGMA secure_delete = ON")
             yield Vault(db)
     except (sqlite3.Error, zlib.error, msgspec.DecodeError, OSError) as error:
         raise StorageError(f"cannot use the snapshots in {path}: {error}") from None

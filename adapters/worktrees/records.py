@@ -9,6 +9,7 @@ from pathlib import Path
 
 import msgspec
 
+from ports.errors import StorageError
 from ports.files import write_durably
 from ports.values import Value
 
@@ -57,10 +58,16 @@ class Site:
         return self.own / "git"
 
     def read(self) -> Record | None:
+        """Raises StorageError."""
+        path = self.own / "record.json"
         try:
-            return msgspec.json.decode((self.own / "record.json").read_bytes(), type=Record)
+            return msgspec.json.decode(path.read_bytes(), type=Record)
         except FileNotFoundError:
             return None
+        except (OSError, ValueError, msgspec.DecodeError) as error:
+            raise StorageError(
+                f"cannot read {path} ({error}); save what you need from {self.tree}, and delete both folders"
+            ) from None
 
     def write(self, record: Record) -> Record:
         write_durably(self.own / "record.json", msgspec.json.encode(record))

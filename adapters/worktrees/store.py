@@ -64,7 +64,9 @@ class GitWorktrees:
             record = await self._concluded(site)
         except (StorageError, OSError) as error:
             log.warning("cannot conclude a worktree", path=str(site.tree), error=str(error))
-            record = await to_thread.run_sync(site.read)
+            record = None
+            with suppress(StorageError):
+                record = await to_thread.run_sync(site.read)
             if not (record and record.outcome):
                 return wording.unconcluded(site, error)
         return wording.concluded(site, record) if record else ""
@@ -78,7 +80,10 @@ class GitWorktrees:
         sites = set(await to_thread.run_sync(sites_in, self._root))
         self._dealt_with &= sites
         for site in sites - self._dealt_with:
-            record = await to_thread.run_sync(site.read)
+            try:
+                record = await to_thread.run_sync(site.read)
+            except StorageError:  # the sweep reports it
+                continue
             if record and (record.left is not None or await self._has_ended(site.name)):
                 self._dealt_with.add(site)
                 try:

@@ -1,13 +1,15 @@
 """When a snapshot is taken, and which one a rewind uses."""
 
 import os
+import sqlite3
+from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 
 from adapters.snapshots.writers import is_unseen_writer_next
 from agentd.service import rewinds
-from ports.errors import Conflict, NotFound, UsageError
+from ports.errors import Conflict, NotFound, StorageError, UsageError
 from ports.model import ModelInfo
 from ports.model_choice import ModelChoice
 from tests.snapshots.support import DONE, listed, on, picture, put, rewind
@@ -136,3 +138,15 @@ async def test_the_oldest_are_dropped_and_all_go_with_their_session(rig, bound):
         with pytest.raises(NotFound):
             await rewinds.preview(agent.service, "s")
     assert stored.stat().st_size < 50_000
+
+
+async def test_snapshots_of_a_newer_format_are_refused_untouched(rig):
+    async with rig.open(calls(write("a")), DONE, calls(write("b")), DONE, config=on()) as agent:
+        await agent.run()
+        with closing(sqlite3.connect(path := rig.home / "snapshots/snapshots.db")) as db:
+            db.execute("PRAGMA user_version = 99")
+        before = path.read_bytes()
+        assert (await agent.run()).status == "completed"
+        with pytest.raises(StorageError, match=r"version 99.*upgrade agentd"):
+            await rewind(agent)
+    assert path.read_bytes() == before

@@ -152,3 +152,14 @@ async def test_a_repository_may_use_sha256(rig):
         Path(child.cwd, "new.txt").write_text("x")
         await worktrees.conclude(child)
     assert repo.git("diff", "--name-only", "main", "agentd/one") == "new.txt"
+
+
+async def test_a_record_that_cannot_be_read_is_reported_and_stops_no_other(rig, repo):
+    async with port(rig) as (worktrees, parents):
+        child = await worktrees.create("one", parents)
+        Path(child.cwd, "new.txt").write_text("x")
+        (record := rig.home / "worktrees/one.own/record.json").write_text("{")
+        assert f"cannot read {record}" in await worktrees.conclude(child)
+        await worktrees.conclude_ended()
+        assert "no branch" in await worktrees.conclude(await worktrees.create("two", parents))
+    assert (record.read_text(), Path(child.cwd, "new.txt").read_text()) == ("{", "x")
