@@ -1,3 +1,4 @@
+import re
 import sqlite3
 from contextlib import asynccontextmanager, closing
 from pathlib import Path
@@ -57,7 +58,7 @@ def sql(home, statement):
 
 def restore(version, home, cwd="/work"):
     """The stored journal of that format version, with its turns moved to `cwd`."""
-    dump = (STORED / f"v{version}.sql").read_text().replace("/tmp/agentd-stored/project", str(cwd))
+    dump = re.sub("/(tmp/agentd-)?stored/project", str(cwd), (STORED / f"v{version}.sql").read_text())
     home.mkdir()
     with closing(sqlite3.connect(home / "journal.db", isolation_level=None)) as db:
         db.executescript(f"{dump} PRAGMA journal_mode = WAL;")

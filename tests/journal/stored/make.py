@@ -1,70 +1,96 @@
-"""Store a journal of the present format, as real processes leave it: `python -m tests.journal.stored.make`.
+"""Store samples as real processes leave them: `python -m tests.journal.stored.make [SET]`.
 
-Run it once for each new format version, and never again for that one.
+It makes those that are missing: a SQLite journal of the present format, and the files of the numbered set.
+A sample that has been released is never made again.
 """
 
-import shutil
-import sqlite3
+import os
+import re
+import subprocess
 import sys
-from contextlib import closing
+import tempfile
+from contextlib import closing, contextmanager
 from pathlib import Path
 
+from adapters.journal.sqlite.schema import FORMAT_VERSION
 from agentd.testing import ScriptedServer
-from tests.support.scripts import KEY, MODELS, bash, calls, write
-from tests.support.site import Site
-from tests.support.waiting import until, written
+from bench.cluster.servers import Postgres, run_sql
+from tests.journal.stored import stories
+from tests.journal.stored.packing import as_sql, pack
+from tests.journal.stored.place import MovedSite
+from tests.support.scripts import KEY
+from tests.support.waiting import until
 
-FOLDER = Path("/tmp/agentd-stored")
-PRICES = {"input_price": 1.0, "output_price": 2.0}
-
-
-def fill(site):
-    client, server, cwd = site.client, site.server, site.cwd
-    daemon = site.serve()
-    server.add(calls(write("done.txt")), "Finished.")
-    client.run("Finish.", cwd, session_id="finished", turn_id="finished", mode="auto")
-
-    server.add({"text": "Long.", "hold": True}, "Short.")
-    client.start("Explain.", cwd, session_id="steered", turn_id="steered")
-    server.wait_for_requests(3)
-    client.start("Shorter.", cwd, session_id="steered", turn_id="steer", delivery="steer")
-    server.release()
-    client.wait("steered")
-
-    server.add(calls(write("approved.txt")))
-    client.run("Write.", cwd, session_id="parked", turn_id="parked", approver="park")
-
-    server.add(bash("echo ran >> effects; exec sleep 600"))
-    client.start("Work.", cwd, session_id="suspended", turn_id="suspended", mode="auto")
-    until(lambda: written(cwd / "effects"))
-    client.start("Then this.", cwd, session_id="suspended", turn_id="queued")
-    until(lambda: len([e for e in client.events("suspended")["events"] if e["type"] == "turn.accepted"]) == 2)
-
-    # With the only slot taken, this one stays in its inbox.
-    client.start("Later.", cwd, session_id="mail", turn_id="mail")
-    daemon.kill()
-    daemon.wait()
+STORED = Path(__file__).parent
+# The test's own, and what only tells of living processes.
+_LEFT_OUT = re.compile(
+    r"config\.toml|daemon\.log|agentd\.sock.*|bundle(/.*)?|state/(commands(/.*)?|journal\.(db-.*|lock|reserve))"
+)
 
 
-def main():
-    FOLDER.mkdir()
-    try:
-        with ScriptedServer([], api_key=KEY) as server, closing(Site(server, FOLDER)) as site:
-            site.command = [sys.executable, "-P", "-m", "agentd"]
-            site.env |= {"PATH": "/usr/bin:/bin", "HOME": str(FOLDER / "user"), "PYTHONPATH": str(Path.cwd())}
-            site.configure(limits={"max_concurrent_turns": 1}, models={MODELS["openai-chat"]: PRICES})
-            fill(site)
-        with closing(sqlite3.connect(site.home / "journal.db")) as db:
-            [(application,)], [(version,)] = (
-                db.execute("PRAGMA application_id"),
-                db.execute("PRAGMA user_version"),
-            )
-            pragmas = [f"PRAGMA application_id = {application};", f"PRAGMA user_version = {version};"]
-            with Path(__file__).with_name(f"v{version}.sql").open("x") as dump:
-                dump.write("\n".join([*pragmas, *db.iterdump(), ""]))
-    finally:
-        shutil.rmtree(FOLDER)
+def sqlite_journal():
+    with _site() as site:
+        site.stop(stories.journal(site))
+        return as_sql(site.home / "journal.db", ("application_id", "user_version"))
+
+
+def postgres_journal():
+    with Postgres() as server, _site() as site:
+        daemon = stories.journal(site, table := server.journal("agentd"))
+        until(lambda: run_sql(table, "SELECT 1 FROM tails"))
+        site.stop(daemon)
+        return dump(server, table["url"], "--column-inserts")
+
+
+def export():
+    with _site() as site:
+        site.stop(stories.conversations(site))
+        done = site.agentd("export", "--all")
+        assert done.returncode == 0, done
+        return done.stdout
+
+
+def files():
+    with _site() as site:
+        site.stop(stories.home(site))
+        top = site.folder
+        kept = [
+            path for path in sorted(top.rglob("*")) if not _LEFT_OUT.fullmatch(str(path.relative_to(top)))
+        ]
+        return pack(top, kept)
+
+
+def dump(server, url, *options):
+    """Without the lines that differ from one version of PostgreSQL to the next."""
+    command = [server.bin / "pg_dump", "--schema=agentd", "--no-owner", "--no-privileges", *options, url]
+    text = subprocess.check_output(command, text=True)
+    return re.sub(r"(?m)^(--.*|SET .*|SELECT pg_catalog\.set_config.*|\\\w*restrict .*|)\n", "", text)
+
+
+@contextmanager
+def _site():
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ScriptedServer([], api_key=KEY) as server,
+        closing(MovedSite(server, Path(folder).resolve())) as site,
+    ):
+        site.env |= {"PATH": "/usr/bin:/bin"}
+        yield site
+        assert not (faults := server.violations + server.script_errors), faults
+
+
+def main(number=None):
+    os.umask(0o022)
+    makers = {STORED / f"v{FORMAT_VERSION}.sql": sqlite_journal}
+    if number:
+        (folder := STORED / str(int(number))).mkdir(exist_ok=True)
+        in_a_set = {"export.jsonl": export, "files.txt": files, "postgres.sql": postgres_journal}
+        makers |= {folder / name: make for name, make in in_a_set.items()}
+    for path, make in makers.items():
+        if not path.exists():
+            path.write_text(make())
+            print("made", path.relative_to(STORED))
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])
