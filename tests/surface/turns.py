@@ -24,7 +24,7 @@ from tests.surface.facts import line
 
 REPOSITORY = Path(__file__).parents[2]
 # The command makes these itself, from a lost daemon or from the socket's error.
-_OF_THE_COMMAND = ("disconnected", "storage", "misconfigured", "usage")
+_OF_THE_COMMAND = ("disconnected", "misconfigured", "storage", "usage")
 # With these, a turn has the tools that not every turn has.
 _WORKSPACE = {
     "WACKYPUB_ROOT": "",
