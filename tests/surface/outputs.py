@@ -3,6 +3,7 @@
 import os
 import shlex
 import tempfile
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from agentd.testing import ScriptedServer
@@ -32,6 +33,7 @@ usage
 models
 prompt
 policy explain :: bash ls
+replay :: s
 rewind :: t --dry-run
 fork :: s --session f
 sessions delete :: f
@@ -58,15 +60,19 @@ doctor :: --offline
 
 
 def outputs():
-    with tempfile.TemporaryDirectory() as folder, ScriptedServer(_REPLIES, api_key=KEY) as server:
+    with site_with(_REPLIES) as site:
+        site.configure(snapshots={"enabled": True})
+        return list(_printed(site))
+
+
+@contextmanager
+def site_with(replies):
+    with tempfile.TemporaryDirectory() as folder, ScriptedServer(replies, api_key=KEY) as server:
         site = Site(server, Path(folder).resolve())
         site.forks = True
         site.env |= {"HOME": str(site.folder / "home"), "PATH": os.defpath}  # so no vendor's CLI is found
-        site.configure(snapshots={"enabled": True})
-        try:
-            return list(_printed(site))
-        finally:
-            site.close()
+        with closing(site):
+            yield site
 
 
 def _printed(site):
@@ -80,15 +86,15 @@ def _printed(site):
         if command == "approvals":
             known["approval"] = printed["approvals"][0]["approval_id"]
         if command not in ("run", "wait", "cancel"):  # result.txt has theirs
-            yield from (line(f"agentd {command} {path}", ["key"], output=True) for path in _paths(printed))
+            yield from (line(f"agentd {command} {path}", ["key"], output=True) for path in paths(printed))
 
 
-def _paths(value, path=""):
+def paths(value, path="", opaque=_OPAQUE):
     if isinstance(value, list):
         for item in value:
-            yield from _paths(item, f"{path}[]")
+            yield from paths(item, f"{path}[]", opaque)
     elif isinstance(value, dict):
         for key, inner in value.items():
             yield f"{path}.{key}"
-            if key not in _OPAQUE:
-                yield from _paths(inner, f"{path}.{key}")
+            if key not in opaque:
+                yield from paths(inner, f"{path}.{key}", opaque)

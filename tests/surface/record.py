@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from tests.surface import commands, config, names, outputs, turns, wire
+from tests.surface import commands, config, handed, names, outputs, turns, wire
 from tests.surface.facts import breaks, by_key
 
 SNAPSHOTS = Path(__file__).parent / "snapshots"
@@ -13,6 +13,8 @@ SURFACES = {
         commands.cli,
         config.config,
         config.plugins,
+        handed.handed,
+        handed.mcp,
         names.python,
         outputs.outputs,
         turns.errors,

@@ -10,6 +10,7 @@ import agentd.api
 from adapters.folders import runtimes
 from adapters.plugins import entry_points
 from adapters.telemetry import metrics
+from agentd.bridges.tool_server import server
 from agentd.cli import exits, flags, parser, turns
 from agentd.client import RuntimeClient
 from agentd.client._methods import Methods
@@ -114,6 +115,7 @@ BREAKS = {
     "result removed: <result>.steps": lambda p: result_without(p, "steps"),
     "http removed: route /v1/executions/ID:stop": lambda p: p.delitem(routes._ACTIONS, ":stop"),
     "http removed: route /metrics": lambda p: source_without(p, routes, '("GET", "/metrics")'),
+    "mcp removed: wait_turn arguments:": lambda p: p.delitem(server._OFFERS, "wait_turn"),
     "metrics removed: agentd_sessions": lambda p: p.setattr(metrics, "Gauge", unregistered_gauge),
     "plugins removed: agentd.hooks:": lambda p: p.delitem(entry_points._KINDS, "hook"),
     "python removed: agentd.api.Usage:": lambda p: p.setattr(
