@@ -33,7 +33,6 @@ usage
 models
 prompt
 policy explain :: bash ls
-replay :: s
 rewind :: t --dry-run
 fork :: s --session f
 sessions delete :: f
@@ -56,6 +55,7 @@ plugin list
 plugin show :: tidy
 plugin remove :: tidy
 doctor :: --offline
+replay :: ../s.jsonl --cwd .
 """
 
 
@@ -80,6 +80,8 @@ def _printed(site):
     known = {"repository": shlex.quote(str(REPOSITORY))}
     for step in _SCENARIO.strip().splitlines():
         command, _, arguments = step.format(**known).partition(" :: ")
+        if command == "replay":
+            site.agentd("export", "s", "--file", "../s.jsonl")
         ran = site.agentd(*command.split(), *shlex.split(arguments), "--output", "json")
         assert ran.stdout, ran
         printed = ran.result
