@@ -86,18 +86,33 @@ def _index(top: str) -> dict[str, tuple[int, bytes]] | None:
     if os.path.isdir(directory) and not os.path.lexists(f"{directory}/index"):
         return {}
     data = _read(f"{directory}/index") or b""
-    if data[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3"):
+    if data[:8] not in (b"DIRC\0\0\0\2", b"DIRC\0\0\0\3") or (width := _id_width(directory)) is None:
         return None
-    # An index does not say how long its ids are. One that can be read in two ways is not believed.
-    readings = [reading for width in _HASHES if (reading := _entries(data, width))]
-    if not readings or any(reading != readings[0] for reading in readings):
-        return None
-    entries, end = readings[0]
-    return None if b"link" in _extensions(data, end) else entries  # a split index has the rest elsewhere
+    return _entries(data, width)
 
 
-def _entries(index: bytes, width: int) -> tuple[dict[str, tuple[int, bytes]], int] | None:
-    """With where they end, or None if ids are not `width` bytes long."""
+def _id_width(git: str) -> int | None:
+    """From the config, as git has it. An index does not say, and can be made to read well at either width."""
+    if common := _read(f"{git}/commondir"):
+        git = os.path.join(git, os.fsdecode(common).rstrip("\r\n").replace("\0", ""))
+    if (config := _read(f"{git}/config")) is None:
+        return None
+    if b"objectformat" not in config.lower():
+        return 20
+    if _plain_setting(config, b"core", b"repositoryformatversion") != b"1":
+        return None
+    return {b"sha1": 20, b"sha256": 32}.get(_plain_setting(config, b"extensions", b"objectformat"))
+
+
+def _plain_setting(config: bytes, section: bytes, key: bytes) -> bytes:
+    """Empty unless it is there once, as git writes it, and no line is continued."""
+    if config.lower().count(key) != 1 or re.search(rb"\\\r?\n", config):
+        return b""
+    found = re.search(rb"(?im)^\[%b\]\r?\n(?:[^\[\n]*\n)*?[ \t]*%b *= *(\w+)\r?$" % (section, key), config)
+    return found[1] if found else b""
+
+
+def _entries(index: bytes, width: int) -> dict[str, tuple[int, bytes]] | None:
     entries, at, fixed = {}, 12, struct.Struct(f">24xI12x{width}sH")
     try:
         for _ in range(struct.unpack_from(">I", index, 8)[0]):
@@ -110,7 +125,7 @@ def _entries(index: bytes, width: int) -> tuple[dict[str, tuple[int, bytes]], in
             at += (end - at + 8) // 8 * 8
     except (struct.error, ValueError):
         return None
-    return entries, at
+    return None if b"link" in _extensions(index, at) else entries  # a split index has the rest elsewhere
 
 
 def _extensions(index: bytes, at: int) -> Iterator[bytes]:

@@ -1,5 +1,7 @@
 """What is read from a repository's files, as other versions and settings of git write them."""
 
+import struct
+
 import pytest
 
 from adapters.common.repository import current_branch
@@ -59,3 +61,40 @@ def test_the_index_is_read_with_either_hash(tmp_path, algorithm):
 def test_other_extensions_may_lead_to_a_program(project, key):
     project.git("config", key, "true")
     assert not names_no_program(str(project.root))
+
+
+def index_of_two_readings():
+    """To git, a file, a submodule and a sparse directory. With longer ids, three plain files."""
+    body = bytearray()
+    for mode, name in (0o100644, b"a"), (0o160000, b"b"), (0o040000, b"c/"):
+        entry = struct.pack(">24xI12x20sH", mode, b"\1" * 20, len(name)) + name
+        body += entry + bytes(8 - len(entry) % 8)
+    body += struct.pack(">4sI100x", b"XTRA", 100)
+    body[72:80], body[160:163], body[240:243] = b"\0\6xxxxxx", b"\0\1y", b"\0\1z"
+    return b"DIRC\0\0\0\2\0\0\0\3" + body + bytes(20)
+
+
+@pytest.mark.parametrize(
+    "config",
+    [
+        "[core]\nrepositoryformatversion = 0\n",
+        "[core]\nrepositoryformatversion = 1\n[extensions]\n[user]\nobjectformat = sha256\n",
+        "[core]\nrepositoryformatversion = 1\n[extensions]\nobjectformat = sha256\nobjectformat = sha1\n",
+        "[core]\nrepositoryformatversion = 1\nx = \\\n[extensions]\nobjectformat = sha256\n",
+        "[extensions]\nobjectformat = sha256\n",
+    ],
+)
+def test_an_index_is_not_read_with_another_hash_than_git_would_use(project, config):
+    (project.root / ".git/config").write_text(config)
+    (project.root / ".git/index").write_bytes(index_of_two_readings())
+    assert project.git("rev-parse", "--show-object-format") == b"sha1\n"
+    assert (tracked(str(project.root)), names_no_program(str(project.root))) == (None, False)
+
+
+def test_a_linked_worktree_has_its_repositorys_hash(tmp_path):
+    require("git")
+    project = Project(tmp_path)
+    project.git("init", "-q", "--object-format=sha256")
+    project.commit("a.py")
+    project.git("worktree", "add", "-q", str(tree := tmp_path / "linked"))
+    assert tracked(str(tree)) == [f"{tree}/a.py"]
