@@ -14,7 +14,13 @@ from pathlib import Path
 
 from adapters.common.agent_snapshot import Snapshot, take
 from adapters.common.paths import shown
+from ports.errors import UsageError
+from ports.files import replace_file
 from ports.policy import Watch
+
+
+class _Unreadable(UsageError):
+    pass
 
 
 class Watches:
@@ -26,14 +32,18 @@ class Watches:
         self._folder.mkdir(0o700, exist_ok=True)
         with self._locked():
             snapshot = take(watch)
-            for _, older in self._read_all():
+            for _, older in self._readable():
                 snapshot.inherit(older)
             self._write(name, snapshot)
 
     def end(self, name: str) -> list[str]:
         """Undoes what has changed, and says what it did. What it cannot undo stays on record."""
         with self._locked():
-            if (snapshot := self._read(name)) is None:
+            try:
+                snapshot = self._read(name)
+            except _Unreadable as error:
+                return [str(error)]
+            if snapshot is None:
                 return []
             notes = undo_changes(snapshot)
             for path in snapshot.rewritten():
@@ -50,8 +60,9 @@ class Watches:
         return []
 
     def pending(self) -> list[Snapshot]:
+        """Raises UsageError if one cannot be read, since it may have been about any agent."""
         with self._locked():
-            return [snapshot for _, snapshot in self._read_all()]
+            return [snapshot for name in self.names() if (snapshot := self._read(name))]
 
     def was_rewritten(self, path: str) -> bool:
         return self._doubt(path).exists()
@@ -59,7 +70,7 @@ class Watches:
     def accept(self, folder: str, others: list[str]) -> None:
         """As `Snapshot.accept`. Raises OSError."""
         with self._locked():
-            for name, snapshot in self._read_all():
+            for name, snapshot in self._readable():
                 snapshot.accept(folder, others)
                 self._write(name, snapshot)
             for path in others:
@@ -77,18 +88,30 @@ class Watches:
         finally:
             os.close(descriptor)
 
-    def _read_all(self) -> list[tuple[str, Snapshot]]:
-        return [(name, snapshot) for name in self.names() if (snapshot := self._read(name))]
+    def _readable(self) -> list[tuple[str, Snapshot]]:
+        found = []
+        for name in self.names():
+            with suppress(_Unreadable):
+                if snapshot := self._read(name):
+                    found.append((name, snapshot))
+        return found
 
     def _read(self, name: str) -> Snapshot | None:
-        with suppress(FileNotFoundError, ValueError, TypeError):
-            return Snapshot(**json.loads((self._folder / name).read_bytes()))
-        return None
+        path = self._folder / name
+        try:
+            return Snapshot(**json.loads(path.read_bytes()))
+        except FileNotFoundError:
+            return None
+        except (ValueError, TypeError):
+            raise _Unreadable(
+                f"cannot read {shown(str(path))}, the record of the agents before a command; "
+                "look in your agents' folders for files that you did not put there, and then delete it"
+            ) from None
 
     def _write(self, name: str, snapshot: Snapshot) -> None:
-        draft = self._folder / ".draft"
-        draft.write_text(json.dumps(asdict(snapshot)))  # msgspec refuses a path that is not UTF-8
-        draft.replace(self._folder / name)
+        """Synced, or a power cut would leave it empty just when it is needed."""
+        content = json.dumps(asdict(snapshot)).encode()  # msgspec refuses a path that is not UTF-8
+        replace_file(self._folder / name, content, draft_name=".draft")
 
     def _doubt(self, path: str) -> Path:
         return self._doubts / hashlib.sha256(os.fsencode(path)).hexdigest()

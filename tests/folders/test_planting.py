@@ -137,3 +137,20 @@ async def test_an_edited_runtime_is_refused_until_it_is_trusted(rig, ana, kind):
         await service.service.trust(str(ana))
         await service.run(agent="ana")
     assert rig.server.requests[-1].body["model"] == "second"
+
+
+@pytest.mark.parametrize("left", [b"", b'{"names": {"/', b'{"from_a_later_version": 1}'])
+async def test_a_watch_that_cannot_be_read_refuses_agents_until_it_is_deleted(ws, left):
+    home, path = ws.top / "home", str(ws.folder / "runtime.json")
+    home.mkdir()
+    watches, watch = Watches(home), Watch((str(ws.root),), (path,), keys=(path,))
+    watches.begin("0123456789ab", watch)
+    (record := home / "watches/0123456789ab").write_bytes(left)
+    await reap_leftovers(home)
+    watches.begin("another", watch)  # commands still run
+    assert watches.end("another") == []
+    with pytest.raises(UsageError, match="watches/0123456789ab"):
+        await ws.runtime(RUNTIME)
+    assert "0123456789ab" in watches.end("0123456789ab")[0]
+    record.unlink()
+    await ws.runtime(RUNTIME)
