@@ -1,5 +1,7 @@
 """Schedules and notifications with several front doors, on a clock that moves only when it is told to."""
 
+import json
+
 import anyio
 import pytest
 
@@ -13,6 +15,7 @@ from tests.cluster.members import members_of
 from tests.schedules.bench import DONE, Bench, FakeClock
 from tests.support.scripts import call, calls
 from tests.support.waiting import eventually
+from tests.together.test_refused_firings import taken_in
 
 pytestmark = pytest.mark.cluster
 
@@ -191,3 +194,30 @@ async def test_an_agents_schedule_and_its_notifications(cluster, clock, monkeypa
         for host, is_kept in (("a", True), ("b", False)):
             await members.door(host)
             assert bool(await c.service.ports.journal.shelf.items(SHELF_KIND)) == is_kept
+
+
+async def test_a_firing_is_told_once_and_only_if_no_door_starts_it(cluster, clock):
+    sent, local = cluster.folder / "sent", cluster.folder / "local"
+    local.mkdir()
+    sent.touch()
+    targets = [{"name": "ops", "command": ["sh", "-c", f"(cat; echo) >> {sent}"], "on": ["failed"]}]
+    async with members_of(cluster) as members:
+        a = await door(members, "a", clock, notifications=targets)
+        b = await door(members, "b", clock, notifications=targets, clients={"workspace_roots": [str(local)]})
+
+        async def told_after_a_minute():
+            async def owes_nothing():
+                return not await taken_in(a)
+
+            assert len(await taken_in(a)) == 1
+            clock.time += 60
+            await eventually(owes_nothing)
+            return [json.loads(line)["type"] for line in sent.read_text().splitlines() if line]
+
+        await a.add(every="1h", overlap="allow")
+        await tick(b, seconds=3600)
+        await tick(a)
+        assert (await told_after_a_minute(), fired(cluster, "job")) == ([], ["1300"])
+        cluster.cwd.rmdir()
+        await tick(a, b, seconds=3540)
+        assert await told_after_a_minute() == ["schedule.refused"]
