@@ -45,6 +45,7 @@ def load_settings() -> Settings:
         except SettingsError as error:
             field = re.search(r'field "(\w+)"', str(error))
             name = _PREFIX + (field[1].upper() if field else "*")
+            name = " or ".join(filter(_is_not_json, _nested_variables(name))) or name
             problems = [f'{name}: write a list or a table as JSON, like ["a", "b"]']
     raise UsageError("\n".join(problems))
 
@@ -115,6 +116,18 @@ def _misspelt_variables() -> Iterator[str]:
             yield f"{name}: {unknown_key(Settings, (section,))}"
         elif near := difflib.get_close_matches(key, known, n=1, cutoff=0.8):
             yield f"{name} is not a setting; did you mean {_PREFIX}{near[0].upper()}?"
+
+
+def _nested_variables(table: str) -> list[str]:
+    return sorted(name for name in os.environ if name.upper().startswith(f"{table}__"))
+
+
+def _is_not_json(variable: str) -> bool:
+    try:
+        json.loads(os.environ[variable] or "null")
+    except (ValueError, RecursionError):
+        return True
+    return False
 
 
 def _explain(error: Mapping[str, Any], path: str | None) -> str:

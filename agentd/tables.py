@@ -22,6 +22,8 @@ def parse_toml(data: bytes, path: str) -> dict[str, Any]:
     except (ValueError, RecursionError) as error:
         last = text.rstrip().count("\n") + 1
         problem = str(error).replace("(at end of document)", f"(at line {last}, where the file ends)")
+        if problem.startswith("Cannot declare"):  # as when an example is pasted under the template
+            problem += "; a [heading] may appear only once, so move these keys under the first one"
         raise UsageError(f"{path} is not valid TOML: {problem}") from None
 
 
@@ -44,6 +46,8 @@ def explain(root: type[BaseModel], error: Mapping[str, Any]) -> str:
 def unknown_key(root: type[BaseModel], keys: Sequence[str]) -> str:
     # A key under the wrong heading is as common as a misspelt one.
     elsewhere = [".".join(path) for path in key_paths(root) if path[-1] == keys[-1]]
+    if list(keys) in (["mcpServers"], ["mcp_servers"]):  # as Claude Code and Codex spell it
+        elsewhere = [path for path in map(".".join, key_paths(root)) if path == "mcp.servers"]
     hint = (
         f"did you mean {elsewhere[0]!r}?" if elsewhere else suggestion(keys[-1], _valid_keys(root, keys[:-1]))
     )

@@ -49,6 +49,10 @@ def root_cause(error: Exception) -> Exception:
     return error
 
 
+class MissingExtra(UsageError):
+    """A feature needs an optional dependency that is not installed."""
+
+
 def suggestion(name: str, valid: Iterable[str]) -> str:
     """The end of an "unknown name" message: the nearest valid name, or else all of them."""
     names = sorted(valid)
@@ -65,7 +69,7 @@ def require_extra(module: str, extra: str, feature: str) -> None:
 
 def extra_needed(extra: str, feature: str) -> UsageError:
     # Without --force, pipx leaves an installed package as it is, and exits 0.
-    return UsageError(
+    return MissingExtra(
         f"{feature} needs the extra {extra!r}; in agentd's clone, run `pipx install --force '.[{extra}]'`, "
         "or install the same with whatever installed agentd. List your other extras too, "
         "and restart a running daemon"

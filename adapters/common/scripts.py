@@ -11,7 +11,11 @@ _MARKS = (codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
 
 
 def is_script(path: str) -> bool:
-    return os.access(path, os.X_OK) and _opening(path).startswith(b"#!")
+    return os.access(path, os.X_OK) and names_interpreter(path)
+
+
+def names_interpreter(path: str) -> bool:
+    return _opening(path).startswith(b"#!")
 
 
 def script_problem(path: str) -> str | None:

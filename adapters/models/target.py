@@ -1,5 +1,7 @@
 """One model at one provider, and the `provider/model[/effort]` name that picks it."""
 
+from fnmatch import fnmatchcase
+
 from msgspec import Struct
 
 from adapters.models.efforts import LEVELS
@@ -10,6 +12,7 @@ from ports.model_choice import ModelChoice
 from ports.providers import ModelSettings
 
 _NATIVE_FAMILIES = {"anthropic": "claude", "gemini": "gemini"}
+_LIKELY_PROVIDERS = {"claude-*": "anthropic", "gpt-*": "openai", "gemini-*": "gemini", "*.json": "script"}
 
 
 class Target(Struct, frozen=True):
@@ -33,10 +36,15 @@ class Target(Struct, frozen=True):
 def parse_choice(name: str) -> ModelChoice:
     segments = name.split("/")
     if len(segments) < 2 or not all(segments) or not name.isprintable() or name != name.strip():
-        raise UsageError(
-            f"{name!r} is not a model name; write provider/model[/effort], like ollama/qwen3/high"
-        )
+        raise UsageError(f"{name!r} is not a model name; write provider/model[/effort], like {_like(name)}")
     for level in LEVELS:
         if len(segments) > 2 and segments[-1].lower() == level:
             return ModelChoice("/".join(segments[:-1]), level)
     return ModelChoice(name)
+
+
+def _like(name: str) -> str:
+    for pattern, provider in _LIKELY_PROVIDERS.items():
+        if fnmatchcase(name, pattern) and name.isprintable() and "/" not in name:
+            return f"{provider}/{name.strip()}"
+    return "ollama/qwen3/high"

@@ -46,7 +46,7 @@ class Rule:
             raise self.error(f"is longer than {_MAX_CHARACTERS} characters")
         form = _FORM.fullmatch(self.text)
         if form is None or (form[2] or "").isspace():
-            raise self.error("must look like tool or tool(pattern)")
+            raise self.error("must look like tool or tool(pattern), as in bash(make test *)")
         self.tool, pattern = form[1], (form[2] or "").strip()
         if pattern and is_mcp_name(self.tool):  # it would never match
             raise self.error("cannot have a pattern: a rule covers every call of an MCP tool")

@@ -42,7 +42,8 @@ class ScriptModel:
         script = playlist.script
         index = script.index_at(cursor.position(playlist, request))
         if index == len(script.replies):
-            raise ModelError("bad_request", f"script {path}: {script.spent_message}")
+            fix = "add a reply, or use a new --session, which plays it from the start"
+            raise ModelError("bad_request", f"script {path}: {script.spent_message}; {fix}")
         reply = script.replies[index]
         if reply.expect and (unmet := reply.unmet_expectation(cursor.newest_input(request))):
             raise ModelError("bad_request", f"script {path}: replies[{index}] {unmet}")

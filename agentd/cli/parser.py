@@ -53,6 +53,8 @@ class _Root(ArgumentParser):
 
             near = get_close_matches(unknown[1], self.commands.summaries(), n=1, cutoff=0.7)
             hint = f"did you mean {near[0]!r}?" if near else "`agentd --help` lists them"
+            if " " in unknown[1]:
+                hint = 'a prompt goes after `run`, as in agentd run "..."'
             message = f"unknown command {unknown[1]!r}; {hint}"
         elif message.endswith("required: COMMAND"):
             self.exit(USAGE, self.format_help())

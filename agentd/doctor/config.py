@@ -11,10 +11,12 @@ from agentd.rpc.peers import group_id
 from agentd.service.permissions import permitted_approver, permitted_mode
 from agentd.settings import Settings
 from agentd.systemd.credentials import environment
-from ports.errors import UsageError
+from ports.errors import MissingExtra, UsageError
 
 
 def invalid(error: UsageError) -> Finding:
+    if isinstance(error, MissingExtra):  # the config is right, and the installation lacks something
+        return Finding.of_error("config", error)
     where = config_file() or "a config file"
     return Finding("config", "fail", str(error), f"Correct that in {where}, or in the AGENTD_ variables.")
 

@@ -9,7 +9,9 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
 from agentd.cli.parser import build_parser
-from ports.errors import UsageError, require_extra
+from agentd.doctor.config import invalid
+from ports.errors import UsageError, extra_needed, require_extra
+from tests.folders.support import put
 
 
 @pytest.mark.parametrize(
@@ -25,6 +27,42 @@ def test_leftover_words(line, said, capsys):
     with pytest.raises(SystemExit, match="2"):
         build_parser().parse_args(line.split())
     assert said in capsys.readouterr().err
+
+
+def test_a_prompt_in_place_of_a_command(capsys):
+    with pytest.raises(SystemExit, match="2"):
+        build_parser().parse_args(["Fix the test"])
+    assert "a prompt goes after `run`" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("model", "like"),
+    [("claude-x", "anthropic/claude-x"), ("a.json", "script/a.json"), ("x", "ollama/qwen3/high")],
+)
+async def test_a_model_without_its_provider(rig, model, like):
+    with pytest.raises(UsageError, match=f"like {like}$"):
+        await rig.run(request={"model": model})
+
+
+async def test_a_spent_script(rig):
+    (rig.cwd / "none.json").write_text("[]")
+    result = await rig.run(request={"model": "script/none.json"})
+    assert "use a new --session" in result.error.message
+
+
+async def test_an_agents_script_that_is_not_executable(rig):
+    script = "#!/bin/sh\n"
+    put(rig.cwd, {"AGENTD_ROOT": "", "ana/AGENTS.md": "x"})
+    put(rig.cwd / "ana/tools", {"hi": script, "notes.txt": "x", "lib/helper": script})
+    for path in ("hi", "lib/helper"):
+        (rig.cwd / "ana/tools" / path).chmod(0o644)
+    async with rig.open() as agent:
+        [warning] = (await agent.service.agents.inspect("ana", str(rig.cwd))).warnings
+    assert "tools/hi is not executable; run chmod +x" in warning
+
+
+def test_the_doctor_does_not_blame_the_config_for_a_missing_extra():
+    assert "pipx install" in invalid(extra_needed("mcp", "[mcp.servers]")).fix
 
 
 def test_a_missing_extra_names_a_command_that_changes_an_installation():

@@ -52,6 +52,9 @@ def test_variables_beat_the_file_key_by_key(config, monkeypatch):
         ("[limits]\nmax_cost = inf", "limits.max_cost: should be a finite number"),
         ("[policy]\nmode = 'yolo'", "'standard', 'auto' or 'auto-with-judge'"),
         ("[policy]\ndeny = 'bash'", "policy.deny: should be a valid list"),
+        ("[policy]\n[log]\n[policy]", "move these keys under the first one"),
+        ("[mcpServers.x]", "did you mean 'mcp.servers'?"),
+        ("[mcp_servers.x]", "did you mean 'mcp.servers'?"),
         ("limits = 3", "limits: should be a table"),
         ("\nmodel = a/b", "line 2"),
     ],
@@ -71,6 +74,7 @@ def test_a_wrong_key_or_value_names_the_file_the_key_and_the_fix(config, text, m
         ("AGENTD_MODLE", "a/b", "did you mean AGENTD_MODEL?"),
         ("AGENTD_LIMITS__MAX_STEPS", "many", "valid integer"),
         ("AGENTD_FALLBACK_MODELS", "a/b", "as JSON"),
+        ("AGENTD_POLICY__ALLOW", "bash(make *)", "as JSON"),
     ],
 )
 def test_a_wrong_variable_is_named(config, monkeypatch, name, value, message):
