@@ -30,7 +30,11 @@ def replace_file(
     if draft_name:
         with suppress(FileNotFoundError):
             os.unlink(draft, dir_fd=dir_fd)  # a crash's, or a link
-    descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd)
+    try:
+        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode, dir_fd=dir_fd)
+    except OSError as error:
+        error.filename = os.fspath(path)  # the draft's name means nothing to a user
+        raise
     is_placed = False
     try:
         with open(descriptor, "wb") as file:

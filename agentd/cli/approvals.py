@@ -164,9 +164,10 @@ def _decide(arguments: Namespace, decision: str, **details: str | None) -> int:
         approval_id = _named(link, arguments)
         standing = link.call("approval/decide", approval_id=approval_id, decision=decision, **details)
         turn_id = _turn_to_follow(link, standing)
+        verb = "follows" if link.to_daemon else "resumes"
     if complaint := overruled(standing, {"decision": decision, **details}):
         raise exits.Exit(complaint, exits.FAILED)
-    return terminal.confirm(arguments.output, standing, f"recorded; `agentd wait {turn_id}` follows the turn")
+    return terminal.confirm(arguments.output, standing, f"recorded; `agentd wait {turn_id}` {verb} the turn")
 
 
 def _turn_to_follow(link: Link, standing: Json) -> str:

@@ -120,7 +120,9 @@ def test_a_parked_turn_is_approved_and_finished_by_later_commands(site, route):
     assert site.agentd("run", "--approver", "park", "--turn-id", "t", "Go.").returncode == 5
     [approval] = site.agentd("approvals", "--output", "json").result["approvals"]
     assert "| +++ b/a" in site.agentd("approvals").stdout
-    assert site.agentd("approve", approval["approval_id"]).returncode == 0
+    approved = site.agentd("approve", approval["approval_id"])
+    assert approved.returncode == 0
+    assert f"`agentd wait t` {'follows' if route == 'daemon' else 'resumes'} the turn" in approved.stdout
     assert site.agentd("deny", approval["approval_id"]).returncode == 1
     assert site.agentd("wait", "t").stdout == "Written.\n"
     assert (site.cwd / "a").exists()
