@@ -56,7 +56,7 @@ def test_the_first_page_has_every_command_once_and_fits_a_terminal():
 
 @pytest.mark.parametrize(
     ("words", "said"),
-    [([], "start here:"), (["session"], "did you mean 'sessions'?"), (["Fix it"], "`agentd --help` lists")],
+    [([], "start here:"), (["session"], "did you mean 'sessions'?"), (["xyzzy"], "`agentd --help` lists")],
 )
 def test_a_missing_or_unknown_command_says_what_to_do(words, said, capsys):
     with pytest.raises(SystemExit, match="2"):
