@@ -7,7 +7,7 @@ from pathlib import Path
 
 from adapters.common.paths import shown
 from adapters.common.safe_path import Places
-from adapters.mcp.launch import Declared, check_request
+from adapters.mcp.launch import Declared, check_request, unconfined_path
 from adapters.mcp.repository import RepositoryFiles
 from adapters.mcp.variables import Secrets, expanded
 from ports.checkups import McpCheckup
@@ -41,10 +41,7 @@ def _check(declared: Declared, environ: Mapping[str, str], home: Path, cwd: str)
         check_request(settings.url or "", settings.headers)
         return
     if not (written.sandboxed or declared.directory):
-        places, cwd = Places(), str(home / "mcp" / declared.name)
-        if "PATH" not in settings.env:
-            places.check_program(settings.command or "", path)
-        path = places.search_path(path)
+        path, cwd = unconfined_path(settings, path, Places()), str(home / "mcp" / declared.name)
         settings = expanded(written, {**environ, "PATH": path})
     start = os.path.join(cwd, settings.cwd or declared.directory or "")
     if settings.cwd and not os.path.isdir(start):

@@ -118,10 +118,15 @@ class Launcher:
             os.makedirs(own_folder, mode=0o700, exist_ok=True)
         except OSError as error:
             raise UsageError(f"cannot make {own_folder}: {error.strerror}") from None
-        places, whole = Places((workspace.root, *workspace.profile.writable)), self.environ.get("PATH", "")
-        if "PATH" not in settings.env:  # or the operator has said where to look
-            places.check_program(settings.command or "", whole)
-        return places.search_path(whole)
+        places = Places((workspace.root, *workspace.profile.writable))
+        return unconfined_path(settings, self.environ.get("PATH", ""), places)
+
+
+def unconfined_path(settings: McpServerSettings, whole: str, places: Places) -> str:
+    """The PATH without what an agent can write. Raises UsageError if the program is there. Blocks."""
+    if "PATH" not in settings.env:  # or the operator has said where to look
+        places.check_program(settings.command or "", whole)
+    return places.search_path(whole)
 
 
 def check_request(url: str, headers: Mapping[str, str]) -> None:
